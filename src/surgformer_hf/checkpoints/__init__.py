@@ -1,0 +1,1 @@
+"""Conversion from other weights, model cards and publishing."""

@@ -1,0 +1,68 @@
+"""Where a checkpoint's weights came from and what was measured on them. It holds no path and no video's name."""
+
+import hashlib
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from ..files import read_versioned_json, write_json
+from .sources import Source, find_file
+
+FILE_NAME = "provenance.json"
+FORMAT_VERSION = 1
+
+_DESCRIPTIONS = {
+    "surgformer": "a Surgformer checkpoint",
+    "authors": "a checkpoint in the Surgformer authors' format",
+    "timesformer": "a TimeSformer",
+    "image": "an image ViT",
+}
+
+
+@dataclass(frozen=True)
+class Provenance:
+    starting_weights: str = "unrecorded weights"
+    base_model: str | None = None
+    """The starting weights' name on the Hub."""
+    inherited_licenses: list[str] = field(default_factory=list)
+    license: str | None = None
+    """The owner's choice."""
+    dataset: str | None = None
+    """A preset's name, or "custom"."""
+    training_videos: int | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+    results: list[dict[str, Any]] = field(default_factory=list)
+    """For each split scored: `split`, `videos`, `is_standard_split`, `num_frames` and `scores` by protocol."""
+    weights_sha256: str | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        return {"format_version": FORMAT_VERSION, **asdict(self)}
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / FILE_NAME, replace(self, weights_sha256=_weights_sha256(folder)).to_json())
+
+
+def load_provenance(folder: Path) -> Provenance:
+    """Results are dropped if the weights beside them are no longer the ones that they were measured on."""
+    if not (folder / FILE_NAME).exists():
+        return Provenance()
+    provenance = _read(folder / FILE_NAME)
+    return provenance if provenance.weights_sha256 == _weights_sha256(folder) else replace(provenance, results=[])
+
+
+def inherited_provenance(source: Source) -> Provenance:
+    licenses = {source.license} if source.license else set()
+    if source.kind == "surgformer" and (path := find_file(source.name, FILE_NAME)):
+        licenses.update(_read(path).inherited_licenses)
+    base_model = None if Path(source.name).exists() else source.name
+    return Provenance(_DESCRIPTIONS[source.kind], base_model, sorted(licenses - {"other"}))
+
+
+def _read(path: Path) -> Provenance:
+    content = read_versioned_json(path, FORMAT_VERSION)
+    return Provenance(**{key: value for key, value in content.items() if key != "format_version"})
+
+
+def _weights_sha256(folder: Path) -> str:
+    with (folder / "model.safetensors").open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,79 @@
+"""Uploading a checkpoint or the metric. Only files named here leave the machine."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+from huggingface_hub import CommitOperationAdd, HfApi
+
+from .. import METRIC_PATH
+from .. import model as model_package
+from . import provenance as provenance_file
+from .model_card import card_for_folder
+
+_CHECKPOINT_FILES = ("config.json", "model.safetensors", "video_preprocessor_config.json")
+_METRIC_FILES = ("surgical_phase.py", "frame_scores.py", "protocols.py")
+
+_SPACE_CARD = """\
+---
+title: Surgical phase metric
+sdk: static
+license: apache-2.0
+tags: [evaluate, metric]
+---
+
+Strict and relaxed accuracy, precision, recall, Jaccard and F1 for surgical phase recognition, from surgformer-hf.
+
+```python
+evaluate.load("{repo_id}").compute(predictions=ids, references=true_ids, video_ids=names)
+```
+"""
+
+
+def push_checkpoint(
+    folder: Path, repo_id: str, public: bool = False, license: str | None = None, token: str | None = None
+) -> str:
+    """Upload the weights, the processor, the code and a fresh card, in one commit, and return the repo's address."""
+    for name in _CHECKPOINT_FILES:
+        if not (folder / name).is_file():
+            raise FileNotFoundError(f"{folder}: has no {name}, so it is not a whole Surgformer checkpoint")
+    config = json.loads((folder / "config.json").read_bytes())
+    if config.get("model_type") != "surgformer":
+        raise ValueError(f"{folder}: is not a Surgformer checkpoint")
+    config.pop("_name_or_path", None)
+    provenance = provenance_file.load_provenance(folder)
+    provenance = replace(provenance, license=license or provenance.license)
+
+    files: dict[str, Path | bytes] = {name: folder / name for name in _CHECKPOINT_FILES}
+    files |= {path.name: path for path in Path(model_package.__file__).parent.glob("[!_]*.py")}
+    files["config.json"] = json.dumps(config, indent=2).encode()
+    files[provenance_file.FILE_NAME] = json.dumps(provenance.to_json(), indent=2).encode()
+    files["README.md"] = card_for_folder(folder, repo_id, provenance).encode()
+    return _upload(HfApi(token=token), repo_id, "model", files, public)
+
+
+def push_metric(repo_id: str, public: bool = False) -> str:
+    files: dict[str, Path | bytes] = {name: Path(METRIC_PATH).with_name(name) for name in _METRIC_FILES}
+    # `evaluate.load` looks for a script named after the Space.
+    files[f"{repo_id.rpartition('/')[2]}.py"] = files.pop("surgical_phase.py")
+    files["README.md"] = _SPACE_CARD.format(repo_id=repo_id).encode()
+    files["index.html"] = b"<!doctype html><p>A metric for <code>evaluate.load</code>; see README.md.</p>\n"
+    return _upload(HfApi(), repo_id, "space", files, public)
+
+
+def open_repo(api: HfApi, repo_id: str, repo_type: str, public: bool) -> str:
+    """Create the repo unless it exists, and return its full name. Creating leaves an existing public repo public."""
+    sdk = "static" if repo_type == "space" else None
+    repo_id = api.create_repo(repo_id, repo_type=repo_type, private=not public, exist_ok=True, space_sdk=sdk).repo_id
+    if not public and not api.repo_info(repo_id, repo_type=repo_type).private:
+        raise ValueError(
+            f"{repo_id}: exists and is public; to upload there, give --public (in training, --hub_private_repo false)"
+        )
+    return repo_id
+
+
+def _upload(api: HfApi, repo_id: str, repo_type: str, files: dict[str, Path | bytes], public: bool) -> str:
+    repo_id = open_repo(api, repo_id, repo_type, public)
+    operations = [CommitOperationAdd(name, content) for name, content in sorted(files.items())]
+    api.create_commit(repo_id, operations, commit_message="Upload with surgformer-hf", repo_type=repo_type)
+    return f"{api.endpoint}/{'spaces/' if repo_type == 'space' else ''}{repo_id}"

@@ -1,0 +1,45 @@
+"""Reading a file of weights without running any code from it."""
+
+import argparse
+import pickle
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+
+Weights = dict[str, torch.Tensor]
+
+# Where DeepSpeed, TimeSformer's `.pyth`, the authors' and MAE's `.pth`, and Lightning keep the weights.
+_WRAPPERS = ("module", "model_state", "model", "state_dict")
+
+
+def read_weights(path: Path) -> Weights:
+    """The tensors in a safetensors or PyTorch file, as float32, without the prefixes that wrappers add."""
+    try:
+        content = load_file(path) if path.suffix == ".safetensors" else _load_pickle(path)
+    except pickle.UnpicklingError as error:
+        if wanted := re.search(r"GLOBAL (\S+)", str(error)):
+            raise ValueError(f"{path}: refused, because loading it would run code ({wanted[1]})") from error
+        raise ValueError(f"{path}: not a file of weights that can be loaded safely") from error
+    except (SafetensorError, RuntimeError, EOFError, KeyError, IndexError) as error:
+        raise ValueError(f"{path}: not a file of weights, or a damaged one") from error
+
+    if isinstance(content, dict):
+        content = next((content[key] for key in _WRAPPERS if isinstance(content.get(key), dict)), content)
+    if not (isinstance(content, dict) and content and all(isinstance(v, torch.Tensor) for v in content.values())):
+        raise ValueError(f"{path}: has no weights, at the top or under any of {', '.join(_WRAPPERS)}")
+    return {re.sub(r"^((module|model)\.)+", "", key): tensor.float() for key, tensor in content.items()}
+
+
+def _load_pickle(path: Path) -> Any:
+    """Trainers save their arguments and NumPy scalars beside the weights; nothing else is let in."""
+    scalar = np.float64(0).__reduce__()[0]
+    allowed: list[Any] = [argparse.Namespace, np.dtype]
+    allowed += [(scalar, f"numpy.{core}.multiarray.scalar") for core in ("core", "_core")]
+    allowed += [type(np.dtype(name)) for name in ("float16", "float32", "float64", "int32", "int64", "bool")]
+    with torch.serialization.safe_globals(allowed):
+        return torch.load(path, map_location="cpu", weights_only=True)

@@ -1,0 +1,70 @@
+"""The `surgformer` command. Each subcommand is a module with a `main(argv)`, imported only when it is run."""
+
+import argparse
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any
+
+from .. import __version__
+
+_COMMANDS = {
+    "demo": "train and try a tiny model on synthetic videos, with no download",
+    "prepare": "decode a data set's videos once, ahead of training",
+    "train": "train, validate and test a model",
+    "predict": "label every second of recordings",
+    "live": "label a camera, a stream or a file as it plays",
+    "score": "score any method's predictions against annotations",
+    "convert": "turn the authors' checkpoint, or other weights, into a Hugging Face model",
+    "push": "upload a model or the metric to the Hugging Face Hub",
+}
+
+# Bad input is one of these. Anything else is our fault, and keeps its traceback.
+INPUT_ERRORS = (ValueError, OSError)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        "surgformer",
+        description="Surgical phase recognition. Research software, not a medical device.",
+        epilog="commands:\n" + "\n".join(f"  {name:9}{purpose}" for name, purpose in _COMMANDS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    parser.add_argument("--traceback", action="store_true", help="show where an error arose")
+    parser.add_argument("command", choices=_COMMANDS, metavar="COMMAND", help="one of those below; each has --help")
+    parser.add_argument("arguments", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+    options = parser.parse_args(argv)
+
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    with warnings.catch_warnings():
+        warnings.showwarning = _show_as_note
+        try:
+            return import_module(f".{options.command}", __name__).main(options.arguments) or 0
+        except INPUT_ERRORS as error:
+            if options.traceback:
+                raise
+            report_error(error)
+            return 1
+        except KeyboardInterrupt:
+            return 130
+
+
+def command_parser(command: str, epilog: str | None = None) -> argparse.ArgumentParser:
+    purpose = _COMMANDS[command]
+    # Abbreviated flags would stop working whenever a new flag began the same way.
+    return argparse.ArgumentParser(
+        f"surgformer {command}", description=f"{purpose[0].upper()}{purpose[1:]}.", epilog=epilog, allow_abbrev=False
+    )
+
+
+def report_error(error: Exception | str) -> None:
+    print("error:", " ".join(str(error).splitlines()), file=sys.stderr)
+
+
+def _show_as_note(message: Warning | str, *_: Any, **__: Any) -> None:
+    print("note:", message, file=sys.stderr)

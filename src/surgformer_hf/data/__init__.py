@@ -1,0 +1,1 @@
+"""Data set presets, annotation readers, the frame store and the `datasets` builder."""

@@ -1,0 +1,1 @@
+"""Scores for phase recognition: NumPy in, numbers out."""

@@ -1,0 +1,1 @@
+"""Labelling whole recordings, archives and live feeds."""

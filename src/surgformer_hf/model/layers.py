@@ -1,0 +1,200 @@
+"""The layers of the network.
+
+Patch tokens are time-major throughout, (frames, batch, patches, width). The last frames of every clip are then one
+contiguous block, and both kinds of attention work on views of it. The class token, (batch, width), travels apart.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from transformers.modeling_layers import GradientCheckpointingLayer
+
+from .configuration_surgformer import SurgformerConfig
+
+
+def drop_path(branch: Tensor, rate: float, draws: tuple[int, ...]) -> Tensor:
+    """Zero a residual branch at random. `draws` is the mask's shape: 1 along the axes that share a draw."""
+    if rate == 0:
+        return branch
+    return branch * branch.new_empty(draws).bernoulli_(1 - rate).div_(1 - rate)
+
+
+class SurgformerEmbeddings(nn.Module):
+    def __init__(self, config: SurgformerConfig) -> None:
+        super().__init__()
+        width, num_patches = config.hidden_size, (config.image_size // config.patch_size) ** 2
+        self.projection = nn.Conv2d(config.num_channels, width, config.patch_size, stride=config.patch_size)
+        self.cls_token = nn.Parameter(torch.empty(1, 1, width))
+        self.position_embeddings = nn.Parameter(torch.empty(1, 1 + num_patches, width))
+        self.time_embeddings = nn.Parameter(torch.empty(1, config.num_time_embeddings or config.num_frames, width))
+
+    def forward(self, pixel_values: Tensor) -> tuple[Tensor, Tensor]:
+        batch, frames = pixel_values.shape[:2]
+        pictures = pixel_values.transpose(0, 1).flatten(0, 1).to(self.projection.weight.dtype)
+        patches = self.projection(pictures).flatten(2).mT.contiguous().unflatten(0, (frames, batch))
+        times = F.interpolate(self.time_embeddings.mT, size=frames, mode="nearest")[0].T.contiguous()
+        cls_token = self.cls_token[0] + self.position_embeddings[:, 0]
+        return cls_token.expand(batch, -1), patches + self.position_embeddings[:, 1:] + times[:, None, None]
+
+
+class SurgformerAttention(nn.Module):
+    """Multi-head self-attention whose output projection, `proj`, is left for the caller to apply."""
+
+    def __init__(self, config: SurgformerConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.qkv = nn.Linear(config.hidden_size, 3 * config.hidden_size)
+        self.proj = nn.Linear(config.hidden_size, config.hidden_size)
+
+    def forward(
+        self, tokens: Tensor, axis: int, output_attentions: bool, first_only: bool = False
+    ) -> tuple[Tensor, Tensor | None]:
+        """Attend along `axis`, 0 or 1, of three-dimensional tokens; with `first_only`, from the first token alone."""
+        by_head = (self.config.num_attention_heads, -1)
+        if first_only:
+            width, weight, bias = tokens.shape[-1], self.qkv.weight, self.qkv.bias
+            query = F.linear(tokens.narrow(axis, 0, 1), weight[:width], bias[:width])
+            key, value = F.linear(tokens, weight[width:], bias[width:]).chunk(2, -1)
+        else:
+            query, key, value = self.qkv(tokens).chunk(3, -1)
+        query, key, value = (part.unflatten(-1, by_head).movedim(axis, 2) for part in (query, key, value))
+
+        weights = None
+        if output_attentions or self.config._attn_implementation == "eager":
+            weights = (query @ key.mT * query.shape[-1] ** -0.5).softmax(-1)
+            attended = weights @ value
+        else:
+            attended = F.scaled_dot_product_attention(query, key, value)
+        return attended.movedim(2, axis).flatten(2), weights if output_attentions else None
+
+
+class SurgformerTemporalAttention(nn.Module):
+    """Hierarchical temporal attention: at each position, over the last T/4, T/2 and T frames, short to long."""
+
+    folded_weight: Tensor | None
+    folded_bias: Tensor | None
+
+    def __init__(self, config: SurgformerConfig) -> None:
+        super().__init__()
+        self.alpha, self.beta = config.segment_alpha, config.segment_beta
+        self.norm = nn.LayerNorm(config.hidden_size, eps=config.layer_norm_eps)
+        self.segments = nn.ModuleList(SurgformerAttention(config) for _ in range(config.segment_count))
+        self.output = SurgformerZeroLinear(config.hidden_size, config.hidden_size)
+        # Not persistent, so a saved model always holds the ordinary weights and never the folded ones.
+        self.register_buffer("folded_weight", None, persistent=False)
+        self.register_buffer("folded_bias", None, persistent=False)
+        self.register_load_state_dict_post_hook(SurgformerTemporalAttention.unfold)
+
+    def forward(self, patches: Tensor, drop_rate: float, output_attentions: bool) -> tuple[Tensor, tuple[Tensor, ...]]:
+        frames, batch, positions, _ = patches.shape
+        tokens = self.norm(patches).flatten(1, 2)
+        maps, shorter = [], None
+        for index, segment in enumerate(self.segments):
+            halvings = len(self.segments) - 1 - index
+            attended, weights = segment(tokens[-(frames >> halvings) :], 0, output_attentions)
+            if weights is not None:
+                maps.append(weights.unflatten(0, (batch, positions)))
+            if shorter is not None:
+                own, shared = attended.chunk(2)
+                attended = torch.cat([own, torch.add(self.alpha * shared, shorter, alpha=self.beta)])
+            if halvings:
+                shorter = segment.proj(attended)
+
+        if self.folded_weight is None:
+            branch = self.output(drop_path(segment.proj(attended), drop_rate, (1, batch * positions, 1)))
+        else:
+            branch = F.linear(attended, self.folded_weight, self.folded_bias)
+        return patches + branch.view_as(patches), tuple(maps)
+
+    @torch.no_grad()
+    def fold(self) -> None:
+        """Multiply the last two linear layers into one. It holds until the model trains or loads weights."""
+        proj, dtype = self.get_submodule(f"segments.{len(self.segments) - 1}.proj"), self.output.weight.dtype
+        outer = self.output.weight.float()
+        self.folded_weight = (outer @ proj.get_parameter("weight").float()).to(dtype)
+        self.folded_bias = (outer @ proj.get_parameter("bias").float() + self.output.bias).to(dtype)
+
+    def unfold(self, *_: object) -> None:
+        self.folded_weight = self.folded_bias = None
+
+    def train(self, mode: bool = True) -> "SurgformerTemporalAttention":
+        if mode:
+            self.unfold()
+        return super().train(mode)
+
+
+class SurgformerZeroLinear(nn.Linear):
+    """A linear layer that starts at zero, so that a new temporal branch leaves an image model's answers alone."""
+
+
+class SurgformerSpatialAttention(nn.Module):
+    """Attention within each frame, with a copy of the class token in each; the copies are then merged."""
+
+    def __init__(self, config: SurgformerConfig) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(config.hidden_size, eps=config.layer_norm_eps)
+        self.attention = SurgformerAttention(config)
+        by_target = config.cls_aggregation == "target"
+        self.cls_norm = nn.LayerNorm(config.hidden_size, eps=config.layer_norm_eps) if by_target else None
+
+    def forward(
+        self, cls_token: Tensor, patches: Tensor, drop_rate: float, output_attentions: bool, cls_only: bool
+    ) -> tuple[Tensor, Tensor, Tensor | None]:
+        frames, batch = patches.shape[:2]
+        tokens = torch.cat([cls_token[:, None].expand(frames, -1, -1, -1), patches], dim=2)
+        attended, weights = self.attention(self.norm(tokens).flatten(0, 1), 1, output_attentions, cls_only)
+        branch = drop_path(self.attention.proj(attended), drop_rate, (frames * batch, 1, 1))
+        branch = branch.unflatten(0, (frames, batch))
+        if weights is not None:
+            weights = weights.unflatten(0, (frames, batch)).transpose(0, 1)
+        if not cls_only:
+            patches = patches + branch[:, :, 1:]
+        return cls_token + self._merge(branch[:, :, 0]), patches, weights
+
+    def _merge(self, per_frame: Tensor) -> Tensor:
+        if self.cls_norm is None:
+            return per_frame.mean(0)
+        # The unscaled products reach the model's width, too large for a half-precision softmax. They are
+        # written as sums because autocast would take a matrix product back to half precision.
+        norm = self.cls_norm
+        normed = F.layer_norm(per_frame.float(), norm.normalized_shape, norm.weight.float(), norm.bias.float(), norm.eps)
+        likeness = (normed * normed[-1]).sum(-1, keepdim=True)
+        return (likeness.softmax(0) * normed).sum(0).to(norm.weight.dtype)
+
+
+class SurgformerMLP(nn.Module):
+    def __init__(self, config: SurgformerConfig) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(config.hidden_size, eps=config.layer_norm_eps)
+        self.fc1 = nn.Linear(config.hidden_size, config.intermediate_size)
+        self.fc2 = nn.Linear(config.intermediate_size, config.hidden_size)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return self.fc2(F.gelu(self.fc1(self.norm(tokens))))
+
+
+class SurgformerLayer(GradientCheckpointingLayer):
+    def __init__(self, config: SurgformerConfig, drop_path_rate: float) -> None:
+        super().__init__()
+        self.drop_path_rate = drop_path_rate
+        self.temporal = SurgformerTemporalAttention(config)
+        self.spatial = SurgformerSpatialAttention(config)
+        self.mlp = SurgformerMLP(config)
+
+    def forward(
+        self, cls_token: Tensor, patches: Tensor, output_attentions: bool, cls_only: bool
+    ) -> tuple[Tensor, Tensor, Tensor | None, tuple[Tensor, ...]]:
+        """With `cls_only` the class token is exact and the patches are left unfinished."""
+        rate = self.drop_path_rate if self.training else 0.0
+        patches, temporal_maps = self.temporal(patches, rate, output_attentions)
+        cls_token, patches, spatial_map = self.spatial(cls_token, patches, rate, output_attentions, cls_only)
+
+        cls_branch = self.mlp(cls_token)
+        patch_branch = None if cls_only else self.mlp(patches)
+        if rate:  # One draw for a clip's class token and its patches alike.
+            kept = drop_path(torch.ones_like(cls_branch[:, :1]), rate, (len(cls_token), 1))
+            cls_branch = cls_branch * kept
+            patch_branch = None if patch_branch is None else patch_branch * kept[:, None]
+        if patch_branch is not None:
+            patches = patches + patch_branch
+        return cls_token + cls_branch, patches, spatial_map, temporal_maps

@@ -1,0 +1,127 @@
+"""The frame that a player shows at a given time, from any recording."""
+
+import math
+import os
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .video_decoding import Frame, decode_with_decord, decode_with_pyav, upright_rgb
+from .video_index import check_limits, scan_packets
+
+try:  # Under `try`, so that a Hub repo loads without it.
+    import av
+except ImportError:
+    av = None
+
+# Far below any frame's length, and above the rounding error of timestamps as floats.
+_TIME_SLACK = 1e-6
+_SPARSE_SECONDS = 2
+
+
+def read_frames(path: str | os.PathLike[str], fps: float = 1.0) -> Iterator[Frame]:
+    """Yield the upright uint8 RGB frames, (height, width, 3), on screen 0, 1/fps, 2/fps... s after the first.
+
+    A file that is cut off gives its readable part, with a warning.
+    """
+    if not 0 < fps <= 1000:
+        raise ValueError(f"fps must be above 0 and at most 1000, not {fps}")
+    recording = Recording(path)
+    return recording.frames_at(np.arange(recording.count_frames(fps)) / fps)
+
+
+class Recording:
+    """A video file, with time counted from the first frame that a player shows. It keeps no file open."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path)
+        self._index = index = scan_packets(self.path)
+
+        # A recording that starts between keyframes has packets, at first, that give no picture.
+        decoded = decode_with_pyav(self.path, index, threads=False)
+        number, first = next((pair for pair in decoded if not np.isnan(index.times[pair[0]])), (0, None))
+        if first is None:
+            raise ValueError(f"{self.path}: none of its frames can be decoded")
+        self._packet_times = index.times - index.times[number]
+        self._frame_bytes = first.width * first.height * 3
+        self._suits_decord = index.is_clean and number == 0 and not first.rotation
+
+        shown = np.flatnonzero(self._packet_times >= 0)
+        self._packets = shown[np.argsort(self._packet_times[shown], kind="stable")]
+        is_cut = not index.is_clean and self._drop_broken_end()
+        self._times = self._packet_times[self._packets]
+        self.duration = float(self._times[-1] + index.frame_seconds)
+        check_limits(self.path, self.duration, first.width, first.height)
+        if is_cut:
+            declared = f"{index.declared_seconds:.1f} s" if index.declared_seconds else "no length"
+            message = f"{self.path}: cut off; {self.duration:.1f} s can be read, and the file declares {declared}"
+            warnings.warn(message, stacklevel=2)
+
+    def count_frames(self, fps: float) -> int:
+        """How many of the times 0, 1/fps, 2/fps... come no later than the last frame."""
+        return math.floor((self._times[-1] + _TIME_SLACK) * fps) + 1
+
+    def frames_at(self, seconds: ArrayLike) -> Iterator[Frame]:
+        """Yield the frame on screen at each of the times, which must not decrease."""
+        positions = np.searchsorted(self._times, np.asarray(seconds) + _TIME_SLACK, side="right") - 1
+        if len(positions) and (positions[0] < 0 or (np.diff(positions) < 0).any()):
+            raise ValueError(f"{self.path}: frames must be asked for in order, from 0 s on")
+        done = 0
+        # decord seeks, which suits a few frames. To go through a whole file PyAV, which can skip, needs less CPU.
+        if self._suits_decord and 0 < len(positions) * _SPARSE_SECONDS <= self.duration:
+            for frame in decode_with_decord(self.path, positions, len(self._times), self._frame_bytes):
+                done += 1
+                yield frame
+        if done < len(positions):
+            yield from self._frames_from_pyav(self._packets[positions[done:]])
+
+    def _frames_from_pyav(self, packets: NDArray[np.int64]) -> Iterator[Frame]:
+        reformatter = av.video.reformatter.VideoReformatter()
+        decoded = (
+            (self._packet_times[number], frame)
+            for number, frame in decode_with_pyav(self.path, self._index, packets)
+            if self._packet_times[number] >= 0
+        )
+        shown = upcoming = next(decoded, None)
+        damaged = []
+        for time in self._packet_times[packets]:
+            while upcoming is not None and upcoming[0] <= time:
+                shown, upcoming = upcoming, next(decoded, None)
+            if shown is None:
+                raise ValueError(f"{self.path}: damaged; no frame can be decoded at {time:.1f} s")
+            # An interlaced frame's second field is shown as part of the first, a frame's length earlier.
+            if shown[1].is_corrupt or abs(time - shown[0]) > 1.5 * self._index.frame_seconds:
+                damaged.append(time)
+            yield upright_rgb(shown[1], reformatter)
+        if damaged:
+            warnings.warn(
+                f"{self.path}: {len(damaged)} of the frames read are damaged, from {damaged[0]:.1f} s on; "
+                "the nearest picture that decodes stands in for each",
+                stacklevel=2,
+            )
+
+    def _drop_broken_end(self) -> bool:
+        """Forget the frames at the end that a cut has left incomplete, and say whether the file is cut."""
+        index, last = self._index, len(self._index.times) - 1
+        if index.timed_by_order:
+            # Frames are reordered in the decoder, so any of the last few may stand in for a lost one.
+            self._packets = self._packets[: max(len(self._packets) - 4 * index.ends_early, 1)]
+            return index.ends_early
+
+        is_broken = index.ends_early
+        if not is_broken and self._packet_times[last] > 0:
+            frames = decode_with_pyav(self.path, index, np.array([last]), threads=False)
+            is_broken = not any(number == last and not frame.is_corrupt for number, frame in frames)
+        if not is_broken and index.declared_seconds is not None:
+            return False
+
+        # Frames are stored out of order, so a cut can lose one that is shown before the last one stored.
+        whole = self._packets[self._packets != last] if is_broken and len(self._packets) > 1 else self._packets
+        times = self._packet_times[whole]
+        holes = np.flatnonzero(np.diff(times) > 1.5 * index.frame_seconds)
+        holes = holes[times[holes + 1] >= np.nanmin(self._packet_times[-2:], initial=times[-1])]
+        self._packets = whole[: holes[0] + 1] if len(holes) else whole
+        return is_broken or len(holes) > 0

@@ -1,0 +1,1 @@
+"""Exports, tables, figures and the review page."""

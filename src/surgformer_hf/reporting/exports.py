@@ -1,0 +1,120 @@
+"""A timeline as text: our CSV and JSON, WebVTT, ffmpeg's chapters, and the M2CAI challenge's table."""
+
+import csv
+import html
+import io
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..files import read_versioned_json
+from ..timeline import Timeline
+
+FORMAT_VERSION = 1
+SUMMARY_NAME = "summary.csv"
+OFFLINE_NOTE = "These phases were chosen with the help of later frames, so they are not online predictions."
+
+_FORMAT = "surgformer-prediction"
+
+
+def prediction_csv(timeline: Timeline) -> str:
+    if timeline.probabilities is None:
+        raise ValueError("a table of predictions needs a timeline with probabilities")
+    names = [_as_text(name) for name in timeline.phase_names]
+    rows = (
+        [second, names[phase_id], *(f"{probability:.6f}" for probability in probabilities)]
+        for second, (phase_id, probabilities) in enumerate(zip(timeline.phase_ids, timeline.probabilities, strict=True))
+    )
+    return _csv(["time", "phase", *names], rows)
+
+
+def prediction_record(timeline: Timeline, **about: Any) -> dict[str, Any]:
+    """What the JSON beside the CSV holds. It has no date, so the same work always gives the same bytes."""
+    record = {
+        "format": _FORMAT,
+        "format_version": FORMAT_VERSION,
+        **about,
+        "uses_later_frames": timeline.uses_later_frames,
+        "duration": timeline.duration,
+        "phases": list(timeline.phase_names),
+        "durations": timeline.durations,
+        "segments": [segment._asdict() for segment in timeline.segments],
+    }
+    if timeline.computed is not None:
+        record["computed_seconds"] = np.flatnonzero(timeline.computed).tolist()
+    return record
+
+
+def read_record(path: Path) -> dict[str, Any] | None:
+    """The JSON that `predict` wrote, or None if `path` is missing or some other program's."""
+    is_ours = path.is_file() and f'"format": "{_FORMAT}"'.encode() in path.read_bytes()
+    return read_versioned_json(path, FORMAT_VERSION) if is_ours else None
+
+
+def summary_csv(records: Mapping[str, Mapping[str, Any]]) -> str:
+    """A row for each case, with the seconds in each phase."""
+    phases = list(dict.fromkeys(phase for record in records.values() for phase in record["phases"]))
+    rows = (
+        [
+            _as_text(case),
+            f"{record['duration']:g}",
+            len(record["segments"]),
+            str(record["uses_later_frames"]).lower(),
+            *(f"{record['durations'][phase]:g}" if phase in record["durations"] else "" for phase in phases),
+        ]
+        for case, record in sorted(records.items())
+    )
+    return _csv(["case", "seconds", "segments", "uses_later_frames", *map(_as_text, phases)], rows)
+
+
+def webvtt(timeline: Timeline) -> str:
+    blocks = ["WEBVTT", *[f"NOTE {OFFLINE_NOTE}"] * timeline.uses_later_frames]
+    for start, end, phase in timeline.segments:
+        blocks.append(f"{_cue_time(start)} --> {_cue_time(end)}\n{html.escape(' '.join(phase.split()), quote=False)}")
+    return "\n\n".join(blocks) + "\n"
+
+
+def ffmpeg_chapters(timeline: Timeline) -> str:
+    lines = [";FFMETADATA1", *[f"; {OFFLINE_NOTE}"] * timeline.uses_later_frames]
+    for start, end, phase in timeline.segments:
+        title = re.sub(r"[=;#\\\n]", r"\\\g<0>", phase)
+        lines += ["[CHAPTER]", "TIMEBASE=1/1000", f"START={start * 1000:.0f}", f"END={end * 1000:.0f}", f"title={title}"]
+    return "\n".join(lines) + "\n"
+
+
+def challenge_table(timeline: Timeline, fps: float) -> str:
+    """A row for every frame at `fps`, as in Cholec80's own annotations."""
+    names = [_as_text(name) for name in timeline.phase_names]
+    frames = np.arange(math.ceil(timeline.duration * fps - 1e-6))
+    # The frame on screen at a whole second is the last to start by then, and it must carry that second's phase.
+    samples = np.ceil((frames + 1) * timeline.fps / fps - 1e-6).astype(int) - 1 if fps > timeline.fps else (
+        np.floor(frames * timeline.fps / fps + 1e-6).astype(int)
+    )
+    phase_ids = timeline.phase_ids[np.minimum(samples, len(timeline) - 1)]
+    return _csv(["Frame", "Phase"], enumerate(names[phase_id] for phase_id in phase_ids), separator="\t")
+
+
+def clock(seconds: float) -> str:
+    minutes, whole = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{whole:02}" if minutes >= 60 else f"{minutes}:{whole:02}"
+
+
+def _cue_time(seconds: float) -> str:
+    return f"{seconds // 3600:02.0f}:{seconds % 3600 // 60:02.0f}:{seconds % 60:06.3f}"
+
+
+def _as_text(name: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
+
+
+def _csv(header: Sequence[str], rows: Iterable[Sequence[Any]], separator: str = ",") -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=separator, lineterminator="\n")
+    writer.writerow(header)
+    writer.writerows(rows)
+    return text.getvalue()

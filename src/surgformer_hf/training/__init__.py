@@ -1,0 +1,1 @@
+"""Recipes, augmentation, layer decay and the Trainer."""

@@ -60,7 +60,9 @@ class SurgformerAttention(nn.Module):
         query, key, value = (part.unflatten(-1, by_head).movedim(axis, 2) for part in (query, key, value))
 
         weights = None
-        if output_attentions or self.config._attn_implementation == "eager":
+        # On a CPU the fused kernel is the faster in float32, and up to nine times the slower in bfloat16.
+        fused_is_slow = query.device.type == "cpu" and query.dtype == torch.bfloat16
+        if output_attentions or fused_is_slow or self.config._attn_implementation == "eager":
             weights = (query @ key.mT * query.shape[-1] ** -0.5).softmax(-1)
             attended = weights @ value
         else:

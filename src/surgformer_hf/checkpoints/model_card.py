@@ -17,8 +17,7 @@ _BINDING_LICENSES = ("cc-by-nc-sa-4.0", "cc-by-nc-4.0")
 
 def derive_license(provenance: Provenance) -> tuple[str, list[str]]:
     """The model's licence, and those of the data and the starting weights that it follows from."""
-    preset = PRESETS.get(provenance.dataset or "")
-    terms = sorted({*provenance.inherited_licenses, *([preset.license] if preset and preset.license else [])})
+    terms = provenance.with_data_license().inherited_licenses
     binding = next((name for name in _BINDING_LICENSES if name in terms), None)
     if binding and provenance.license not in (None, *_BINDING_LICENSES[: _BINDING_LICENSES.index(binding) + 1]):
         raise ValueError(f"the data or the starting weights are {binding}, so the model cannot be {provenance.license}")

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from ..data.presets import PRESETS
 from ..files import read_versioned_json, write_json
 from .sources import Source, find_file
 
@@ -35,6 +36,12 @@ class Provenance:
     """For each split scored: `split`, `videos`, `is_standard_split`, `num_frames` and `scores` by protocol."""
     weights_sha256: str | None = None
 
+    def with_data_license(self) -> "Provenance":
+        """The data's licence binds these weights, and all that later start from them."""
+        preset = PRESETS.get(self.dataset or "")
+        own = {preset.license} if preset and preset.license else set()
+        return replace(self, inherited_licenses=sorted({*self.inherited_licenses, *own}))
+
     def to_json(self) -> dict[str, Any]:
         return {"format_version": FORMAT_VERSION, **asdict(self)}
 
@@ -53,7 +60,7 @@ def load_provenance(folder: Path) -> Provenance:
 def inherited_provenance(source: Source) -> Provenance:
     licenses = {source.license} if source.license else set()
     if source.kind == "surgformer" and (path := find_file(source.name, FILE_NAME)):
-        licenses.update(_read(path).inherited_licenses)
+        licenses.update(_read(path).with_data_license().inherited_licenses)
     base_model = None if Path(source.name).exists() else source.name
     return Provenance(_DESCRIPTIONS[source.kind], base_model, sorted(licenses - {"other"}))
 

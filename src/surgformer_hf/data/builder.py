@@ -1,7 +1,6 @@
 """The `datasets` builder: a row for each labelled second, and its clip gathered when the row is read."""
 
 import os
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -20,6 +19,7 @@ from ..timeline import UNLABELLED, Timeline
 from .frame_store import FORMAT_VERSION, FrameStore, prepare_store
 from .layout import LabelledVideo, Selection, find_splits
 from .options import ReadOptions
+from .pairing import trim_reference
 from .presets import Preset, find_preset
 
 
@@ -89,7 +89,9 @@ class GatherClips:
         if not {"video", "time", "label"} <= rows.keys():  # One column was asked for, as in `data["label"]`.
             return rows
         seconds = clip_seconds(rows["time"], self.num_frames, self.processor.frame_interval)
-        clips = [torch.from_numpy(self.stores[video].frames_at(s)) for video, s in zip(rows["video"], seconds, strict=True)]
+        clips = [
+            torch.from_numpy(self.stores[video].frames_at(s)) for video, s in zip(rows["video"], seconds, strict=True)
+        ]
         return {
             "pixel_values": [self.processor.normalize_frames(clip) for clip in clips] if self.normalize else clips,
             # -100 is what the loss ignores.
@@ -126,15 +128,9 @@ def prepare_clips(
 
 
 def _fit_labels(video: LabelledVideo, store: FrameStore, max_difference: float) -> Timeline:
-    timeline = video.annotation.timeline
-    lengths = f"{video.annotation.path}: covers {len(timeline)} s, and {video.source.name} lasts {store.duration} s"
-    last_frame_stands = store.duration - store.seconds[-1]
-    if abs(len(timeline) - store.duration) > max_difference + last_frame_stands - 1:
-        rates = "--label_fps and --frame_fps" if video.source.is_dir() else "--label_fps"
-        raise ValueError(f"{lengths}; check {rates}, or allow it with --max_length_difference")
-    if len(timeline) != store.duration:
-        warnings.warn(f"{lengths}; the longer is trimmed", stacklevel=2)
-    return Timeline(timeline.phase_ids[: store.duration], timeline.phase_names)
+    rate_flags = "--label-fps and --frame-fps" if video.source.is_dir() else "--label-fps"
+    unknown_end = store.duration - store.seconds[-1] - 1  # Sparse frames do not show just where the video ends.
+    return trim_reference(video.annotation, store.duration, video.source, max_difference + unknown_end, rate_flags)
 
 
 def load_clip_dataset(

@@ -71,7 +71,9 @@ def _read_one_video(table: Table, preset: Preset, options: ReadOptions) -> Inter
     if unit is None:
         first_frame = int(starts[0]) if starts[0] in (0, 1) else preset.first_frame
         # Pictures are extracted at a rate of their own, nearly always one a second.
-        fps = options.fps or (1 if role == "picture" and preset.label_fps and ends[0] - starts[0] == 1 else preset.label_fps)
+        fps = options.fps or (
+            1 if role == "picture" and preset.label_fps and ends[0] - starts[0] == 1 else preset.label_fps
+        )
         if fps is None:
             raise ValueError(f"{table.path}: counts frames at an unknown rate; give it with {options.flag('fps')}")
         unit = 1 / fps

@@ -89,7 +89,9 @@ def expand_selection(selection: Selection, sources: Container[str] = ()) -> list
     keys: list[str] = []
     for item in [selection] if isinstance(selection, str | int) else selection:
         for word in filter(None, map(str.strip, str(item).split(","))):
-            key = video_key(word.removesuffix(Path(word).suffix) if Path(word).suffix.lower() in VIDEO_SUFFIXES else word)
+            key = video_key(
+                word.removesuffix(Path(word).suffix) if Path(word).suffix.lower() in VIDEO_SUFFIXES else word
+            )
             span = re.fullmatch(r"(\d{1,6})\s*[-–]\s*(\d{1,6})", word)
             if span and key not in sources and int(span[1]) <= int(span[2]):
                 keys += map(str, range(int(span[1]), int(span[2]) + 1))

@@ -109,7 +109,9 @@ def _score_video(name: str, truth: Ids, prediction: Ids, protocol: str, rules: R
             "jaccard": hits / (true + count(prediction[differs])),
             "f1": 2 * precision * recall / (precision + recall),
         }
-    return {"accuracy": 100 * right.mean()} | {measure: np.minimum(100 * ratio, 100) for measure, ratio in ratios.items()}
+    return {"accuracy": 100 * right.mean()} | {
+        measure: np.minimum(100 * ratio, 100) for measure, ratio in ratios.items()
+    }
 
 
 def defined_mean(values: ArrayLike, axis: int = -1) -> Floats:

@@ -56,7 +56,9 @@ class SurgicalPhase(evaluate.Metric):
             raise ValueError("predictions and references must be whole phase ids, not probabilities")
         ids = given.astype(np.int64)
         num_phases = num_phases or max(7, int(ids.max()) + 1)
-        rules = Rules(num_phases, fps, tolerance_seconds, forgiveness or ("cholec80" if num_phases == 7 else "adjacent"))
+        rules = Rules(
+            num_phases, fps, tolerance_seconds, forgiveness or ("cholec80" if num_phases == 7 else "adjacent")
+        )
 
         names, video_of = np.unique(list(video_ids), return_inverse=True)
         videos = {str(name): (ids[0, video_of == i], ids[1, video_of == i]) for i, name in enumerate(names)}

@@ -50,14 +50,10 @@ class SurgformerAttention(nn.Module):
         self, tokens: Tensor, axis: int, output_attentions: bool, first_only: bool = False
     ) -> tuple[Tensor, Tensor | None]:
         """Attend along `axis`, 0 or 1, of three-dimensional tokens; with `first_only`, from the first token alone."""
-        by_head = (self.config.num_attention_heads, -1)
+        by_head = self.qkv(tokens).unflatten(-1, (3, self.config.num_attention_heads, -1))
+        query, key, value = (part.movedim(axis, 2) for part in by_head.unbind(2))
         if first_only:
-            width, weight, bias = tokens.shape[-1], self.qkv.weight, self.qkv.bias
-            query = F.linear(tokens.narrow(axis, 0, 1), weight[:width], bias[:width])
-            key, value = F.linear(tokens, weight[width:], bias[width:]).chunk(2, -1)
-        else:
-            query, key, value = self.qkv(tokens).chunk(3, -1)
-        query, key, value = (part.unflatten(-1, by_head).movedim(axis, 2) for part in (query, key, value))
+            query = query[:, :, :1]
 
         weights = None
         # On a CPU the fused kernel is the faster in float32, and up to nine times the slower in bfloat16.
@@ -73,18 +69,14 @@ class SurgformerAttention(nn.Module):
 class SurgformerTemporalAttention(nn.Module):
     """Hierarchical temporal attention: at each position, over the last T/4, T/2 and T frames, short to long."""
 
-    folded_weight: Tensor | None
-    folded_bias: Tensor | None
-
     def __init__(self, config: SurgformerConfig) -> None:
         super().__init__()
         self.alpha, self.beta = config.segment_alpha, config.segment_beta
         self.norm = nn.LayerNorm(config.hidden_size, eps=config.layer_norm_eps)
         self.segments = nn.ModuleList(SurgformerAttention(config) for _ in range(config.segment_count))
         self.output = SurgformerZeroLinear(config.hidden_size, config.hidden_size)
-        # Not persistent, so a saved model always holds the ordinary weights and never the folded ones.
-        self.register_buffer("folded_weight", None, persistent=False)
-        self.register_buffer("folded_bias", None, persistent=False)
+        # The last projection and `output` as one layer, from `optimize_for_inference`, until the weights may change.
+        self.folded: nn.Module | None = None
         self.register_load_state_dict_post_hook(SurgformerTemporalAttention.unfold)
 
     def forward(self, patches: Tensor, drop_rate: float, output_attentions: bool) -> tuple[Tensor, tuple[Tensor, ...]]:
@@ -102,22 +94,14 @@ class SurgformerTemporalAttention(nn.Module):
             if halvings:
                 shorter = segment.proj(attended)
 
-        if self.folded_weight is None:
+        if self.folded is None or torch.is_grad_enabled():
             branch = self.output(drop_path(segment.proj(attended), drop_rate, (1, batch * positions, 1)))
         else:
-            branch = F.linear(attended, self.folded_weight, self.folded_bias)
+            branch = self.folded(attended)
         return patches + branch.view_as(patches), tuple(maps)
 
-    @torch.no_grad()
-    def fold(self) -> None:
-        """Multiply the last two linear layers into one. It holds until the model trains or loads weights."""
-        proj, dtype = self.get_submodule(f"segments.{len(self.segments) - 1}.proj"), self.output.weight.dtype
-        outer = self.output.weight.float()
-        self.folded_weight = (outer @ proj.get_parameter("weight").float()).to(dtype)
-        self.folded_bias = (outer @ proj.get_parameter("bias").float() + self.output.bias).to(dtype)
-
     def unfold(self, *_: object) -> None:
-        self.folded_weight = self.folded_bias = None
+        self.folded = None
 
     def train(self, mode: bool = True) -> "SurgformerTemporalAttention":
         if mode:
@@ -159,7 +143,9 @@ class SurgformerSpatialAttention(nn.Module):
         # The unscaled products reach the model's width, too large for a half-precision softmax. They are
         # written as sums because autocast would take a matrix product back to half precision.
         norm = self.cls_norm
-        normed = F.layer_norm(per_frame.float(), norm.normalized_shape, norm.weight.float(), norm.bias.float(), norm.eps)
+        normed = F.layer_norm(
+            per_frame.float(), norm.normalized_shape, norm.weight.float(), norm.bias.float(), norm.eps
+        )
         likeness = (normed * normed[-1]).sum(-1, keepdim=True)
         return (likeness.softmax(0) * normed).sum(0).to(norm.weight.dtype)
 

@@ -53,7 +53,8 @@ class Recording:
         self._packets = shown[np.argsort(self._packet_times[shown], kind="stable")]
         is_cut = not index.is_clean and self._drop_broken_end()
         self._times = self._packet_times[self._packets]
-        self.duration = float(self._times[-1] + index.frame_seconds)
+        self.last_frame_time = float(self._times[-1])
+        self.duration = self.last_frame_time + index.frame_seconds
         check_limits(self.path, self.duration, first.width, first.height)
         if is_cut:
             declared = f"{index.declared_seconds:.1f} s" if index.declared_seconds else "no length"
@@ -62,7 +63,7 @@ class Recording:
 
     def count_frames(self, fps: float) -> int:
         """How many of the times 0, 1/fps, 2/fps... come no later than the last frame."""
-        return math.floor((self._times[-1] + _TIME_SLACK) * fps) + 1
+        return math.floor((self.last_frame_time + _TIME_SLACK) * fps) + 1
 
     def frames_at(self, seconds: ArrayLike) -> Iterator[Frame]:
         """Yield the frame on screen at each of the times, which must not decrease."""

@@ -82,7 +82,13 @@ def ffmpeg_chapters(timeline: Timeline) -> str:
     lines = [";FFMETADATA1", *[f"; {OFFLINE_NOTE}"] * timeline.uses_later_frames]
     for start, end, phase in timeline.segments:
         title = re.sub(r"[=;#\\\n]", r"\\\g<0>", phase)
-        lines += ["[CHAPTER]", "TIMEBASE=1/1000", f"START={start * 1000:.0f}", f"END={end * 1000:.0f}", f"title={title}"]
+        lines += [
+            "[CHAPTER]",
+            "TIMEBASE=1/1000",
+            f"START={start * 1000:.0f}",
+            f"END={end * 1000:.0f}",
+            f"title={title}",
+        ]
     return "\n".join(lines) + "\n"
 
 
@@ -91,8 +97,10 @@ def challenge_table(timeline: Timeline, fps: float) -> str:
     names = [_as_text(name) for name in timeline.phase_names]
     frames = np.arange(math.ceil(timeline.duration * fps - 1e-6))
     # The frame on screen at a whole second is the last to start by then, and it must carry that second's phase.
-    samples = np.ceil((frames + 1) * timeline.fps / fps - 1e-6).astype(int) - 1 if fps > timeline.fps else (
-        np.floor(frames * timeline.fps / fps + 1e-6).astype(int)
+    samples = (
+        np.ceil((frames + 1) * timeline.fps / fps - 1e-6).astype(int) - 1
+        if fps > timeline.fps
+        else (np.floor(frames * timeline.fps / fps + 1e-6).astype(int))
     )
     phase_ids = timeline.phase_ids[np.minimum(samples, len(timeline) - 1)]
     return _csv(["Frame", "Phase"], enumerate(names[phase_id] for phase_id in phase_ids), separator="\t")

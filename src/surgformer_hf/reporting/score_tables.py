@@ -77,7 +77,9 @@ def _single_run_tables(report: Scores, protocol: str, per_video: bool) -> list[T
             by_phase,
             "Percentages, averaged over the videos that have the phase.",
         ),
-        Table("Segments, strict", ["Measure", "Mean"], by_segment, "Means over videos; ± is the deviation over videos."),
+        Table(
+            "Segments, strict", ["Measure", "Mean"], by_segment, "Means over videos; ± is the deviation over videos."
+        ),
     ]
     if per_video:
         rows = [[video, *(_figure(own[m]) for m in MEASURES)] for video, own in scores["per_video"].items()]
@@ -113,7 +115,9 @@ def _comparison_table(report: Scores) -> Table:
 
 def _heading(report: Scores) -> str:
     count, unlabelled = len(report["videos"]), report["unlabelled_seconds"]
-    heading = f"{count} video{'s' * (count > 1)}, {report['scored_seconds']:.0f} s scored, {unlabelled:.0f} s unlabelled"
+    heading = (
+        f"{count} video{'s' * (count > 1)}, {report['scored_seconds']:.0f} s scored, {unlabelled:.0f} s unlabelled"
+    )
     return heading + ("; NOT ONLINE" if report["uses_later_frames"] else "")
 
 

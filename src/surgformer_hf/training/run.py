@@ -30,10 +30,7 @@ from .resuming import check_same_run, last_whole_checkpoint, record_run
 from .starting_point import StartingPoint, load_starting_point
 from .trainer import PhaseTrainer
 
-_RECIPE_FIELDS = (
-    "total_batch_size num_train_epochs max_steps learning_rate warmup_epochs layer_decay weight_decay max_grad_norm "
-    "label_smoothing_factor fp16 bf16 seed"
-).split()  # noqa: SIM905
+_RECIPE_FIELDS = ["total_batch_size", "num_train_epochs", "max_steps", "learning_rate", "warmup_epochs", "layer_decay", "weight_decay", "max_grad_norm", "label_smoothing_factor", "fp16", "bf16", "seed"]
 
 
 def prepare(settings: RunSettings) -> SurgicalClips:
@@ -57,7 +54,7 @@ def run(settings: RunSettings) -> dict[str, dict[str, Any]]:
     model, processor = start.model, start.processor
     freeze_lower_layers(model, settings.model.freeze_layers)
     provenance = replace(start.provenance, dataset=preset.name, license=args.license, settings=_recipe(settings))
-    provenance = replace(provenance, inherited_licenses=derive_license(provenance)[1])
+    derive_license(provenance)  # A licence that cannot be had is refused now, not after training.
     repo_id = _take_over_publishing(args, trains)
 
     clips = _prepare(settings, splits, start)
@@ -100,7 +97,10 @@ def run(settings: RunSettings) -> dict[str, dict[str, Any]]:
     if trains and args.should_save:
         describe_checkpoint(output_dir, replace(provenance, training_videos=len(splits["train"]), results=results))
         if repo_id and args.process_index == 0:
-            print("Uploaded to", push_checkpoint(output_dir, repo_id, args.hub_private_repo is False, token=args.hub_token))
+            print(
+                "Uploaded to",
+                push_checkpoint(output_dir, repo_id, args.hub_private_repo is False, token=args.hub_token),
+            )
     return scores if args.process_index == 0 else {}
 
 
@@ -141,7 +141,9 @@ def _take_over_publishing(args: PhaseTrainingArguments, trains: bool) -> str | N
 
 def _prepare(settings: RunSettings, splits: dict[str, list[LabelledVideo]], start: StartingPoint) -> SurgicalClips:
     data = settings.data
-    return prepare_clips(splits, data.preset, start.processor, data.cache_dir, data.frame_fps, data.max_length_difference)
+    return prepare_clips(
+        splits, data.preset, start.processor, data.cache_dir, data.frame_fps, data.max_length_difference
+    )
 
 
 def _recipe(settings: RunSettings) -> dict[str, Any]:

@@ -40,7 +40,9 @@ def load_starting_point(arguments: ModelArguments, preset: Preset) -> StartingPo
             paper = SurgformerConfig()
             defaults = ("num_frames", "temporal_attention", "cls_aggregation")
             # DINOv2's weights are for 518×518, ten times the work of the paper's size.
-            size = min(source.settings["image_size"], paper.image_size - paper.image_size % source.settings["patch_size"])
+            size = min(
+                source.settings["image_size"], paper.image_size - paper.image_size % source.settings["patch_size"]
+            )
             settings = {key: getattr(paper, key) for key in defaults} | {"image_size": size} | settings
         model = build_model(source, preset.phases, keep_head, **settings)
         provenance = inherited_provenance(source)

@@ -1,0 +1,54 @@
+"""Setting each video's predictions beside its annotations."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ..timeline import UNLABELLED, Timeline
+from .annotations import Annotation
+
+
+def pair_videos(
+    references: Mapping[str, Annotation],
+    predictions: Mapping[str, Annotation],
+    skip_unpaired: bool,
+    max_length_difference: float,
+) -> dict[str, tuple[Timeline, Timeline]]:
+    """Truth and prediction, of equal length, by the reference's name."""
+    for own, others, lacking in ((references, predictions, "prediction"), (predictions, references, "reference")):
+        if unpaired := [annotation for key, annotation in own.items() if key not in others]:
+            more = f" and {len(unpaired) - 1} more" if len(unpaired) > 1 else ""
+            message = f"{unpaired[0].path}: no {lacking} for {unpaired[0].name}{more}"
+            if not skip_unpaired:
+                raise ValueError(f"{message}; to score only the videos that have both, give --skip-unpaired")
+            warnings.warn(f"{message}; left out", stacklevel=2)
+
+    pairs = {}
+    for key in (key for key in references if key in predictions):
+        reference, prediction = references[key], predictions[key]
+        rate_flags = "--reference-fps and --prediction-fps"
+        truth = trim_reference(reference, len(prediction.timeline), prediction.path, max_length_difference, rate_flags)
+        predicted = replace(prediction.timeline, phase_ids=prediction.timeline.phase_ids[: len(truth)])
+        if (gaps := (predicted.phase_ids == UNLABELLED) & (truth.phase_ids != UNLABELLED)).any():
+            raise ValueError(
+                f"{prediction.path}: has no prediction at {np.argmax(gaps) / truth.fps:g} s, which is labelled; "
+                "fill the gap, or check --prediction-fps"
+            )
+        pairs[reference.name] = truth, predicted
+    if not pairs:
+        raise ValueError("no video has both a reference and a prediction; they are paired by file name")
+    return pairs
+
+
+def trim_reference(reference: Annotation, length: int, other: Path, max_difference: float, rate_flags: str) -> Timeline:
+    """The annotation, cut to the `length` samples of the `other` file if it is longer. They must nearly agree."""
+    truth = reference.timeline
+    lengths = f"{other}: lasts {length / truth.fps:g} s, and {reference.path} {truth.duration:g} s"
+    if not abs(len(truth) - length) / truth.fps <= max_difference + 1e-6:
+        raise ValueError(f"{lengths}; check {rate_flags}, or allow it with --max-length-difference")
+    if len(truth) != length:
+        warnings.warn(f"{lengths}; the longer is trimmed", stacklevel=2)
+    return replace(truth, phase_ids=truth.phase_ids[:length])

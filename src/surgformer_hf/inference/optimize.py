@@ -1,0 +1,64 @@
+"""Exact savings at inference, made in the one model rather than in a copy of it."""
+
+from typing import TypeVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ..model.layers import SurgformerTemporalAttention
+
+Model = TypeVar("Model", bound=nn.Module)
+
+_HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.mkl.is_available()
+
+
+def optimize_for_inference(model: Model) -> Model:
+    """Make a Surgformer faster under `torch.no_grad()`, in place, with the same logits. It is put in eval mode.
+
+    The ordinary weights stay in the model and are the ones that get saved. `train()` and `load_state_dict()` undo
+    the folding; after changing weights in any other way, call this again.
+    """
+    model.eval()
+    for module in list(model.modules()):
+        if isinstance(module, SurgformerTemporalAttention):
+            module.folded = _FoldedLinear(module.segments[-1].get_submodule("proj"), module.output)
+        elif type(module) is nn.Linear:
+            module.__class__ = _FastLinear
+    return model
+
+
+class _FastLinear(nn.Linear):
+    def forward(self, tokens: Tensor) -> Tensor:
+        return _linear(tokens, self.weight, self.bias)
+
+
+class _FoldedLinear(nn.Module):
+    """Two affine layers as one. Its buffers are not persistent, so no state dict holds them."""
+
+    weight: Tensor
+    bias: Tensor
+
+    @torch.no_grad()
+    def __init__(self, first: nn.Module, second: nn.Linear) -> None:
+        super().__init__()
+        outer, dtype = second.weight.float(), second.weight.dtype
+        weight = outer @ first.get_parameter("weight").float()
+        bias = outer @ first.get_parameter("bias").float() + second.bias
+        self.register_buffer("weight", weight.to(dtype), persistent=False)
+        self.register_buffer("bias", bias.to(dtype), persistent=False)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return _linear(tokens, self.weight, self.bias)
+
+
+def _linear(tokens: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """oneDNN's float32 product, where it applies: PyTorch's default, MKL, is slower on AMD's processors."""
+    if (
+        _HAS_ONEDNN
+        and tokens.is_cpu
+        and tokens.dtype == torch.float32
+        and not (torch.is_grad_enabled() or torch.is_autocast_enabled("cpu") or torch.compiler.is_compiling())
+    ):
+        return torch.ops.mkldnn._linear_pointwise(tokens, weight, bias, "none", [], "")
+    return F.linear(tokens, weight, bias)

@@ -1,0 +1,51 @@
+"""Coarse-to-fine search: label a grid of seconds, and bisect only where the answer changes or is unsure."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+Classify = Callable[[NDArray[np.int64]], NDArray[np.float32]]
+
+
+@dataclass(frozen=True)
+class Search:
+    """A phase shorter than `grid_seconds` can fall between two grid points that agree, and be missed."""
+
+    grid_seconds: int = 32
+    min_confidence: float = 0.5
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.grid_seconds <= 256:
+            raise ValueError(f"the grid must be from 1 to 256 seconds, not {self.grid_seconds}")
+        if not 0 <= self.min_confidence <= 1:
+            raise ValueError(f"the least confidence must be from 0 to 1, not {self.min_confidence}")
+
+    def fill(
+        self, classify: Classify, first: int, last: int, probabilities: NDArray[np.float32], computed: NDArray[np.bool_]
+    ) -> None:
+        """Fill in the seconds from `first` to `last`, inclusive. Each round of bisection is one call to `classify`."""
+
+        def compute(seconds: list[int]) -> None:
+            if new := [second for second in seconds if not computed[second]]:
+                probabilities[new], computed[new] = classify(np.array(new)), True
+
+        grid = [*range(first, last, self.grid_seconds), last]
+        compute(grid)
+        spans = list(pairwise(grid))
+        while spans:
+            halves = []
+            for left, right in spans:
+                if self._needs_bisecting(right - left, probabilities[left], probabilities[right]):
+                    halves += [(left, (left + right) // 2), ((left + right) // 2, right)]
+                else:  # Both ends favour one phase, and so does any blend of them.
+                    probabilities[left : right + 1] = np.linspace(*probabilities[[left, right]], right - left + 1)
+            compute([middle for _, middle in halves[::2]])
+            spans = halves
+
+    def _needs_bisecting(self, length: int, left: NDArray[np.float32], right: NDArray[np.float32]) -> bool:
+        # Doubt buys one extra look and no more, or an unsure model would be run on every second.
+        is_unsure = min(left.max(), right.max()) < self.min_confidence and 2 * length > self.grid_seconds + 1
+        return length > 1 and bool(left.argmax() != right.argmax() or is_unsure)

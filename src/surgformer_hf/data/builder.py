@@ -31,7 +31,7 @@ class PreparedVideo(NamedTuple):
 
 
 class SurgicalClips(datasets.GeneratorBasedBuilder):
-    """Rows of `video`, `time`, `seconds` (how long the frame stands, 1 unless frames are sparse) and `label`.
+    """Rows of `video`, `time`, `seconds` (how long the frame stands, 1 unless frames are sparse) and `labels`.
 
     Unlabelled frames have no row in the training split, and the label -1 in the others, which keeps their time whole.
     """
@@ -53,7 +53,7 @@ class SurgicalClips(datasets.GeneratorBasedBuilder):
             "video": datasets.Value("string"),
             "time": datasets.Value("int32"),
             "seconds": datasets.Value("int32"),
-            "label": datasets.ClassLabel(names=list(self.phases)),
+            "labels": datasets.ClassLabel(names=list(self.phases)),
         }
         return datasets.DatasetInfo(features=datasets.Features(features))
 
@@ -66,7 +66,7 @@ class SurgicalClips(datasets.GeneratorBasedBuilder):
             for time, seconds in zip(times.tolist(), np.diff(times, append=len(timeline)).tolist(), strict=True):
                 label = int(timeline.phase_ids[time])
                 if label != UNLABELLED or split != "train":
-                    yield f"{name}@{time}", {"video": name, "time": time, "seconds": seconds, "label": label}
+                    yield f"{name}@{time}", {"video": name, "time": time, "seconds": seconds, "labels": label}
 
     def as_clips(
         self, split: str, processor: SurgformerVideoProcessor, num_frames: int | None = None, normalize: bool = True
@@ -86,8 +86,6 @@ class GatherClips:
     normalize: bool
 
     def __call__(self, rows: dict[str, list[Any]]) -> dict[str, Any]:
-        if not {"video", "time", "label"} <= rows.keys():  # One column was asked for, as in `data["label"]`.
-            return rows
         seconds = clip_seconds(rows["time"], self.num_frames, self.processor.frame_interval)
         clips = [
             torch.from_numpy(self.stores[video].frames_at(s)) for video, s in zip(rows["video"], seconds, strict=True)
@@ -95,7 +93,7 @@ class GatherClips:
         return {
             "pixel_values": [self.processor.normalize_frames(clip) for clip in clips] if self.normalize else clips,
             # -100 is what the loss ignores.
-            "labels": [-100 if label == UNLABELLED else label for label in rows["label"]],
+            "labels": [-100 if label == UNLABELLED else label for label in rows["labels"]],
         }
 
 

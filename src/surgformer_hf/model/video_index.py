@@ -21,6 +21,8 @@ MAX_PIXELS = 8192 * 4320
 
 # FFmpeg also "plays" text, pictures and playlists; a playlist could make it fetch from elsewhere.
 _NOT_RECORDINGS = ("tty", "image2", "_pipe", "concat", "hls", "dash", "bin")
+# Frames are stored out of order, by at most this many.
+MAX_REORDERING = 16
 # In stream formats a step of the clock backwards, or further forwards than this, joins two recordings.
 _CLOCK_JUMP_SECONDS = 10
 
@@ -68,9 +70,11 @@ class PacketIndex:
     timed_by_order: bool
     """The file stores no display times, so `times[n]` is for the n-th frame out of the decoder."""
     declared_seconds: float | None
+    is_whole: bool
+    """It has as many packets as it declares."""
     ends_early: bool
     is_clean: bool
-    """An indexed container with one picture size, whose packets are all timed, whole, shown and accounted for."""
+    """An indexed container with plain keyframes, whose packets are all timed, whole, shown and accounted for."""
 
 
 def scan_packets(path: Path) -> PacketIndex:
@@ -80,15 +84,15 @@ def scan_packets(path: Path) -> PacketIndex:
         check_limits(path, declared or 0, stream.width, stream.height)
 
         stamps, flags = array("d"), array("b")
-        others_end, may_change_size = 0.0, False
+        file_end, is_plain = 0.0, True
         # Where only the whole file has a duration, sound that outlasts the picture must not pass for a cut.
         for packet in read_packets(stream, all_streams=stream.duration is None):
             if packet.stream is stream:
                 stamps.extend(np.nan if stamp is None else stamp * tick for stamp in (packet.pts, packet.dts))
                 flags.extend((packet.is_keyframe, packet.is_discard, packet.is_corrupt))
-                may_change_size = may_change_size or (packet.is_keyframe and _may_change_size(packet))
-            elif packet.pts is not None:
-                others_end = max(others_end, float(packet.pts * packet.time_base))
+                is_plain = is_plain and (not packet.is_keyframe or _is_plain_keyframe(packet))
+            if stream.duration is None and packet.pts is not None:
+                file_end = max(file_end, (packet.pts + (packet.duration or 0)) * float(packet.time_base))
         if not stamps:
             raise ValueError(f"{path}: holds no frames")
         times, decode_times = np.array(stamps).reshape(-1, 2).T
@@ -107,15 +111,18 @@ def scan_packets(path: Path) -> PacketIndex:
             raise ValueError(f"{path}: holds no frames")
         step = float(np.median(np.diff(shown))) if len(shown) > 1 else nominal_step
 
-        end = max(shown[-1] + step, others_end) if stream.duration is None else shown[-1] + step - shown[0]
+        end = max(shown[-1] + step, file_end) if stream.duration is None else shown[-1] + step - shown[0]
         falls_short = declared is not None and end < declared - max(0.5, 2 * step)
-        ends_early = bool(is_corrupt[-1] or (falls_short and stream.frames != len(times)))
+        is_whole = stream.frames == len(times) and not is_corrupt[-1]
+        ends_early = not is_whole and bool(is_corrupt[-1] or falls_short)
         is_clean = (
             container.format.name.startswith(("mov", "matroska"))
-            and not (ends_early or may_change_size or is_corrupt.any() or np.isnan(times).any())
+            and is_plain
+            and not (ends_early or is_corrupt.any() or np.isnan(times).any())
             and stream.frames in (0, len(times))
         )
-        return PacketIndex(times, np.flatnonzero(is_key), step, timed_by_order, declared, ends_early, is_clean)
+        keyframes = np.flatnonzero(is_key)
+        return PacketIndex(times, keyframes, step, timed_by_order, declared, is_whole, ends_early, is_clean)
 
 
 def check_limits(path: Path, seconds: float, width: int, height: int) -> None:
@@ -125,18 +132,17 @@ def check_limits(path: Path, seconds: float, width: int, height: int) -> None:
         raise ValueError(f"{path}: its frames are {width}×{height}; the limit is 8K (8192×4320)")
 
 
-def _may_change_size(keyframe: Any) -> bool:
-    """False only for H.264 or HEVC, stored as in MP4, that brings no new sequence parameters."""
-    codec = keyframe.stream.codec_context.name
-    if codec not in ("h264", "hevc") or keyframe.has_sidedata("new_extradata"):
-        return True
-    data, position = memoryview(keyframe), 0
+def _is_plain_keyframe(packet: Any) -> bool:
+    """H.264 or HEVC, stored as in MP4, that is a whole fresh start and brings no new picture size."""
+    codec = packet.stream.codec_context.name
+    if codec not in ("h264", "hevc") or packet.has_sidedata("new_extradata"):
+        return False
+    data, position, units = memoryview(packet), 0, set()
     while position + 4 < len(data):  # Each unit is a four-byte length, then a byte that holds its type.
-        header = data[position + 4]
-        if header & 0x1F == 7 if codec == "h264" else header >> 1 == 33:
-            return True
+        units.add(data[position + 4] & 0x1F if codec == "h264" else data[position + 4] >> 1)
         position += 4 + int.from_bytes(data[position : position + 4])
-    return False
+    fresh_starts, sequence_parameters = ({5}, 7) if codec == "h264" else ({19, 20, 21}, 33)
+    return bool(units & fresh_starts) and sequence_parameters not in units
 
 
 def _declared_seconds(stream: Any) -> float | None:
@@ -154,7 +160,7 @@ def _join_clocks(times: NDArray[np.float64], frame_seconds: float) -> NDArray[np
     """Shift each stretch after a jump of the clock to start one frame after the stretch before it."""
     timed = np.flatnonzero(~np.isnan(times))
     steps = np.diff(times[timed])
-    reordering = 17 * frame_seconds  # B-frames step back too, by at most 16 frames.
+    reordering = (MAX_REORDERING + 1) * frame_seconds
     jumps = np.flatnonzero((steps < -reordering) | (steps > max(_CLOCK_JUMP_SECONDS, reordering)))
     stretches = np.split(timed, jumps + 1)
     joined = times.copy()

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .video_decoding import Frame, decode_with_decord, decode_with_pyav, upright_rgb
-from .video_index import check_limits, scan_packets
+from .video_index import MAX_REORDERING, check_limits, scan_packets
 
 try:  # Under `try`, so that a Hub repo loads without it.
     import av
@@ -47,11 +47,12 @@ class Recording:
             raise ValueError(f"{self.path}: none of its frames can be decoded")
         self._packet_times = index.times - index.times[number]
         self._frame_bytes = first.width * first.height * 3
-        self._suits_decord = index.is_clean and number == 0 and not first.rotation
+        # For deeper colour, decord's pixels are not quite PyAV's.
+        self._suits_decord = index.is_clean and number == 0 and not first.rotation and first.format.name == "yuv420p"
 
         shown = np.flatnonzero(self._packet_times >= 0)
         self._packets = shown[np.argsort(self._packet_times[shown], kind="stable")]
-        is_cut = not index.is_clean and self._drop_broken_end()
+        is_cut = not index.is_whole and self._drop_broken_end()
         self._times = self._packet_times[self._packets]
         self.last_frame_time = float(self._times[-1])
         self.duration = self.last_frame_time + index.frame_seconds
@@ -112,17 +113,19 @@ class Recording:
             self._packets = self._packets[: max(len(self._packets) - 4 * index.ends_early, 1)]
             return index.ends_early
 
-        is_broken = index.ends_early
-        if not is_broken and self._packet_times[last] > 0:
+        is_cut = index.ends_early
+        # Only decoding shows that the last packet of a format without lengths stops short.
+        if index.declared_seconds is None and not is_cut and self._packet_times[last] > 0:
             frames = decode_with_pyav(self.path, index, np.array([last]), threads=False)
-            is_broken = not any(number == last and not frame.is_corrupt for number, frame in frames)
-        if not is_broken and index.declared_seconds is not None:
-            return False
+            is_cut = not any(number == last and not frame.is_corrupt for number, frame in frames)
+        if is_cut and len(self._packets) > 1:
+            self._packets = self._packets[self._packets != last]
 
-        # Frames are stored out of order, so a cut can lose one that is shown before the last one stored.
-        whole = self._packets[self._packets != last] if is_broken and len(self._packets) > 1 else self._packets
-        times = self._packet_times[whole]
-        holes = np.flatnonzero(np.diff(times) > 1.5 * index.frame_seconds)
-        holes = holes[times[holes + 1] >= np.nanmin(self._packet_times[-2:], initial=times[-1])]
-        self._packets = whole[: holes[0] + 1] if len(holes) else whole
-        return is_broken or len(holes) > 0
+        # Where frames are stored out of order, a cut loses some that are shown before the last ones it leaves.
+        holes = np.flatnonzero(np.diff(self._packet_times[self._packets]) > 1.5 * index.frame_seconds)
+        late_holes = holes[holes >= len(self._packets) - MAX_REORDERING]
+        has_steady_rate = len(late_holes) == len(holes)
+        if len(late_holes) and (np.diff(self._packets) < 0).any() and (is_cut or has_steady_rate):
+            self._packets = self._packets[: late_holes[0] + 1]
+            return True
+        return is_cut

@@ -29,7 +29,7 @@ def _warp(
     return (warped + _GREY).round_().clamp_(0, 255).to(torch.uint8).view(clip.shape)
 
 
-# RandAugment's operations on a uint8 clip. The strength runs from -1 to 1, where 1 is magnitude 10 and the sign is random.
+# RandAugment's operations on a uint8 clip. A strength of ±1 is magnitude 10; the sign is drawn at random.
 OPERATIONS: dict[str, Callable[[Tensor, float], Tensor]] = {
     "autocontrast": lambda clip, _: F.autocontrast(clip),
     "equalize": lambda clip, _: F.equalize(clip),

@@ -30,7 +30,20 @@ from .resuming import check_same_run, last_whole_checkpoint, record_run
 from .starting_point import StartingPoint, load_starting_point
 from .trainer import PhaseTrainer
 
-_RECIPE_FIELDS = ["total_batch_size", "num_train_epochs", "max_steps", "learning_rate", "warmup_epochs", "layer_decay", "weight_decay", "max_grad_norm", "label_smoothing_factor", "fp16", "bf16", "seed"]
+_RECIPE_FIELDS = (
+    "total_batch_size",
+    "num_train_epochs",
+    "max_steps",
+    "learning_rate",
+    "warmup_epochs",
+    "layer_decay",
+    "weight_decay",
+    "max_grad_norm",
+    "label_smoothing_factor",
+    "fp16",
+    "bf16",
+    "seed",
+)
 
 
 def prepare(settings: RunSettings) -> SurgicalClips:

@@ -86,7 +86,7 @@ class PhaseTrainer(Trainer):
         rows = dataset.with_format("numpy")[:]
         return self.metric.compute(
             predictions=logits.argmax(-1).repeat(rows["seconds"]),
-            references=rows["label"].repeat(rows["seconds"]),
+            references=rows["labels"].repeat(rows["seconds"]),
             video_ids=rows["video"].repeat(rows["seconds"]).tolist(),
             num_phases=logits.shape[-1],
             forgiveness=self.forgiveness,

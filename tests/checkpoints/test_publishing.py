@@ -1,0 +1,103 @@
+import json
+
+import pytest
+from huggingface_hub import ModelCard
+from transformers import AutoModel, AutoVideoProcessor
+
+from surgformer_hf import SurgformerConfig, SurgformerVideoProcessor
+from surgformer_hf.checkpoints.model_card import card_for_folder, derive_license, describe_checkpoint, render_card
+from surgformer_hf.checkpoints.provenance import Provenance
+from surgformer_hf.data.presets import PRESETS
+from surgformer_hf.evaluation.frame_scores import MEASURES
+from tests.support import ROOT, python
+from tests.support.hub import loopback_hub
+from tests.support.tiny import save_tiny_checkpoint
+from tests.support.training import tiny_run
+
+
+@pytest.fixture
+def hub(tmp_path):
+    with loopback_hub() as server:
+        server.env["HF_HOME"] = str(tmp_path / "home")
+        yield server
+
+
+def test_train_push_and_load_by_name_without_the_package(hub, synthetic_data, video, tmp_path):
+    flags = [*tiny_run(synthetic_data, tmp_path / "run"), "--push_to_hub", "--hub_model_id=lab/model"]
+    python(ROOT / "scripts" / "run_phase.py", *flags, "--report_to=tensorboard", env=hub.env)
+    assert list((tmp_path / "run").rglob("events.out.tfevents.*"))
+    repo = hub.repos["lab/model"]
+    assert repo["private"]
+    assert {name for name in repo["files"] if not name.endswith(".py")} == {
+        "README.md",
+        "config.json",
+        "model.safetensors",
+        "provenance.json",
+        "video_preprocessor_config.json",
+    }
+    for secret in (str(tmp_path.parent), "case01", "case03"):
+        assert not any(secret.encode() in content for content in repo["files"].values())
+    results = ModelCard(repo["files"]["README.md"].decode()).data.eval_results
+    claimed = next(r for r in results if (r.dataset_split, r.metric_name) == ("test", "jaccard (relaxed)"))
+    measured = json.loads((tmp_path / "run" / "test_scores.json").read_text())["relaxed"]["jaccard"]
+    assert claimed.metric_value == round(measured, 2)
+
+    script = ROOT / "tests" / "support" / "without_package.py"
+    answers = json.loads(python(script, "lab/model", video, env=hub.env).stdout)
+    inputs = AutoVideoProcessor.from_pretrained(tmp_path / "run")(video)
+    logits = AutoModel.from_pretrained(tmp_path / "run")(**inputs).logits[0]
+    assert answers["logits"][0] == pytest.approx(logits.tolist(), abs=1e-6)
+    assert answers["pipeline"][0]["score"] == pytest.approx(logits.softmax(-1).max().item(), abs=1e-6)
+
+
+def test_an_existing_public_repo_needs_consent(hub, checkpoint):
+    hub.repos["lab/open"] = {"private": False, "files": {}}
+    command = ["-m", "surgformer_hf", "push", checkpoint, "lab/open"]
+    assert "--public" in python(*command, env=hub.env, check=False).stderr
+    assert not hub.repos["lab/open"]["files"]
+    python(*command, "--public", env=hub.env)
+    assert hub.repos["lab/open"]["files"]["model.safetensors"] == (checkpoint / "model.safetensors").read_bytes()
+
+
+def test_the_metrics_space_works_without_the_package(hub, tmp_path):
+    python("-m", "surgformer_hf", "push", "--metric", "lab/phase-score", env=hub.env)
+    assert hub.repos["lab/phase-score"]["private"]
+    code = (
+        "import sys; sys.modules['surgformer_hf'] = None; import evaluate; metric = evaluate.load('lab/phase-score');"
+        "print(metric.compute(predictions=[0, 0], references=[0, 1], video_ids=['v', 'v'])['strict']['accuracy'])"
+    )
+    assert python("-c", code, env=hub.env).stdout.strip() == "50.0"
+
+
+def test_a_card_claims_only_what_was_measured_on_its_weights(tmp_path):
+    scores = {"strict": dict.fromkeys(MEASURES, 61.5)}
+    result = {"split": "test", "videos": 2, "is_standard_split": False, "num_frames": 8, "scores": scores}
+    describe_checkpoint(save_tiny_checkpoint(tmp_path), Provenance(dataset="cholec80", results=[result]))
+    assert "61.5" in card_for_folder(tmp_path, "lab/model")
+    card = card_for_folder(save_tiny_checkpoint(tmp_path, seed=1), "lab/model")
+    assert "61.5" not in card
+    assert "Nothing has been measured" in card
+
+
+def test_the_licence_follows_the_data_and_the_starting_weights():
+    assert derive_license(Provenance(dataset="cholec80", inherited_licenses=["apache-2.0"]))[0] == "cc-by-nc-sa-4.0"
+    assert derive_license(Provenance(dataset="custom", inherited_licenses=["cc-by-nc-4.0"]))[0] == "cc-by-nc-4.0"
+    assert derive_license(Provenance(dataset="custom"))[0] == "other"
+    assert derive_license(Provenance(dataset="custom", license="mit"))[0] == "mit"
+    with pytest.raises(ValueError, match="cannot be mit"):
+        derive_license(Provenance(dataset="autolaparo", license="mit"))
+
+
+def shipped_card(dataset):
+    preset = PRESETS[dataset]
+    aggregation, videos = {"cholec80": ("target", 40), "autolaparo": ("mean", 10)}[dataset]
+    config = SurgformerConfig(id2label=dict(enumerate(preset.phases)), cls_aggregation=aggregation)
+    start = "facebook/timesformer-base-finetuned-k400"
+    provenance = Provenance("a TimeSformer", start, ["cc-by-nc-4.0"], dataset=dataset, training_videos=videos)
+    processor = SurgformerVideoProcessor(do_crop_margin=preset.crop_margin)
+    return render_card(f"OWNER/surgformer-{dataset}", config, processor, provenance)
+
+
+@pytest.mark.parametrize("dataset", ["cholec80", "autolaparo"])
+def test_the_shipped_cards_follow_the_template(dataset):
+    assert (ROOT / "model_cards" / f"surgformer-{dataset}.md").read_text(encoding="utf-8") == shipped_card(dataset)

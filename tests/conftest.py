@@ -1,0 +1,46 @@
+import os
+
+# Set before the libraries are imported. Test processes run side by side, so each gets one thread.
+os.environ |= {"OMP_NUM_THREADS": "1", "HF_UPDATE_DOWNLOAD_COUNTS": "0", "HF_HUB_OFFLINE": "1"}
+
+import pytest
+from hypothesis import settings
+
+from surgformer_hf.cli import main
+from surgformer_hf.data.synthetic import write_dataset, write_video
+from tests.support.tiny import noise_frames, save_tiny_checkpoint
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def checkpoint(tmp_path_factory):
+    return save_tiny_checkpoint(tmp_path_factory.mktemp("checkpoint"))
+
+
+@pytest.fixture(scope="session")
+def video(tmp_path_factory):
+    """41 seconds, 0 to 40, at 5 fps."""
+    path = tmp_path_factory.mktemp("video") / "case.mp4"
+    write_video(path, noise_frames(203), fps=5)
+    return path
+
+
+@pytest.fixture(scope="session")
+def synthetic_data(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("synthetic")
+    write_dataset(folder, count=4)
+    return folder
+
+
+@pytest.fixture
+def surgformer(capsys):
+    """Runs the command in this process, and returns its status, output and errors."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        status = main([str(argument) for argument in arguments])
+        return status, *capsys.readouterr()
+
+    return run

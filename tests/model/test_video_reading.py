@@ -1,0 +1,142 @@
+import shutil
+import sys
+import warnings
+
+import numpy as np
+import pytest
+
+from surgformer_hf import read_frames
+from surgformer_hf.model import video_index, video_reading
+from surgformer_hf.model.video_reading import Recording
+from tests.support import recordings
+from tests.support.recordings import FORMS, MPEG2, X264, X265, encode, ffmpeg, read_time_ms
+
+pytestmark = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs the ffmpeg command to make recordings")
+
+
+def stamps(frames):
+    return [read_time_ms(frame) for frame in frames]
+
+
+@pytest.mark.parametrize("name", [name for name in FORMS if "truncated" not in name])
+def test_every_form_gives_the_frame_on_screen(name, tmp_path, monkeypatch):
+    expected = recordings.make(name, tmp_path, seconds=8)["expected_ms"]
+    for hidden in ({}, {"decord": None}):
+        with monkeypatch.context() as patch, warnings.catch_warnings(action="error"):
+            for module, value in hidden.items():
+                patch.setitem(sys.modules, module, value)
+            frames = list(read_frames(tmp_path / name))
+            sought = list(Recording(tmp_path / name).frames_at([1, 5, 7]))
+        assert stamps(frames) == expected
+        assert all(np.array_equal(frame, frames[second]) for frame, second in zip(sought, [1, 5, 7], strict=True))
+    if "untagged" not in name:
+        assert np.abs(recordings.read_patches(frames[1]) - recordings.PATCHES).max() < 6
+
+
+@pytest.mark.parametrize(("name", "is_used"), [("h264.mkv", True), ("edit_list.mp4", False), ("h264.ts", False)])
+def test_decord_seeks_in_clean_files_only(name, is_used, tmp_path, monkeypatch):
+    pytest.importorskip("decord", reason="decord has no wheel for this platform")
+    recordings.make(name, tmp_path, seconds=8)
+    recording, seen, real = Recording(tmp_path / name), [], video_reading.decode_with_decord
+    monkeypatch.setattr(video_reading, "decode_with_decord", lambda *a: (seen.append(1) or f for f in real(*a)))
+    assert len(list(recording.frames_at([2, 6]))) == 2
+    assert len(seen) == 2 * is_used
+
+
+@pytest.mark.parametrize("name", ["truncated_faststart.mp4", "truncated.mkv"])
+def test_a_cut_off_file_gives_its_start_and_both_durations(name, tmp_path):
+    expected = recordings.make(name, tmp_path)["expected_ms"]
+    with pytest.warns(UserWarning, match=r"cut off; [67]\.\d s can be read, and the file declares 12\.0 s"):
+        assert stamps(read_frames(tmp_path / name)) == expected[:7]
+
+
+@pytest.mark.filterwarnings("ignore:.*cut off")
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [("a.ts", X264), ("a.mkv", X264), ("a.avi", X264), ("a.mpg", MPEG2), ("a.mp4", f"{X264} -movflags +faststart")],
+)
+def test_wherever_a_file_is_cut_every_frame_read_is_right(name, codec, tmp_path):
+    encode(tmp_path / name, 4, codec)
+    whole = (tmp_path / name).read_bytes()
+    for share in np.random.default_rng(0).uniform(0.5, 1, 12):
+        (tmp_path / name).write_bytes(whole[: int(share * len(whole))])
+        found = stamps(read_frames(tmp_path / name, fps=25))
+        assert len(found) >= 25
+        assert found == list(range(0, 40 * len(found), 40))
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [
+        ("a.ts", f"{X265} -pix_fmt yuv420p"),
+        ("a.ts", f"{X264}:open-gop=1 -g 12 -output_ts_offset 95440"),  # The 33-bit clock wraps on the way.
+        ("a.mp4", f"{X264} -movflags frag_keyframe+empty_moov"),
+        ("a.mp4", f"{X264}:intra-refresh=1 -bf 0 -g 20"),
+        ("a.mkv", f"{X264}:interlaced=1 -g 10"),
+        ("a.avi", "-c:v mpeg4 -q:v 3 -bf 2"),
+        ("a.wmv", "-c:v wmv2 -q:v 3"),
+        ("a.webm", "-c:v libvpx -deadline realtime -b:v 1M"),
+        ("a.mov", "-c:v prores -pix_fmt yuv422p10le"),
+        ("a.flv", X264),
+        ("a.h264", X264),
+    ],
+)
+def test_other_mixes_of_codec_and_container(name, codec, tmp_path):
+    encode(tmp_path / name, 6, codec)
+    with warnings.catch_warnings(action="error"):
+        assert stamps(read_frames(tmp_path / name)) == list(range(0, 6000, 1000))
+        assert stamps(Recording(tmp_path / name).frames_at([5.9])) == [5880]
+
+
+def test_a_stream_joined_between_keyframes_starts_at_its_first_picture(tmp_path):
+    encode(tmp_path / "a.ts", 8, X264)
+    whole = (tmp_path / "a.ts").read_bytes()
+    (tmp_path / "a.ts").write_bytes(whole[len(whole) // 188 // 6 * 188 :])
+    assert stamps(read_frames(tmp_path / "a.ts")) == list(range(2400, 8000, 1000))
+
+
+def test_a_clock_that_leaps_forward_is_joined(tmp_path):
+    encode(tmp_path / "a.ts", 3, X264)
+    encode(tmp_path / "b.ts", 3, f"{X264} -output_ts_offset 5000", start=3)
+    (tmp_path / "c.ts").write_bytes((tmp_path / "a.ts").read_bytes() + (tmp_path / "b.ts").read_bytes())
+    assert stamps(read_frames(tmp_path / "c.ts")) == list(range(0, 6000, 1000))
+
+
+def test_sound_that_outlasts_the_picture_is_no_cut(tmp_path):
+    encode(tmp_path / "a.mp4", 3, X264)
+    ffmpeg("-i", tmp_path / "a.mp4", "-f", "lavfi", "-i", "sine=d=9", "-c:v", "copy", "-c:a", "mp2", tmp_path / "b.mkv")
+    with warnings.catch_warnings(action="error"):
+        assert stamps(read_frames(tmp_path / "b.mkv")) == [0, 1000, 2000]
+
+
+def test_damage_in_the_middle_keeps_time_and_is_reported(tmp_path):
+    encode(tmp_path / "a.mp4", 10, X264)
+    content = bytearray((tmp_path / "a.mp4").read_bytes())
+    start, end = int(0.3 * len(content)), int(0.45 * len(content))
+    content[start:end] = bytes(end - start)
+    (tmp_path / "a.mp4").write_bytes(content)
+    with pytest.warns(UserWarning, match="damaged"):
+        found = stamps(read_frames(tmp_path / "a.mp4"))
+    assert (found[:3], found[8:]) == ([0, 1000, 2000], [8000, 9000])
+
+
+def test_what_is_no_recording_is_refused(tmp_path):
+    recordings.make("truncated_no_index.mp4", tmp_path, seconds=2)
+    (tmp_path / "notes.txt").write_text("FFmpeg would play this as a terminal.\n" * 99)
+    (tmp_path / "empty.mp4").touch()
+    ffmpeg("-f", "lavfi", "-i", "sine=d=1", tmp_path / "sound.mp4")
+    ffmpeg("-f", "lavfi", "-i", "color", "-frames:v", 1, tmp_path / "picture.png")
+    for path in tmp_path.iterdir():
+        with pytest.raises(ValueError, match=f"{path.name}: not a video"):
+            read_frames(path)
+    with pytest.raises(FileNotFoundError, match=r"missing\.mp4"):
+        read_frames(tmp_path / "missing.mp4")
+
+
+def test_limits(tmp_path, video, monkeypatch):
+    ffmpeg("-f", "lavfi", "-i", "color=s=16x16:r=1/600", "-frames:v", 150, tmp_path / "long.mkv")
+    with pytest.raises(ValueError, match="the limit is 24"):
+        read_frames(tmp_path / "long.mkv")
+    monkeypatch.setattr(video_index, "MAX_PIXELS", 1000)
+    with pytest.raises(ValueError, match="the limit is 8K"):
+        read_frames(video)

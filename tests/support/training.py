@@ -1,0 +1,23 @@
+from surgformer_hf.data.synthetic import PHASES
+from tests.support.tiny import SIZES
+
+
+def tiny_run(data_dir, output_dir, **changes):
+    """The flags for a few steps of a tiny model on the synthetic data."""
+    settings = SIZES | {
+        "data_dir": data_dir,
+        "cache_dir": data_dir / "cache",
+        "output_dir": output_dir,
+        "phases": ",".join(PHASES),
+        "train_videos": "1",
+        "validation_videos": "2",
+        "test_videos": "3",
+        "per_device_train_batch_size": 16,
+        "num_train_epochs": 2,
+        "warmup_epochs": 0.5,
+        "learning_rate": 1e-3,
+        "report_to": "none",
+        "use_cpu": True,
+        "disable_tqdm": True,
+    }
+    return [f"--{name}={value}" for name, value in (settings | changes).items() if value is not None]

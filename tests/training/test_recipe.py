@@ -1,0 +1,104 @@
+import pytest
+import torch
+from torch.testing import assert_close
+
+from surgformer_hf import SurgformerVideoProcessor
+from surgformer_hf.training.arguments import AugmentationArguments
+from surgformer_hf.training.augmentation import OPERATIONS, ClipAugmentation
+from surgformer_hf.training.recipe_files import RECIPES, parse_settings
+from surgformer_hf.training.trainer import PhaseTrainer
+from tests.support.tiny import noise_frames, tiny_model
+
+PROCESSOR = SurgformerVideoProcessor(size={"height": 32, "width": 32}, do_crop_margin=False)
+
+
+def settings(*flags):
+    return parse_settings([*map(str, flags), "--report_to=none", "--use_cpu"])
+
+
+def test_every_parameter_gets_the_papers_rate_and_decay(tmp_path):
+    args = settings("--recipe=cholec80", "--gradient_accumulation_steps=3", "--output_dir", tmp_path).training
+    model = tiny_model(num_hidden_layers=12)
+    trainer = PhaseTrainer(model=model, args=args, train_dataset=range(24 * 4), augmentation=None, forgiveness="")
+    trainer.create_optimizer_and_scheduler(num_training_steps=50 * 4)
+    groups = {parameter: group for group in trainer.optimizer.param_groups for parameter in group["params"]}
+    assert (args.max_grad_norm, args.num_train_epochs, args.label_smoothing_factor) == (0, 50, 0.1)
+
+    peak, floor = 1.875e-4, 1e-6 * 24 / 64
+    schedule = {0: 0, 10: peak / 2, 20: peak, 110: (peak + floor) / 2, 200: floor}
+    for step in range(201):
+        for name, parameter in model.named_parameters() if step in schedule else ():
+            layer = 0 if "embeddings" in name else int(name.split(".")[2]) + 1 if "layers" in name else 13
+            is_exempt = name.endswith(("bias", "norm.weight", "cls_token", "position_embeddings", "time_embeddings"))
+            group = groups[parameter]
+            assert group["lr"] == pytest.approx(schedule[step] * 0.75 ** (13 - layer), rel=1e-9), (step, name)
+            assert (group["weight_decay"], group["betas"], group["eps"]) == (0.05 * (not is_exempt), (0.9, 0.999), 1e-8)
+        trainer.optimizer.step()
+        trainer.lr_scheduler.step()
+
+
+@pytest.mark.parametrize("name", [name for name in RECIPES if name.endswith("x4")])
+def test_each_ablation_recipe_is_what_its_name_says(name):
+    model, data, *_ = settings("--recipe", name)
+    variants = {
+        ("global", "mean"): "baseline",
+        ("hierarchical", "mean"): "hta-ma",
+        ("hierarchical", "target"): "hta-tfa",
+    }
+    variant = variants[model.temporal_attention, model.cls_aggregation]
+    assert name == f"{data.dataset}-{variant}-{model.num_frames}x{model.frame_interval}"
+    assert model.test_num_frames is None
+
+
+def test_flags_beat_files_and_files_beat_recipes(tmp_path):
+    (tmp_path / "mine.yaml").write_text(
+        "extends: cholec80\nnum_frames: 8\nLayer-Decay: 6e-1\nphases: [No, Yes]\ntrain_videos: [010, 2-3]\naugment: no"
+    )
+    model, data, augmentation, training = settings("--recipe", tmp_path / "mine.yaml", "--num-frames", 12)
+    assert (model.num_frames, model.test_num_frames, training.layer_decay, augmentation.augment) == (12, 24, 0.6, False)
+    assert (data.preset.phases, data.train_videos) == (("No", "Yes"), ["010", "2-3"])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("num_frame: 8", "did you mean num_frames"),
+        ("num_frames: many", "num.frames.*'many'"),
+        ("seed: 1\nseed: 2", "twice"),
+        ("a: [", "not valid YAML"),
+        ("extends: mine.yaml", "extends itself"),
+    ],
+)
+def test_mistakes_in_a_file_are_named(tmp_path, text, message):
+    (tmp_path / "mine.yaml").write_text(text)
+    with pytest.raises(ValueError, match=message):
+        settings("--recipe", tmp_path / "mine.yaml")
+
+
+def still_clips(count):
+    return torch.stack([PROCESSOR.prepare_frame(frame) for frame in noise_frames(count)])[:, None].repeat(1, 4, 1, 1, 1)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_identical_frames_stay_identical(seed):
+    torch.manual_seed(seed)
+    clips, targets = ClipAugmentation(AugmentationArguments(), PROCESSOR, 7, 0.1)(still_clips(6), torch.arange(6))
+    assert_close(clips, clips[:, :1].expand_as(clips), atol=0, rtol=0)
+    assert not clips.equal(PROCESSOR.normalize_frames(still_clips(6)))
+    assert_close(targets.sum(-1), torch.ones(6))
+    assert_close(targets[:, 6], torch.full((6,), 0.1 / 7))
+
+
+@pytest.mark.parametrize("name", OPERATIONS)
+@pytest.mark.parametrize("strength", [-1, 0.7])
+def test_each_operation_changes_all_frames_alike(name, strength):
+    clip = still_clips(1)[0] // 2 + 40
+    changed = OPERATIONS[name](clip, strength)
+    assert (changed.dtype, changed.shape) == (torch.uint8, clip.shape)
+    assert (changed == changed[:1]).all()
+    assert not changed.equal(clip)
+
+
+def test_translation_is_a_share_of_the_side_with_grey_fill():
+    clip = torch.arange(20, dtype=torch.uint8).expand(1, 3, 20, 20)
+    assert OPERATIONS["translate_x"](clip, 1)[0, 0, 10].tolist() == [*range(9, 20), *[128] * 9]

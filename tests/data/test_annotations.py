@@ -55,7 +55,7 @@ def test_real_label_files_load(folder, dataset, videos, key, length, first):
     [
         "phase;end;start\nclose;5;4\nOPEN_UP;1,5;0\ncut;4;1,5",
         'Start,End,Phase\n0,"1,5",open up\n"1,5",4,cut\n4,5,close',
-        "sep=;\nCase 12, left\n\nStart (ms);End (ms);Step;N\n0;2000;Open up;x\n;;;\n2000;4000;Cut\n4000;5000;Close",
+        "sep=;\nCase 12, left\n\nStart (ms);End (ms);Step;N\n0;2000;Open up;x\n;;;y\n2000;4000;Cut\n4000;5000;Close",
         "start time\tend time\tlabel\r0:00\t0:02\tOpen up\r0:02\t0:00:04.0\tCut\r0:04\t0:05\tClose\r",
         "0 2 Open up\n2   4 Cut\n4 5 Close",
         "Frame Phase\n1 1\n2 1\n3 2\n4 2\n5 3",

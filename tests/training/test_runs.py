@@ -45,13 +45,14 @@ def train(surgformer, synthetic_data, tmp_path):
 
 
 def test_two_ranks_match_one(train, synthetic_data, tmp_path):
-    train("one", **NO_RANDOMNESS, per_device_eval_batch_size=4)
+    common = NO_RANDOMNESS | {"validation_videos": 3, "test_videos": 2, "per_device_eval_batch_size": 4}
+    train("one", **common)
     fresh_cache = tmp_path / "cache"  # Both ranks prepare it at once.
-    halved = {"per_device_train_batch_size": 8, "per_device_eval_batch_size": 4, "cache_dir": fresh_cache}
-    two_ranks(SCRIPT, *tiny_run(synthetic_data, tmp_path / "two", **NO_RANDOMNESS, **halved))
+    halved = {"per_device_train_batch_size": 8, "cache_dir": fresh_cache}
+    two_ranks(SCRIPT, *tiny_run(synthetic_data, tmp_path / "two", **common, **halved))
 
     assert len(list(tmp_path.glob("two/checkpoint-*/rng_state_1.pth"))) == 2  # The world size was 2.
-    rows = (tmp_path / "two" / "predictions" / "case03.csv").read_text().splitlines()[1:]
+    rows = (tmp_path / "two" / "predictions" / "case02.csv").read_text().splitlines()[1:]
     assert len(rows) % 2 == 1
     assert_close(weights(tmp_path / "two"), weights(tmp_path / "one"), atol=1e-5, rtol=0)
     for name in ("validation_scores.json", "test_scores.json"):

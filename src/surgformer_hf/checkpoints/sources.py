@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import ModelCard
+from huggingface_hub import metadata_load
 from transformers.utils import cached_file
 
 from ..model import SurgformerConfig
@@ -95,7 +95,8 @@ def _read_config(name: str) -> dict[str, Any]:
 
 def _card_license(name: str) -> str | None:
     path = find_file(name, "README.md")
-    return ModelCard(path.read_text(encoding="utf-8"), ignore_metadata_errors=True).data.license if path else None
+    license = (metadata_load(path) or {}).get("license") if path else None
+    return license if isinstance(license, str) else None
 
 
 def _settings_from_shapes(name: str, weights: Weights, heads: int | None) -> dict[str, Any]:
@@ -112,7 +113,7 @@ def _settings_from_shapes(name: str, weights: Weights, heads: int | None) -> dic
     if heads is None and width not in (192, 384, 768, 1024):
         raise ValueError(f"{name}: its weights do not show the number of heads; give --num-attention-heads")
 
-    settings = {
+    settings: dict[str, Any] = {
         "hidden_size": width,
         "num_channels": channels,
         "patch_size": patch_size,

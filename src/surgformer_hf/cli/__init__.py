@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
+from wrapt import register_post_import_hook
+
 from .. import __version__
 
 _COMMANDS = {
@@ -40,7 +42,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     if not sys.stderr.isatty():
-        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+        # In a log, the libraries' bars for loading and saving would only bury our own lines.
+        for library in ("transformers", "datasets"):
+            register_post_import_hook(lambda module: module.logging.disable_progress_bar(), library)
     with warnings.catch_warnings():
         warnings.showwarning = _show_as_note
         try:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 TABLE_SUFFIXES = frozenset({".txt", ".csv", ".tsv", ".xlsx"})
 MAX_BYTES = 200 << 20
 
+_SEPARATORS = "\t;|,"
 _NUMBER_OR_CLOCK = re.compile(r"[-+]?\d[\d.,:]*(e[-+]?\d+)?", re.IGNORECASE)
 _PHASE_WORDS = "(?:surgical|predicted|true)?(?:phase|label|step|class|behaviou?r|prediction|pred)(?:name|id|label)?"
 # A heading, in lower case with only its letters, is a role, perhaps with a unit. Earlier patterns win a role.
@@ -55,8 +56,6 @@ def read_table(path: Path) -> Table:
     """Read an annotation table, passing over empty rows and a title above it."""
     rows = read_rows(path)
     roles, width, rows = _find_columns(path, rows)
-    if not rows:
-        raise ValueError(f"{path}: has a header but no rows")
     for number, cells in rows:
         if len(cells) > width and any(cell.strip() for cell in cells[width:]):
             raise ValueError(f"{path}, line {number}: has more than {width} cells; quote any that hold the separator")
@@ -64,7 +63,12 @@ def read_table(path: Path) -> Table:
         role: Column([cells[index].strip() if index < len(cells) else "" for _, cells in rows], unit)
         for role, (index, unit) in roles.items()
     }
-    return Table(path, [number for number, _ in rows], columns)
+    table = Table(path, [number for number, _ in rows], columns)
+    # A row with nothing but a remark, in a column that we do not read, is empty too.
+    filled = [row for row, cells in enumerate(zip(*(c.cells for c in columns.values()), strict=True)) if any(cells)]
+    if not filled:
+        raise ValueError(f"{path}: has a header but no rows")
+    return table if len(filled) == len(rows) else table.select(filled)
 
 
 def read_rows(path: Path) -> list[Row]:
@@ -84,13 +88,18 @@ def _text_rows(path: Path) -> list[list[str]]:
         raise ValueError(f"{path}: is not UTF-8 text; save it as UTF-8 or as xlsx") from error
     filled = [line for line in lines if line.strip()]
     sample = filled[:: len(filled) // 50 + 1]
-    # The comma comes last, since it is also a decimal mark.
-    for separator in "\t;|,":
-        if 2 * sum(separator in line.strip() for line in sample) > len(sample):
-            try:
-                return list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-            except csv.Error as error:
-                raise ValueError(f"{path}: is not a table ({error})") from error
+
+    def split(some: list[str], separator: str) -> list[list[str]]:
+        return list(csv.reader(some, delimiter=separator, skipinitialspace=True))
+
+    try:
+        # A header settles the separator. Without one the comma comes last, since it is also a decimal mark.
+        by_header = [mark for mark in _SEPARATORS if any(map(_header_roles, split(filled[:50], mark)))]
+        by_count = [mark for mark in _SEPARATORS if 2 * sum(mark in line.strip() for line in sample) > len(sample)]
+        if by_header or by_count:
+            return split(lines, (by_header or by_count)[0])
+    except csv.Error as error:
+        raise ValueError(f"{path}: is not a table ({error})") from error
     return [_split_at_spaces(line) for line in lines]
 
 

@@ -34,7 +34,7 @@ def build_report(
         raise ValueError("a comparison needs at least two videos, and bootstrap draws")
 
     scores = {protocol: [score_frames(run, protocol, rules) for run in runs] for protocol in PROTOCOLS}
-    each_run = [
+    each_run: list[dict[str, Any]] = [
         {protocol: scores[protocol][index].summary() for protocol in PROTOCOLS}
         | {"segments": score_segments(run, rules), "confusion_matrix": confusion_matrix(run, len(phases))}
         for index, run in enumerate(runs)

@@ -22,7 +22,7 @@ def optimize_for_inference(model: Model) -> Model:
     model.eval()
     for module in list(model.modules()):
         if isinstance(module, SurgformerTemporalAttention):
-            module.folded = _FoldedLinear(module.segments[-1].get_submodule("proj"), module.output)
+            module.folded = _FoldedLinear(module.segments[-1].proj, module.output)
         elif type(module) is nn.Linear:
             module.__class__ = _FastLinear
     return model
@@ -40,11 +40,11 @@ class _FoldedLinear(nn.Module):
     bias: Tensor
 
     @torch.no_grad()
-    def __init__(self, first: nn.Module, second: nn.Linear) -> None:
+    def __init__(self, first: nn.Linear, second: nn.Linear) -> None:
         super().__init__()
         outer, dtype = second.weight.float(), second.weight.dtype
-        weight = outer @ first.get_parameter("weight").float()
-        bias = outer @ first.get_parameter("bias").float() + second.bias
+        weight = outer @ first.weight.float()
+        bias = outer @ first.bias.float() + second.bias
         self.register_buffer("weight", weight.to(dtype), persistent=False)
         self.register_buffer("bias", bias.to(dtype), persistent=False)
 

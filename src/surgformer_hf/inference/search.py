@@ -41,7 +41,9 @@ class Search:
                 if self._needs_bisecting(right - left, probabilities[left], probabilities[right]):
                     halves += [(left, (left + right) // 2), ((left + right) // 2, right)]
                 else:  # Both ends favour one phase, and so does any blend of them.
-                    probabilities[left : right + 1] = np.linspace(*probabilities[[left, right]], right - left + 1)
+                    probabilities[left : right + 1] = np.linspace(
+                        probabilities[left], probabilities[right], right - left + 1
+                    )
             compute([middle for _, middle in halves[::2]])
             spans = halves
 

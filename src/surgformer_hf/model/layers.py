@@ -4,6 +4,8 @@ Patch tokens are time-major throughout, (frames, batch, patches, width). The las
 contiguous block, and both kinds of attention work on views of it. The class token, (batch, width), travels apart.
 """
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -73,7 +75,9 @@ class SurgformerTemporalAttention(nn.Module):
         super().__init__()
         self.alpha, self.beta = config.segment_alpha, config.segment_beta
         self.norm = nn.LayerNorm(config.hidden_size, eps=config.layer_norm_eps)
-        self.segments = nn.ModuleList(SurgformerAttention(config) for _ in range(config.segment_count))
+        self.segments: Sequence[SurgformerAttention] = nn.ModuleList(  # type: ignore[assignment]
+            SurgformerAttention(config) for _ in range(config.segment_count)
+        )
         self.output = SurgformerZeroLinear(config.hidden_size, config.hidden_size)
         # The last projection and `output` as one layer, from `optimize_for_inference`, until the weights may change.
         self.folded: nn.Module | None = None

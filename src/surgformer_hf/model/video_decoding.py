@@ -37,6 +37,8 @@ def decode_with_pyav(
     if wanted is not None and not index.timed_by_order:
         is_wanted = np.isin(np.arange(len(index.times)), wanted)
         needed = _packets_leading_to(wanted, index)
+        if index.ends_early and needed[:-1].any():
+            needed[-1] = False  # Its error would come while the decoder drains, and take the good frames with it.
 
     with open_video(path) as stream:
         decoder = stream.codec_context

@@ -91,7 +91,7 @@ class SurgformerVideoProcessor(BaseVideoProcessor):
 
     def prepare_frame(self, frame: Any) -> Tensor:
         """Cut the margin from one uint8 RGB frame and resize it, giving uint8 (3, height, width)."""
-        pixels = frame if isinstance(frame, Tensor) else torch.from_numpy(np.require(frame, requirements="CW"))
+        pixels = frame if isinstance(frame, Tensor) else torch.from_numpy(np.require(frame, requirements=["C", "W"]))
         if pixels.dtype != torch.uint8 or pixels.ndim != 3 or 3 not in (pixels.shape[0], pixels.shape[-1]):
             raise ValueError(f"a frame must be uint8 RGB, not {pixels.dtype} of shape {tuple(pixels.shape)}")
         if pixels.shape[-1] == 3:

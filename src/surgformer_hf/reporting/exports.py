@@ -93,16 +93,11 @@ def ffmpeg_chapters(timeline: Timeline) -> str:
 
 
 def challenge_table(timeline: Timeline, fps: float) -> str:
-    """A row for every frame at `fps`, as in Cholec80's own annotations."""
+    """A row for every frame at `fps`, which is 1 or more, as in Cholec80's own annotations."""
     names = [_as_text(name) for name in timeline.phase_names]
-    frames = np.arange(math.ceil(timeline.duration * fps - 1e-6))
+    frames = np.arange(math.floor(timeline.duration * fps + 1e-6))
     # The frame on screen at a whole second is the last to start by then, and it must carry that second's phase.
-    samples = (
-        np.ceil((frames + 1) * timeline.fps / fps - 1e-6).astype(int) - 1
-        if fps > timeline.fps
-        else (np.floor(frames * timeline.fps / fps + 1e-6).astype(int))
-    )
-    phase_ids = timeline.phase_ids[np.minimum(samples, len(timeline) - 1)]
+    phase_ids = timeline.phase_ids[np.ceil((frames + 1) / fps - 1e-6).astype(int) - 1]
     return _csv(["Frame", "Phase"], enumerate(names[phase_id] for phase_id in phase_ids), separator="\t")
 
 

@@ -76,8 +76,10 @@ class DataArguments:
         options = ReadOptions(
             "label", self.label_fps, self.label_first_id, self.allow_overlaps, parse_renames(self.rename)
         )
-        folders = (Path(folder).expanduser() if folder else None for folder in (self.videos_dir, self.labels_dir))
-        return find_splits(Path(self.data_dir).expanduser(), self.preset, chosen, options, *folders, only=splits)
+        videos, labels = (
+            Path(folder).expanduser() if folder else None for folder in (self.videos_dir, self.labels_dir)
+        )
+        return find_splits(Path(self.data_dir).expanduser(), self.preset, chosen, options, videos, labels, only=splits)
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """A whole run: prepare the data, train, score, save and publish."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -134,7 +135,7 @@ def _choose_checkpoint_on_validation(args: PhaseTrainingArguments, has_validatio
     if not has_validation:
         args.eval_strategy, args.load_best_model_at_end = IntervalStrategy.NO, False
     elif args.eval_strategy == "no" and args.save_strategy in ("epoch", "steps"):
-        args.eval_strategy, args.eval_steps = IntervalStrategy(args.save_strategy.value), args.save_steps
+        args.eval_strategy, args.eval_steps = IntervalStrategy(args.save_strategy), args.save_steps
         args.load_best_model_at_end = True
         if args.metric_for_best_model is None:
             args.metric_for_best_model, args.greater_is_better = "strict_jaccard", True
@@ -189,7 +190,7 @@ def _resume_point(settings: RunSettings, trainer: PhaseTrainer, clips: SurgicalC
     return str(checkpoint) if checkpoint else None
 
 
-def _timelines(videos: list[PreparedVideo], logits: np.ndarray) -> dict[str, Timeline]:
+def _timelines(videos: Sequence[PreparedVideo], logits: np.ndarray) -> dict[str, Timeline]:
     """Each video's predictions, a second at a time, from the rows of an evaluation split."""
     probabilities, timelines, first_row = torch.from_numpy(logits).softmax(-1).numpy(), {}, 0
     for name, store, truth in videos:

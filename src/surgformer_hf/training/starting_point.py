@@ -1,7 +1,7 @@
 """The model and the processor that a run starts with."""
 
 from dataclasses import asdict, fields
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..checkpoints.conversion import build_model
 from ..checkpoints.provenance import Provenance, inherited_provenance
@@ -21,7 +21,7 @@ class StartingPoint(NamedTuple):
 def load_starting_point(arguments: ModelArguments, preset: Preset) -> StartingPoint:
     config_fields = {field.name for field in fields(SurgformerConfig)}
     settings = {key: value for key, value in asdict(arguments).items() if key in config_fields and value is not None}
-    processing = {"do_crop_margin": preset.crop_margin}
+    processing: dict[str, Any] = {"do_crop_margin": preset.crop_margin}
 
     if arguments.model_name_or_path is None:
         if "hidden_size" in settings:

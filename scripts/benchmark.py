@@ -1,0 +1,57 @@
+"""Run the benchmarks, all or those named: `python scripts/benchmark.py --help`. See docs/benchmarks.md."""
+
+import argparse
+import os
+import platform
+import tempfile
+from pathlib import Path
+
+import torch
+import transformers
+from benchmarks import data_path, model_speed, recordings, scoring
+from benchmarks.measuring import Setup, Skipped
+
+BENCHMARKS = {
+    "clip": model_speed.one_clip,
+    "profile": model_speed.profile,
+    "step": model_speed.training_step,
+    "gpu-inference": model_speed.inference_throughput,
+    "gpu-training": data_path.training_throughput,
+    "reading": data_path.reading,
+    "gathering": data_path.gathering,
+    "memory": recordings.memory,
+    "fast": recordings.fast_against_dense,
+    "replay": scoring.replay,
+    "scoring": scoring.whole_process,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
+    parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
+    parser.add_argument("--data", type=Path, help="the folder of real data that docs/development.md describes")
+    parser.add_argument("--checkpoint", help="a trained Cholec80 model, for `fast`")
+    parser.add_argument("--rounds", type=int, default=5, help="timings behind each median")
+    parser.add_argument("--tiny", action="store_true", help="a tiny model, to check that the GPU benchmarks run")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(BENCHMARKS):
+        parser.error(f"unknown benchmarks: {', '.join(unknown)}")
+
+    transformers.logging.disable_progress_bar()
+    device = torch.device(arguments.device)
+    hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else platform.machine()
+    print(f"{hardware}, {os.cpu_count()} cores, torch {torch.__version__}, transformers {transformers.__version__}")
+    for name in arguments.names or BENCHMARKS:
+        print(f"\n{name}")
+        with tempfile.TemporaryDirectory() as scratch:
+            setup = Setup(device, Path(scratch), arguments.rounds, arguments.data, arguments.checkpoint, arguments.tiny)
+            try:
+                for line in BENCHMARKS[name](setup):
+                    print(f"  {line}", flush=True)
+            except Skipped as reason:
+                print(f"  skipped: {reason}")
+
+
+if __name__ == "__main__":
+    main()

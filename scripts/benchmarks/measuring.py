@@ -1,0 +1,58 @@
+"""What the benchmarks share."""
+
+import statistics
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+TINY = {
+    "image_size": 32,
+    "hidden_size": 32,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "intermediate_size": 64,
+}
+
+
+class Skipped(Exception):
+    """The benchmark lacks something that it needs."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    device: torch.device
+    scratch: Path
+    rounds: int
+    data: Path | None
+    checkpoint: str | None
+    tiny: bool
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return TINY if self.tiny else {}
+
+    def real(self, name: str) -> Path:
+        if self.data is None or not (self.data / name).exists():
+            raise Skipped(f"needs {name} in --data")
+        return self.data / name
+
+    def require_gpu(self) -> None:
+        if self.device.type != "cuda" and not self.tiny:
+            raise Skipped("needs a GPU")
+
+    def medians(
+        self, work: Mapping[str, Callable[[], object]], clock: Callable[[], float] = time.perf_counter
+    ) -> dict[str, float]:
+        """Median seconds, after a warm-up. The contenders take turns, so a drift in the machine's speed hits all."""
+        times: dict[str, list[float]] = {name: [] for name in work}
+        for _ in range(self.rounds + 1):
+            for name, run in work.items():
+                start = clock()
+                run()
+                if self.device.type == "cuda":
+                    torch.cuda.synchronize(self.device)
+                times[name].append(clock() - start)
+        return {name: statistics.median(seconds[1:]) for name, seconds in times.items()}

@@ -48,7 +48,7 @@ def gathering(setup: Setup) -> Iterator[str]:
     }
     store, png = setup.medians(work, time.process_time).values()
     store /= len(rows)
-    yield f"{1000 * store:.2f} ms of CPU a clip, {png / store:.0f}× faster than 16 PNGs of that size ({1000 * png:.0f} ms)"
+    yield f"{1000 * store:.2f} ms of CPU, {png / store:.0f}× faster than 16 such PNGs ({1000 * png:.0f} ms)"
 
 
 def training_throughput(setup: Setup) -> Iterator[str]:

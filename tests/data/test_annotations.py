@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from surgformer_hf.data.annotations import find_annotation_files, read_annotations, video_key
+from surgformer_hf.data.annotations import find_annotation_files, read_annotations
+from surgformer_hf.data.names import video_key
 from surgformer_hf.data.options import ReadOptions
 from surgformer_hf.data.presets import PRESETS, find_preset
 from tests.support import FIXTURES, real_data
@@ -117,7 +118,7 @@ def test_inclusive_ends_are_read_with_a_note(read):
 
 
 def test_a_table_of_several_videos(tmp_path):
-    (tmp_path / "all.csv").write_text("video,start,end,phase\na,0,2,Cut\nb,0,1,Close")
+    (tmp_path / "all.csv").write_text("video,start,end,phase\na,0,1,Cut\nb,0,1,Close\nA,1,2,Ｃｕｔ")
     assert read_all(tmp_path, OWN) == {"a": [1, 1], "b": [2]}
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..data.annotations import find_annotation_files, read_annotations, video_key
+from ..data.annotations import find_annotation_files, read_annotations
+from ..data.names import video_key
 from ..data.options import ReadOptions
 from ..data.presets import find_preset
 from ..data.synthetic import LOOK_ALIKES, PHASES, write_dataset

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path, PurePosixPath
 
-from ..data.annotations import Annotation, find_annotation_files, read_annotations, video_key
+from ..data.annotations import Annotation, find_annotation_files, read_annotations
+from ..data.names import video_key
 from ..data.pairing import trim_reference
 from ..data.presets import preset_with_phases
 from ..files import digest, write_text

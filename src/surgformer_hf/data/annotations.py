@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +11,9 @@ import numpy as np
 from ..files import visible_files
 from ..timeline import UNLABELLED, Timeline
 from .intervals import Intervals, read_intervals
+from .names import name_key, video_key
 from .options import ReadOptions
-from .presets import Preset, name_key
+from .presets import Preset
 from .tables import TABLE_SUFFIXES, read_table
 
 _NO_LABEL = ("", "unlabelled", "unlabeled")
@@ -25,15 +26,6 @@ class Annotation(NamedTuple):
     """The video's name as its file or table gives it."""
     path: Path
     timeline: Timeline
-
-
-def video_key(name: str) -> str:
-    """The form in which videos are paired: `video01-phase`, `label_01`, `Video 1` and `01` are all `1`."""
-    *folders, stem = PurePath(name.casefold()).parts or ("",)
-    stem = re.sub(r"(?<=.)([\s_.-](phases?|labels?|pred|predictions?|annotations?))+$", "", stem)
-    stem = re.sub(r"^(video|label|case)[\s_-]*(?=\d)", "", stem)
-    stem = re.sub(r"\d+", lambda digits: str(int(digits[0])), stem)
-    return "/".join([*folders, re.sub(r"[\s_-]+", "_", stem)])
 
 
 def find_annotation_files(source: Path) -> dict[Path, str]:

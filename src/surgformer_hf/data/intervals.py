@@ -4,11 +4,13 @@ import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .names import video_key
 from .options import ReadOptions
 from .presets import Preset
 from .tables import Table, read_rows
@@ -42,10 +44,12 @@ def read_intervals(table: Table, preset: Preset, options: ReadOptions) -> Iterat
         if not table.line_numbers:
             raise ValueError(f"{table.path}: holds only point events, and phases need a start and a stop")
     rows_of: dict[str, list[int]] = {}
+    first_spelling: dict[str, str] = {}
+    key_of = cache(video_key)
     for row, video in enumerate(table.columns["video"].cells if "video" in table.columns else []):
         if not video:
             raise table.error(row, "names no video")
-        rows_of.setdefault(video, []).append(row)
+        rows_of.setdefault(first_spelling.setdefault(key_of(video), video), []).append(row)
 
     if rows_of and "frame" in table.columns and (lengths := _video_lengths(table.path.with_name("videos.csv"))):
         for video, rows in rows_of.items():

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..files import VIDEO_SUFFIXES, content_digest, visible_files
-from .annotations import Annotation, find_annotation_files, read_annotations, video_key
+from .annotations import Annotation, find_annotation_files, read_annotations
+from .names import video_key
 from .options import ReadOptions
 from .presets import Preset
 

@@ -1,13 +1,9 @@
 """What is known of each public data set, and the same for a user's own phases."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-
-def name_key(name: str) -> str:
-    """The form in which names are compared. A leading apostrophe is a spreadsheet's mark for text."""
-    return re.sub(r"[\s_-]+", "", name.removeprefix("'")).casefold()
+from .names import name_key
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,9 @@ from transformers.trainer_utils import IntervalStrategy
 
 from ..checkpoints.model_card import derive_license, describe_checkpoint
 from ..checkpoints.publishing import open_repo, push_checkpoint
-from ..data.annotations import video_key
 from ..data.builder import PreparedVideo, SurgicalClips, prepare_clips
 from ..data.layout import LabelledVideo, expand_selection
+from ..data.names import video_key
 from ..data.presets import Preset
 from ..evaluation.frame_scores import MEASURES
 from ..evaluation.protocols import PROTOCOLS

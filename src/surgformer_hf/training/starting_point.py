@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 from ..checkpoints.conversion import build_model
 from ..checkpoints.provenance import Provenance, inherited_provenance
 from ..checkpoints.sources import open_source
-from ..data.presets import Preset, name_key
+from ..data.names import name_key
+from ..data.presets import Preset
 from ..model import SurgformerConfig, SurgformerForVideoClassification, SurgformerVideoProcessor
 from .arguments import ModelArguments
 

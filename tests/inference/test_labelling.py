@@ -112,6 +112,13 @@ def test_folded_weights_are_never_saved_nor_outlive_the_ordinary_ones(tmp_path):
     assert all(layer.temporal.folded is None for layer in optimize_for_inference(model).train().surgformer.layers)
 
 
+def test_an_output_that_is_no_number_is_an_error(checkpoint, video):
+    model = AutoModel.from_pretrained(checkpoint)
+    model.classifier.bias.data[3] = torch.nan
+    with pytest.raises(ValueError, match="not a number"):
+        label_recording(video, model)
+
+
 def test_bfloat16_stays_close(checkpoint, video):
     exact, rough = (label_recording(video, checkpoint, dtype=dtype).probabilities for dtype in ("float32", "bfloat16"))
     assert 0 < np.abs(exact - rough).max() < 0.03

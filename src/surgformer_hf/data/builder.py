@@ -68,6 +68,18 @@ class SurgicalClips(datasets.GeneratorBasedBuilder):
                 if label != UNLABELLED or split != "train":
                     yield f"{name}@{time}", {"video": name, "time": time, "seconds": seconds, "labels": label}
 
+    def describe(self) -> str:
+        """A line for each split."""
+        lines = []
+        for split, videos in self.videos.items():
+            unlabelled = sum(int((video.timeline.phase_ids == UNLABELLED).sum()) for video in videos)
+            size = sum(path.stat().st_size for video in videos for path in video.store.folder.iterdir())
+            lines.append(
+                f"{split}: {len(videos)} videos, {self.info.splits[split].num_examples} clips, "
+                f"{unlabelled} s unlabelled and left out, {size / 1e9:.2f} GB of frames"
+            )
+        return "\n".join(lines)
+
     def as_clips(
         self, split: str, processor: SurgformerVideoProcessor, num_frames: int | None = None, normalize: bool = True
     ) -> datasets.Dataset:

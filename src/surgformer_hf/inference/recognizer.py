@@ -105,7 +105,10 @@ class Recognizer:
             if self._is_compiled:  # Another batch size would be compiled anew.
                 batch = torch.cat([batch, batch[:1].expand(self.batch_size - count, -1)])
             results.append(self._forward(frames[batch])[:count])
-        return torch.cat(results).cpu().numpy()
+        probabilities = torch.cat(results).cpu().numpy()
+        if not np.isfinite(probabilities).all():  # The first phase would otherwise win every such second.
+            raise ValueError(f"the model's output is not a number in {self.model.dtype}; if not float32, try that")
+        return probabilities
 
     def predict(self, second: int, clip: list[Tensor]) -> Prediction:
         """Classify one clip of prepared frames."""

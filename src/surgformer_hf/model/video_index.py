@@ -54,8 +54,9 @@ def read_packets(stream: Any, all_streams: bool = False) -> Iterator[Any]:
         for packet in stream.container.demux() if all_streams else stream.container.demux(stream):
             if packet.size:
                 yield packet
-    except (av.InvalidDataError, av.EOFError):
-        return
+    except av.FFmpegError as error:
+        if isinstance(error, OSError):  # A failing disk is not a short recording.
+            raise
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Layer-wise learning rates, and freezing the lower layers."""
 
+import re
 from typing import Any
 
 from ..model import SurgformerForVideoClassification
@@ -7,10 +8,10 @@ from ..model import SurgformerForVideoClassification
 
 def layer_of(name: str, depth: int) -> int:
     """0 for the embeddings, i + 1 for block i, and depth + 1 for the final norm and the head."""
-    if name.startswith("surgformer.embeddings."):
+    if "surgformer.embeddings." in name:
         return 0
-    if name.startswith("surgformer.layers."):
-        return int(name.split(".")[2]) + 1
+    if block := re.search(r"surgformer\.layers\.(\d+)", name):
+        return int(block[1]) + 1
     return depth + 1
 
 

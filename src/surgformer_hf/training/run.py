@@ -72,6 +72,8 @@ def run(settings: RunSettings) -> dict[str, dict[str, Any]]:
     repo_id = _take_over_publishing(args, trains)
 
     clips = _prepare(settings, splits, start)
+    if args.process_index == 0:
+        print(clips.describe())
     lengths = {"test": settings.model.test_num_frames}
     data = {split: clips.as_clips(split, processor, lengths.get(split), normalize=False) for split in splits}
     augmentation = ClipAugmentation(settings.augmentation, processor, len(preset.phases), args.label_smoothing_factor)

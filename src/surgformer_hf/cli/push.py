@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from huggingface_hub.utils import httpx
+from huggingface_hub.errors import HTTPError
 
 from ..checkpoints.publishing import push_checkpoint, push_metric
 from . import command_parser
@@ -25,5 +25,5 @@ def main(argv: Sequence[str]) -> None:
             print(push_metric(arguments.repo_id, arguments.public))
         else:
             print(push_checkpoint(arguments.checkpoint, arguments.repo_id, arguments.public, arguments.license))
-    except httpx.TransportError as error:
-        raise ConnectionError(f"the Hub cannot be reached: {error}") from error
+    except HTTPError as error:
+        raise ConnectionError(f"{arguments.repo_id}: the upload failed: {error}") from error

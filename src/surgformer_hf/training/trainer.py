@@ -83,11 +83,11 @@ class PhaseTrainer(Trainer):
 
     def score(self, dataset: datasets.Dataset, logits: np.ndarray) -> dict[str, Any]:
         """The metric, with a row a second: a sparse frame counts for each second that it stands."""
-        rows = dataset.with_format("numpy")[:]
+        rows = dataset.with_format(None)[:]
         return self.metric.compute(
             predictions=logits.argmax(-1).repeat(rows["seconds"]),
-            references=rows["labels"].repeat(rows["seconds"]),
-            video_ids=rows["video"].repeat(rows["seconds"]).tolist(),
+            references=np.repeat(rows["labels"], rows["seconds"]),
+            video_ids=np.repeat(rows["video"], rows["seconds"]).tolist(),
             num_phases=logits.shape[-1],
             forgiveness=self.forgiveness,
         )

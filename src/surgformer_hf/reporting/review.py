@@ -99,9 +99,13 @@ def _least_certain(
     doubts: list[dict[str, Any]] = []
     while len(doubts) < _DOUBTS_SHOWN and np.isfinite(means).any():
         start = int(means.argmin())
-        rivals = [timeline.phase_names[i] for i in np.argsort(-probabilities[start : start + length].mean(axis=0))[:2]]
-        doubts.append({"start": start, "end": start + length, "confidence": means[start], "rivals": rivals})
-        means[max(start - length + 1, 0) : start + length] = np.inf
+        end, names = start + length, timeline.phase_names
+        labelled = np.bincount(timeline.phase_ids[start:end]).argmax()
+        rival = next(other for other in np.argsort(-probabilities[start:end].mean(axis=0)) if other != labelled)
+        doubts.append(
+            {"start": start, "end": end, "confidence": means[start], "phase": names[labelled], "rival": names[rival]}
+        )
+        means[max(start - length + 1, 0) : end] = np.inf
     return doubts
 
 

@@ -1,4 +1,5 @@
 import copy
+import shutil
 
 import numpy as np
 import pytest
@@ -124,6 +125,7 @@ def test_bfloat16_stays_close(checkpoint, video):
     assert 0 < np.abs(exact - rough).max() < 0.03
 
 
+@pytest.mark.skipif(not shutil.which("c++"), reason="torch.compile needs a C++ compiler")
 def test_the_model_compiles_as_one_graph(checkpoint, video):
     """`fullgraph` makes any graph break an error; the stance makes a second compilation one."""
     compiled = Recognizer(checkpoint, batch_size=16, compile=True)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ..model.video_decoding import Frame
 from ..model.video_index import check_limits
-from ..model.video_reading import Recording
+from ..model.video_reading import TIME_SLACK, Recording
 
 Videos = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
@@ -22,7 +22,7 @@ class Case:
         if not self.parts:
             raise ValueError("no video was given")
         self.starts = np.cumsum([0.0, *(part.duration for part in self.parts[:-1])]).round(6)
-        self.seconds = math.floor(self.starts[-1] + self.parts[-1].last_frame_time + 1e-6) + 1
+        self.seconds = math.floor(self.starts[-1] + self.parts[-1].last_frame_time + TIME_SLACK) + 1
         check_limits(self.parts[0].path, self.seconds - 1, 0, 0)
 
     def frames_at(self, seconds: ArrayLike) -> Iterator[Frame]:

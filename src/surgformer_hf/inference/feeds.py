@@ -8,11 +8,13 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from typing import Any
 
 import av
 
 from ..model import read_frames
 from ..model.video_decoding import Frame, upright_rgb
+from ..model.video_reading import TIME_SLACK
 from .live import LiveSession
 from .recognizer import Prediction
 
@@ -77,17 +79,33 @@ def _read_device(source: str, input_format: str | None) -> Feed:
         with av.open(source, format=input_format, timeout=_SILENCE_SECONDS) as container:
             if not container.streams.video:
                 raise ValueError(f"{name}: has no video")
-            stream, reformatter = container.streams.video[0], av.video.reformatter.VideoReformatter()
-            usual_step = 1 / float(stream.guessed_rate or 25)
-            elapsed, last_stamp = None, None
-            for packet in container.demux(stream):
-                with suppress(av.InvalidDataError):  # A lost packet costs a frame, not the feed.
-                    for frame in packet.decode():
-                        step = -1.0 if None in (frame.time, last_stamp) else frame.time - last_stamp
-                        # A sender that restarts sets its clock anew.
-                        step = step if 0 <= step <= _LONGEST_STEP_SECONDS else usual_step
-                        elapsed, last_stamp = 0.0 if elapsed is None else elapsed + step, frame.time
-                        yield upright_rgb(frame, reformatter), elapsed
+            reformatter = av.video.reformatter.VideoReformatter()
+            for frame, seconds in _around_whole_seconds(_timed_frames(container.streams.video[0])):
+                yield upright_rgb(frame, reformatter), seconds
     except av.FFmpegError as error:
         cause = f"nothing came for {_SILENCE_SECONDS} s" if isinstance(error, av.ExitError) else error.strerror
         raise OSError(f"{name}: cannot be read ({cause})") from error
+
+
+def _timed_frames(stream: Any) -> Iterator[tuple[Any, float]]:
+    """Decoded frames with the seconds since the first, on one clock even if a sender restarts and sets its own anew."""
+    usual_step = 1 / float(stream.guessed_rate or 25)
+    elapsed, last_stamp = None, None
+    for packet in stream.container.demux(stream):
+        with suppress(av.InvalidDataError):  # A lost packet costs a frame, not the feed.
+            for frame in packet.decode():
+                step = -1.0 if None in (frame.time, last_stamp) else frame.time - last_stamp
+                step = step if 0 <= step <= _LONGEST_STEP_SECONDS else usual_step
+                elapsed, last_stamp = 0.0 if elapsed is None else elapsed + step, frame.time
+                yield frame, elapsed
+
+
+def _around_whole_seconds(frames: Iterator[tuple[Any, float]]) -> Iterator[tuple[Any, float]]:
+    """Only the frames on either side of a whole second matter; converting them all could fall behind an HD feed."""
+    last = None
+    for current in frames:
+        if last is None:
+            yield current
+        elif int(current[1] + TIME_SLACK) > int(last[1] + TIME_SLACK):
+            yield from (last, current)
+        last = current

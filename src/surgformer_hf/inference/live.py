@@ -9,9 +9,8 @@ import torch
 from torch import Tensor
 
 from ..model import SurgformerVideoProcessor
+from ..model.video_reading import TIME_SLACK
 from .recognizer import ModelOrName, Prediction, Recognizer
-
-_TIME_SLACK = 1e-6
 
 
 class LiveSession:
@@ -57,9 +56,9 @@ class LiveSession:
         elapsed, prepare = seconds - origin, self._recognizer.processor.prepare_frame
 
         # The whole seconds before this frame showed the last one; one that it lands on shows this one.
-        passed = math.ceil(elapsed - _TIME_SLACK) - 1 - self._newest_second
+        passed = math.ceil(elapsed - TIME_SLACK) - 1 - self._newest_second
         new = [prepare(self._last_frame)] * min(passed, self._recognizer.history_seconds + 1) if passed > 0 else []
-        newest = math.floor(elapsed + _TIME_SLACK)
+        newest = math.floor(elapsed + TIME_SLACK)
         if newest > self._newest_second + max(passed, 0):
             new.append(prepare(frame))
         with self._lock:

@@ -18,7 +18,7 @@ except ImportError:
     av = None
 
 # Far below any frame's length, and above the rounding error of timestamps as floats.
-_TIME_SLACK = 1e-6
+TIME_SLACK = 1e-6
 _SPARSE_SECONDS = 2
 
 
@@ -64,11 +64,11 @@ class Recording:
 
     def count_frames(self, fps: float) -> int:
         """How many of the times 0, 1/fps, 2/fps... come no later than the last frame."""
-        return math.floor((self.last_frame_time + _TIME_SLACK) * fps) + 1
+        return math.floor((self.last_frame_time + TIME_SLACK) * fps) + 1
 
     def frames_at(self, seconds: ArrayLike) -> Iterator[Frame]:
         """Yield the frame on screen at each of the times, which must not decrease."""
-        positions = np.searchsorted(self._times, np.asarray(seconds) + _TIME_SLACK, side="right") - 1
+        positions = np.searchsorted(self._times, np.asarray(seconds) + TIME_SLACK, side="right") - 1
         if len(positions) and (positions[0] < 0 or (np.diff(positions) < 0).any()):
             raise ValueError(f"{self.path}: frames must be asked for in order, from 0 s on")
         done = 0

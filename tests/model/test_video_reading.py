@@ -38,9 +38,18 @@ def test_decord_seeks_in_clean_files_only(name, is_used, tmp_path, monkeypatch):
     pytest.importorskip("decord", reason="decord has no wheel for this platform")
     recordings.make(name, tmp_path, seconds=8)
     recording, seen, real = Recording(tmp_path / name), [], video_reading.decode_with_decord
-    monkeypatch.setattr(video_reading, "decode_with_decord", lambda *a: (seen.append(1) or f for f in real(*a)))
+    monkeypatch.setattr(video_reading, "decode_with_decord", lambda *a: seen.append(real(*a)) or seen[-1])
     assert len(list(recording.frames_at([2, 6]))) == 2
-    assert len(seen) == 2 * is_used
+    assert [len(frames) for frames in seen] == [2] * is_used
+
+
+def test_many_scattered_frames_are_streamed_rather_than_held(tmp_path, monkeypatch):
+    ffmpeg("-f", "lavfi", "-i", "testsrc=s=32x32:r=1:d=400", "-pix_fmt", "yuv420p", tmp_path / "a.mp4")
+    asked = []
+    monkeypatch.setattr(video_reading, "decode_with_decord", lambda _, positions, total: asked.append(len(positions)))
+    for count in (16, 100):
+        assert len(list(Recording(tmp_path / "a.mp4").frames_at(4 * np.arange(count)))) == count
+    assert asked == [16]
 
 
 @pytest.mark.parametrize("name", ["truncated_faststart.mp4", "truncated.mkv"])

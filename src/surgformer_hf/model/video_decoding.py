@@ -20,7 +20,6 @@ Frame = NDArray[np.uint8]
 
 # In other codecs, such as HEVC with temporal layers, a "non-reference" frame may still be referred to.
 _CODECS_WITH_DISPOSABLE_FRAMES = ("h264", "mpeg2video")
-_DECORD_BATCH_BYTES = 128 << 20
 
 
 def upright_rgb(frame: Any, reformatter: Any) -> Frame:
@@ -87,21 +86,21 @@ def _with_restarts(packets: Iterator[Any], needed: NDArray[np.bool_]) -> Iterato
     yield None
 
 
-def decode_with_decord(path: Path, positions: NDArray[np.int64], total: int, frame_bytes: int) -> Iterator[Frame]:
-    """Yield the frames at `positions` in display order, for as long as decord is there and can."""
+def decode_with_decord(path: Path, positions: NDArray[np.int64], total: int) -> Frame | None:
+    """The frames at `positions` in display order, or None if decord is not there or cannot read them.
+
+    They come all at once because an open reader decodes ahead, without bound, while its caller is busy.
+    """
     # decord is known to crash a process that starts CUDA after importing it.
     if torch.cuda.is_available() and not torch.cuda.is_initialized():
-        return
+        return None
     try:
         import decord
     except ImportError:
-        return
+        return None
     with suppress(decord.DECORDError, decord.DECORDLimitReachedError, RuntimeError):
         reader = decord.VideoReader(str(path.resolve()))
-        if len(reader) != total:
-            return
-        batch_size = max(_DECORD_BATCH_BYTES // frame_bytes, 1)
-        for start in range(0, len(positions), batch_size):
-            batch = reader.get_batch(positions[start : start + batch_size].tolist())
-            reader.seek(0)  # Or it decodes ahead, without bound, while the caller is busy.
-            yield from batch.asnumpy() if hasattr(batch, "asnumpy") else np.asarray(batch)
+        if len(reader) == total:
+            batch = reader.get_batch(positions.tolist())
+            return batch.asnumpy() if hasattr(batch, "asnumpy") else np.asarray(batch)
+    return None

@@ -19,7 +19,8 @@ except ImportError:
 
 # Far below any frame's length, and above the rounding error of timestamps as floats.
 TIME_SLACK = 1e-6
-_SPARSE_SECONDS = 2
+# decord seeks, which suits a clip's few scattered frames, and holds them all. PyAV streams, and can skip.
+_DECORD_MIN_GAP_SECONDS, _DECORD_MAX_FRAMES, _DECORD_MAX_BYTES = 2, 32, 200 << 20
 
 
 def read_frames(path: str | os.PathLike[str], fps: float = 1.0) -> Iterator[Frame]:
@@ -46,9 +47,6 @@ class Recording:
         if first is None:
             raise ValueError(f"{self.path}: none of its frames can be decoded")
         self._packet_times = index.times - index.times[number]
-        self._frame_bytes = first.width * first.height * 3
-        # For deeper colour, decord's pixels are not quite PyAV's.
-        self._suits_decord = index.is_clean and number == 0 and not first.rotation and first.format.name == "yuv420p"
 
         shown = np.flatnonzero(self._packet_times >= 0)
         self._packets = shown[np.argsort(self._packet_times[shown], kind="stable")]
@@ -57,6 +55,12 @@ class Recording:
         self.last_frame_time = float(self._times[-1])
         self.duration = self.last_frame_time + index.frame_seconds
         check_limits(self.path, self.duration, first.width, first.height)
+
+        # For deeper colour, decord's pixels are not quite PyAV's.
+        suits_decord = index.is_clean and number == 0 and not first.rotation and first.format.name == "yuv420p"
+        fitting = _DECORD_MAX_BYTES // (first.width * first.height * 3)
+        few = min(self.duration / _DECORD_MIN_GAP_SECONDS, _DECORD_MAX_FRAMES, fitting)
+        self._most_frames_for_decord = few if suits_decord else 0
         if is_cut:
             declared = f"{index.declared_seconds:.1f} s" if index.declared_seconds else "no length"
             message = f"{self.path}: cut off; {self.duration:.1f} s can be read, and the file declares {declared}"
@@ -71,14 +75,11 @@ class Recording:
         positions = np.searchsorted(self._times, np.asarray(seconds) + TIME_SLACK, side="right") - 1
         if len(positions) and (positions[0] < 0 or (np.diff(positions) < 0).any()):
             raise ValueError(f"{self.path}: frames must be asked for in order, from 0 s on")
-        done = 0
-        # decord seeks, which suits a few frames. To go through a whole file PyAV, which can skip, needs less CPU.
-        if self._suits_decord and 0 < len(positions) * _SPARSE_SECONDS <= self.duration:
-            for frame in decode_with_decord(self.path, positions, len(self._times), self._frame_bytes):
-                done += 1
-                yield frame
-        if done < len(positions):
-            yield from self._frames_from_pyav(self._packets[positions[done:]])
+        if not len(positions):
+            return
+        is_few = len(positions) <= self._most_frames_for_decord
+        sought = decode_with_decord(self.path, positions, len(self._times)) if is_few else None
+        yield from self._frames_from_pyav(self._packets[positions]) if sought is None else sought
 
     def _frames_from_pyav(self, packets: NDArray[np.int64]) -> Iterator[Frame]:
         reformatter = av.video.reformatter.VideoReformatter()

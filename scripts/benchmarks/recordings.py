@@ -16,8 +16,8 @@ from surgformer_hf.data.synthetic import write_video
 
 from .measuring import TINY, Setup, Skipped
 
-# Prints the seconds taken, without imports, and the peak memory. The slow consumer waits 0.5 s after each batch of
-# 64, which is about twice what decoding and preparing those frames takes.
+# Prints the seconds taken, without imports, and the peak memory. The slow consumer waits before each batch of 64
+# seconds, for longer than they take to decode, so an unbounded decoder would run ahead and pile up frames.
 _PREDICT = """
 import pathlib, re, sys, time
 from surgformer_hf.cli import predict
@@ -39,7 +39,7 @@ def memory(setup: Setup) -> Iterator[str]:
     texture = np.random.default_rng(0).integers(0, 256, (18, 32, 3), dtype=np.uint8).repeat(10, 0).repeat(10, 1)
     write_video(setup.scratch / "minute.mp4", (np.roll(texture, shift, axis=1) for shift in range(1500)), fps=25)
 
-    for consumer, pause in (("plain", 0), ("slow consumer", 0.5)):
+    for consumer, pause in (("plain", 0), ("slow consumer", 2)):
         results = []
         for minutes in (18, 180):
             video = _repeated(setup.scratch / "minute.mp4", minutes)

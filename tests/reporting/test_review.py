@@ -1,9 +1,13 @@
 import shutil
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from surgformer_hf.files import write_text
+from surgformer_hf.inference.case import Case
+from surgformer_hf.reporting.review import review_page
+from surgformer_hf.timeline import Timeline
 from tests.support.tiny import save_tiny_checkpoint
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
@@ -69,6 +73,16 @@ def test_the_page_works_without_its_video_and_without_thumbnails(review, tmp_pat
     expect(page.locator("#now")).to_contain_text("00:20")
     expect(page.get_by_text("not online")).to_be_visible()
     assert "data:image" not in page.content()
+
+
+def test_past_the_limit_only_the_longest_segments_have_thumbnails(browser, video, tmp_path, monkeypatch):
+    monkeypatch.setattr("surgformer_hf.reporting.review._MAX_THUMBNAILS", 2)
+    phase_ids = np.repeat([0, 1, 0, 1], [2, 12, 3, 24])
+    timeline = Timeline(phase_ids, ["a", "b"], probabilities=np.eye(2, dtype=np.float32)[phase_ids])
+    page = browser.new_page()
+    page.set_content(review_page(tmp_path / "case", Case(video), timeline, None, "model", thumbnails=True))
+    assert [segment.locator("img").count() for segment in page.locator("#segments button").all()] == [0, 1, 0, 1]
+    expect(page.get_by_text("Of these 4 segments, the 2 longest")).to_be_visible()
 
 
 def test_a_click_finds_the_right_file_of_a_case(review, video, tmp_path):

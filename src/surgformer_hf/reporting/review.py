@@ -1,6 +1,7 @@
 """A self-contained page on which someone can check a case's timeline."""
 
 import base64
+import heapq
 import io
 import os
 from pathlib import Path
@@ -13,11 +14,13 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ..inference.case import Case
-from ..timeline import UNLABELLED, Timeline
+from ..timeline import UNLABELLED, Segment, Timeline
 from .colours import colour_of
 from .exports import OFFLINE_NOTE, clock
 
 _THUMBNAIL_SIZE = (192, 144)
+# A model that wavers can give a segment a second, and a picture for each would make a page of 100 MB.
+_MAX_THUMBNAILS = 300
 _CONFIDENCE_POINTS = 600
 _DOUBT_SECONDS, _DOUBTS_SHOWN = 15, 5
 
@@ -30,7 +33,6 @@ def review_page(
         raise ValueError("a review page needs a timeline with probabilities")
     confidence = timeline.probabilities[np.arange(len(timeline)), timeline.phase_ids]
     segments = timeline.segments
-    middles = [int(start + end - 1) // 2 for start, end, _ in segments]
 
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -50,7 +52,7 @@ def review_page(
         colours={phase: colour_of(index) for index, phase in enumerate(timeline.phase_names)},
         segments=segments,
         segment_confidence=[confidence[int(start) : int(end)].mean() for start, end, _ in segments],
-        thumbnails=[_thumbnail(frame) for frame in case.frames_at(middles)] if thumbnails else None,
+        thumbnails=_thumbnails(case, segments) if thumbnails else {},
         confidence_points=_confidence_points(confidence),
         doubts=_least_certain(timeline, timeline.probabilities, confidence),
         ticks=_ticks(timeline.duration),
@@ -74,6 +76,13 @@ def _link(video: Path, folder: Path) -> str:
 def _agreement(truth: Timeline, prediction: Timeline) -> float:
     labelled = truth.phase_ids != UNLABELLED
     return float(np.mean(truth.phase_ids[labelled] == prediction.phase_ids[: len(truth)][labelled]))
+
+
+def _thumbnails(case: Case, segments: list[Segment]) -> dict[Segment, str]:
+    """The middle frames of the longest segments."""
+    pictured = sorted(heapq.nlargest(_MAX_THUMBNAILS, segments, key=lambda segment: segment.end - segment.start))
+    frames = case.frames_at([int(start + end - 1) // 2 for start, end, _ in pictured])
+    return dict(zip(pictured, map(_thumbnail, frames), strict=True))
 
 
 def _thumbnail(frame: NDArray[np.uint8]) -> str:

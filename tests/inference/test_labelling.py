@@ -10,7 +10,7 @@ from transformers import AutoModel, AutoVideoProcessor
 
 from surgformer_hf import label_recording, optimize_for_inference, phase_at
 from surgformer_hf.data.synthetic import write_video
-from surgformer_hf.inference import labelling
+from surgformer_hf.inference import labelling, optimize
 from surgformer_hf.inference.case import Case
 from surgformer_hf.inference.prefetch import prefetch
 from surgformer_hf.inference.recognizer import Recognizer
@@ -93,8 +93,12 @@ def test_prefetching_is_bounded_and_passes_errors_on():
 
 
 @pytest.mark.parametrize("variant", [{}, {"temporal_attention": "global"}, {"cls_aggregation": "mean"}])
+@pytest.mark.parametrize("onednn", [False, True])
 @torch.no_grad()
-def test_the_fast_path_is_exact(variant):
+def test_the_fast_path_is_exact(variant, onednn, monkeypatch):
+    if onednn and not torch.backends.mkldnn.is_available():
+        pytest.skip("this build of torch has no oneDNN")
+    monkeypatch.setattr(optimize, "_PREFER_ONEDNN", onednn)
     model, calls = tiny_model(**variant), []
     expected = model(random_clips(), output_hidden_states=True).logits
     model.surgformer.layers[0].temporal.output.register_forward_hook(lambda *_: calls.append(1))

@@ -6,11 +6,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..model.layers import SurgformerTemporalAttention
+from ..model.layers import SurgformerMLP, SurgformerTemporalAttention
 
 Model = TypeVar("Model", bound=nn.Module)
 
-_HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.mkl.is_available()
+# PyTorch's default for float32 products on x86, MKL, beats oneDNN on Intel's processors and trails it on AMD's.
+_PREFER_ONEDNN = (
+    torch.backends.mkldnn.is_available()
+    and torch.backends.mkl.is_available()
+    and "AMD" in torch.cpu.get_capabilities().get("cpu_name", "")
+)
 
 
 def optimize_for_inference(model: Model) -> Model:
@@ -23,9 +28,19 @@ def optimize_for_inference(model: Model) -> Model:
     for module in list(model.modules()):
         if isinstance(module, SurgformerTemporalAttention):
             module.folded = _FoldedLinear(module.segments[-1].proj, module.output)
+        elif type(module) is SurgformerMLP:
+            module.__class__ = _FastMLP
         elif type(module) is nn.Linear:
             module.__class__ = _FastLinear
     return model
+
+
+class _FastMLP(SurgformerMLP):
+    def forward(self, tokens: Tensor) -> Tensor:
+        if torch.is_grad_enabled():
+            return super().forward(tokens)
+        # In place: this is the network's largest tensor, and on a CPU fresh memory for a second one is slow.
+        return self.fc2(torch.ops.aten.gelu_(self.fc1(self.norm(tokens))))
 
 
 class _FastLinear(nn.Linear):
@@ -53,9 +68,8 @@ class _FoldedLinear(nn.Module):
 
 
 def _linear(tokens: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """oneDNN's float32 product, where it applies: PyTorch's default, MKL, is slower on AMD's processors."""
     if (
-        _HAS_ONEDNN
+        _PREFER_ONEDNN
         and tokens.is_cpu
         and tokens.dtype == torch.float32
         and not (torch.is_grad_enabled() or torch.is_autocast_enabled("cpu") or torch.compiler.is_compiling())

@@ -61,6 +61,14 @@ def test_two_ranks_match_one(train, synthetic_data, tmp_path):
     assert losses[0] == pytest.approx(losses[1], abs=1e-5)
 
 
+def test_rounding_error_does_not_train_the_keys_bias(train, tmp_path):
+    train(num_train_epochs=1)
+    query, key, value = weights(tmp_path / "run")["surgformer.layers.0.spatial.attention.qkv.bias"].chunk(3)
+    assert query.any()
+    assert value.any()
+    assert not key.any()
+
+
 def test_a_killed_run_resumes_to_the_same_weights(train, synthetic_data, tmp_path):
     changes = {
         "validation_videos": None,

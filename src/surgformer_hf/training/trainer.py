@@ -26,6 +26,9 @@ class PhaseTrainer(Trainer):
         self.label_smoother = None  # The augmentation smooths the labels, before it mixes them.
         self.metric = evaluate.load(METRIC_PATH, keep_in_memory=True)
         self._position = (-1, 0)
+        for name, parameter in self.model.named_parameters():
+            if name.endswith("qkv.bias") and parameter.requires_grad:
+                parameter.register_hook(_without_key_part)
 
     def create_optimizer(self, model: Any = None) -> torch.optim.Optimizer:
         self.optimizer: torch.optim.Optimizer | None
@@ -91,3 +94,9 @@ class PhaseTrainer(Trainer):
             num_phases=logits.shape[-1],
             forgiveness=self.forgiveness,
         )
+
+
+def _without_key_part(bias_gradient: torch.Tensor) -> torch.Tensor:
+    """The softmax cancels the keys' bias, so its gradient is rounding error, which Adam would scale up into steps."""
+    query, key, value = bias_gradient.chunk(3)
+    return torch.cat([query, torch.zeros_like(key), value])

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import av
 from tqdm import tqdm
 
 from ..inference.archive import Job
 from ..inference.predictor import Predictor
 from ..reporting.exports import clock
+from ..reporting.review_media import read_header
 from .streams import report_error, say
 
 _SECONDS_BETWEEN_LOG_LINES = 60
@@ -92,6 +92,6 @@ class ArchiveProgress:
 
 def _declared_seconds(path: Path) -> float:
     """From the header alone: scanning every recording first would hold up the start."""
-    with suppress(av.FFmpegError, OSError), av.open(path.absolute(), metadata_errors="replace") as container:
-        return container.duration / av.time_base if container.duration else path.stat().st_size / _BYTES_A_SECOND
+    with suppress(ValueError, OSError):
+        return read_header(path).length or path.stat().st_size / _BYTES_A_SECOND
     return 0.0

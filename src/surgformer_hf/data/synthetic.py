@@ -40,7 +40,7 @@ def write_video(path: Path, frames: Iterable[NDArray[np.uint8]], fps: int, lossl
         )
         for index, frame in enumerate(frames):
             if index == 0:
-                stream.height, stream.width = frame.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = frame.shape[:2]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
         container.mux(stream.encode())
 

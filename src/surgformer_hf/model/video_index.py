@@ -39,17 +39,19 @@ def open_video(path: Path) -> Iterator[Any]:
     if not path.is_file():
         raise MissingInputError("no such file", path)
     options = {"protocol_whitelist": "file", "fflags": "+genpts"}
+    # Recorders write metadata that is not UTF-8. PyAV 19 always allows that, and has dropped the argument.
+    leniency = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
     try:
-        container = av.open(f"file:{path}", container_options=options, metadata_errors="replace")
+        container = av.open(f"file:{path}", container_options=options, **leniency)
     except av.FFmpegError as error:
         raise InputError(f"not a video, or cut off before its index was written ({error.strerror})", path) from error
     with container:
         streams = [s for s in container.streams.video if not s.disposition & av.stream.Disposition.attached_pic]
         if not streams or container.format.name.endswith(_NOT_RECORDINGS):
             raise InputError("not a video", path)
-        if streams[0].codec_context is None:
+        if not (decodable := [stream for stream in streams if stream.codec_context is not None]):
             raise InputError("there is no decoder for its video", path)
-        yield max(streams, key=lambda stream: stream.width * stream.height)
+        yield max(decodable, key=lambda stream: stream.codec_context.width * stream.codec_context.height)
 
 
 def read_packets(stream: Any, all_streams: bool = False) -> Iterator[Any]:
@@ -89,7 +91,7 @@ def scan_packets(path: Path) -> PacketIndex:
     with open_video(path) as stream:
         container, codec, tick = stream.container, stream.codec_context, float(stream.time_base)
         declared = _declared_seconds(stream)
-        check_limits(path, declared or 0, stream.width, stream.height)
+        check_limits(path, declared or 0, codec.width, codec.height)
 
         stamps, flags, key_rows = array("d"), array("b"), bytearray()
         file_end = 0.0

@@ -63,7 +63,7 @@ def _encode(path: Path, frames: Iterable[Frame], rate: Fraction, pixel_aspect: F
         for index, frame in enumerate(frames):
             height, width = (size - size % 2 for size in frame.shape[:2])  # Players need an even size.
             if index == 0:
-                stream.height, stream.width = height, width
+                stream.codec_context.height, stream.codec_context.width = height, width
             picture = av.VideoFrame.from_ndarray(np.ascontiguousarray(frame[:height, :width]), format="rgb24")
             container.mux(stream.encode(picture))
         container.mux(stream.encode())

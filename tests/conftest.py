@@ -6,8 +6,8 @@ os.environ |= {"OMP_NUM_THREADS": "1", "HF_UPDATE_DOWNLOAD_COUNTS": "0", "HF_HUB
 import pytest
 from hypothesis import settings
 
+from surgformer_hf.cases.synthetic import write_dataset, write_video
 from surgformer_hf.cli import main
-from surgformer_hf.data.synthetic import write_dataset, write_video
 from tests.support.tiny import noise_frames, save_tiny_checkpoint, save_tiny_encoder, save_tiny_memory_model
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)

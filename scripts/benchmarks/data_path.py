@@ -31,8 +31,8 @@ def reading(setup: Setup) -> Iterator[str]:
 
 
 def gathering(setup: Setup) -> Iterator[str]:
-    from surgformer_hf.data.builder import prepare_clips
     from surgformer_hf.training.data_arguments import DataArguments
+    from surgformer_hf.training.finetune.builder import prepare_clips
 
     data = DataArguments(str(setup.real("cholec80-sample")), "cholec80", train_videos=["1"], test_videos=[])
     processor = SurgformerVideoProcessor()
@@ -56,7 +56,7 @@ def training_throughput(setup: Setup) -> Iterator[str]:
     setup.require_gpu()
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-    from surgformer_hf.data.synthetic import PHASES, write_dataset
+    from surgformer_hf.cases.synthetic import PHASES, write_dataset
     from surgformer_hf.training.methods import train as run
     from surgformer_hf.training.recipe_files import parse_settings
 

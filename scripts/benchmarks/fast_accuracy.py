@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from surgformer_hf.inference.labelling import label_case
-from surgformer_hf.inference.predictor import Floats, Ints, Predictor, PredictorSettings
-from surgformer_hf.inference.search import Search
+from surgformer_hf.prediction.labelling import label_case
+from surgformer_hf.prediction.search import Search
+from surgformer_hf.runtime.predictor import Floats, Ints, Predictor, PredictorSettings
 
 from .few_videos import STEP_SECONDS, five_folds
 from .measuring import Setup

@@ -9,14 +9,14 @@ from typing import NamedTuple
 import numpy as np
 from transformers import AutoConfig
 
-from surgformer_hf.data.pictures import PictureFolder
-from surgformer_hf.inference.features import StoredEncoder
-from surgformer_hf.inference.loading import RunOptions, load_predictor
-from surgformer_hf.inference.predictor import Floats, Ints
+from surgformer_hf.cases.pictures import PictureFolder
 from surgformer_hf.model.phase_memory import PhaseMemory
+from surgformer_hf.runtime.loading import RunOptions, load_predictor
+from surgformer_hf.runtime.predictor import Floats, Ints
+from surgformer_hf.runtime.stored_encoder import StoredEncoder
 from surgformer_hf.training.data_arguments import DataArguments
-from surgformer_hf.training.memory_arguments import MemoryArguments
-from surgformer_hf.training.memory_fitting import Example, fit_head
+from surgformer_hf.training.memory.arguments import MemoryArguments
+from surgformer_hf.training.memory.fitting import Example, fit_head
 
 from .measuring import Cost, Setup, Skipped, surgformer
 

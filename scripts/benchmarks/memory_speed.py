@@ -13,7 +13,7 @@ import numpy as np
 from transformers import Dinov2Config, Dinov2Model
 
 from surgformer_hf.checkpoints.encoders import load_encoder
-from surgformer_hf.data.presets import PRESETS
+from surgformer_hf.labels.presets import PRESETS
 from surgformer_hf.model.video_reading import Recording
 
 from .few_videos import trained_model

@@ -18,10 +18,10 @@ from torch.utils.flop_counter import FlopCounterMode
 from transformers import TimesformerConfig, TimesformerForVideoClassification
 
 from surgformer_hf import SurgformerConfig, SurgformerForVideoClassification, optimize_for_inference
-from surgformer_hf.inference.backends import runtime
-from surgformer_hf.inference.backends.converting import write_onnx
-from surgformer_hf.inference.backends.torch_network import TorchNetwork
-from surgformer_hf.inference.run_options import RunOptions
+from surgformer_hf.runtime.backends import runtime
+from surgformer_hf.runtime.backends.converting import write_onnx
+from surgformer_hf.runtime.backends.torch_network import TorchNetwork
+from surgformer_hf.runtime.run_options import RunOptions
 
 from .measuring import Setup, has_bfloat16
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from surgformer_hf.inference.loading import RunOptions, load_predictor
-from surgformer_hf.inference.observing import observe
-from surgformer_hf.inference.predictor import Floats, Ints, Predictor
+from surgformer_hf.runtime.encoding import observe
+from surgformer_hf.runtime.loading import RunOptions, load_predictor
+from surgformer_hf.runtime.predictor import Floats, Ints, Predictor
 
 from .few_videos import STEP_SECONDS, Operation, five_folds, sample_operations, trained_model
 from .measuring import Setup, Skipped, has_bfloat16, surgformer

@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from surgformer_hf import SurgformerConfig, SurgformerForVideoClassification, SurgformerVideoProcessor, label_recording
-from surgformer_hf.data.synthetic import write_video
+from surgformer_hf.cases.synthetic import write_video
 
 from .measuring import TINY, Setup, Skipped
 
@@ -21,7 +21,7 @@ from .measuring import TINY, Setup, Skipped
 _PREDICT = """
 import pathlib, re, sys, time
 from surgformer_hf.cli import predict
-from surgformer_hf.inference.predictor import Predictor
+from surgformer_hf.runtime.predictor import Predictor
 run = Predictor.run
 Predictor.run = lambda *arguments: time.sleep(float(sys.argv[1])) or run(*arguments)
 start = time.perf_counter()

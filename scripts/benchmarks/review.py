@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from surgformer_hf.data.presets import PRESETS
-from surgformer_hf.data.synthetic import write_video
-from surgformer_hf.files import write_json
-from surgformer_hf.inference.archive import Job
-from surgformer_hf.reporting.exports import prediction_record, write_prediction
+from surgformer_hf.cases.jobs import Job
+from surgformer_hf.cases.synthetic import write_video
+from surgformer_hf.labels.presets import PRESETS
+from surgformer_hf.results.exports import prediction_record, write_prediction
+from surgformer_hf.storage.files import write_json
 from surgformer_hf.timeline import Timeline
 
 from .measuring import Setup, Skipped

@@ -9,13 +9,13 @@ from functools import partial
 import numpy as np
 
 from surgformer_hf import Timeline
-from surgformer_hf.data.annotations import find_annotation_files, read_annotations
-from surgformer_hf.data.options import ReadOptions
-from surgformer_hf.data.presets import PRESETS
 from surgformer_hf.evaluation.frame_scores import Rules, score_frames
 from surgformer_hf.evaluation.segment_scores import score_segments
-from surgformer_hf.inference.search import Search
-from surgformer_hf.inference.smoothing import count_transitions, viterbi
+from surgformer_hf.labels.annotations import find_annotation_files, read_annotations
+from surgformer_hf.labels.options import ReadOptions
+from surgformer_hf.labels.presets import PRESETS
+from surgformer_hf.prediction.search import Search
+from surgformer_hf.runtime.smoothing import count_transitions, viterbi
 
 from .measuring import Setup
 

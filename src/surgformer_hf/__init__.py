@@ -11,10 +11,6 @@ from . import model  # noqa: F401  It arranges for the Auto classes to be regist
 from .errors import InputError
 
 if TYPE_CHECKING:
-    from .data.builder import load_clip_dataset
-    from .inference.backends.optimize import optimize_for_inference
-    from .inference.labelling import label_recording, phase_at
-    from .inference.live import LiveSession
     from .model import (
         SurgformerConfig,
         SurgformerForVideoClassification,
@@ -25,7 +21,11 @@ if TYPE_CHECKING:
         SurgformerVideoProcessor,
         read_frames,
     )
+    from .prediction.labelling import label_recording, phase_at
+    from .prediction.live.session import LiveSession
+    from .runtime.backends.optimize import optimize_for_inference
     from .timeline import Timeline
+    from .training.finetune.builder import load_clip_dataset
 
 __all__ = [
     "METRIC_PATH",
@@ -52,7 +52,7 @@ METRIC_PATH = str(Path(__file__).parent / "evaluation" / "surgical_phase.py")
 """What `evaluate.load` takes for the strict and relaxed scores."""
 
 _MODULE_OF = {
-    "LiveSession": ".inference.live",
+    "LiveSession": ".prediction.live.session",
     "SurgformerConfig": ".model",
     "SurgformerForVideoClassification": ".model",
     "SurgformerMemoryConfig": ".model",
@@ -61,10 +61,10 @@ _MODULE_OF = {
     "SurgformerModel": ".model",
     "SurgformerVideoProcessor": ".model",
     "Timeline": ".timeline",
-    "label_recording": ".inference.labelling",
-    "load_clip_dataset": ".data.builder",
-    "optimize_for_inference": ".inference.backends.optimize",
-    "phase_at": ".inference.labelling",
+    "label_recording": ".prediction.labelling",
+    "load_clip_dataset": ".training.finetune.builder",
+    "optimize_for_inference": ".runtime.backends.optimize",
+    "phase_at": ".prediction.labelling",
     "read_frames": ".model",
 }
 

@@ -7,8 +7,8 @@ from transformers import AutoModel, AutoVideoProcessor
 from surgformer_hf import SurgformerConfig, SurgformerVideoProcessor, label_recording
 from surgformer_hf.checkpoints.model_card import card_for_folder, derive_license, describe_checkpoint, render_card
 from surgformer_hf.checkpoints.provenance import Provenance
-from surgformer_hf.data.presets import PRESETS
 from surgformer_hf.evaluation.frame_scores import MEASURES
+from surgformer_hf.labels.presets import PRESETS
 from tests.support import ROOT, python
 from tests.support.hub import loopback_hub
 from tests.support.operations import few_videos_flags, write_operations

@@ -4,7 +4,7 @@ import av
 import numpy as np
 
 from surgformer_hf import read_frames
-from surgformer_hf.files import write_text
+from surgformer_hf.storage.files import write_text
 from tests.support import contents
 from tests.support.recordings import MPEG2, PATCHES, X264, read_patches, read_time_ms
 from tests.support.review import needs_ffmpeg, plain_video, predicted, stamped, write_result

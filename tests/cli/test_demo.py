@@ -6,7 +6,7 @@ import torch
 from transformers import AutoModel, AutoVideoProcessor
 
 from surgformer_hf import load_clip_dataset
-from surgformer_hf.data.synthetic import LOOK_ALIKES, PHASES
+from surgformer_hf.cases.synthetic import LOOK_ALIKES, PHASES
 from tests.support import contents
 
 

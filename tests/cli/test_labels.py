@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from surgformer_hf.files import write_text
+from surgformer_hf.storage.files import write_text
 from tests.support import FIXTURES, contents, python
 
 FORMS = FIXTURES / "more-annotation-forms"

@@ -9,9 +9,9 @@ import av
 import pytest
 
 from surgformer_hf import LiveSession, label_recording
-from surgformer_hf.data.synthetic import write_video
-from surgformer_hf.inference import connections
-from surgformer_hf.inference.feeds import follow
+from surgformer_hf.cases.synthetic import write_video
+from surgformer_hf.prediction.live import connections
+from surgformer_hf.prediction.live.feeds import follow
 from tests.support.senders import rtsp_camera, sending, serving
 from tests.support.tiny import noise_frames
 
@@ -140,8 +140,8 @@ def test_a_macos_camera_gets_a_rate_and_is_asked_again_when_not_ready(live, feed
                 raise av.error.BlockingIOError(errno.EAGAIN, "Resource temporarily unavailable")
 
     monkeypatch.setattr(av, "open", Camera)
-    monkeypatch.setattr("surgformer_hf.inference.feeds.sys", type(sys)("sys"))
-    monkeypatch.setattr("surgformer_hf.inference.feeds.sys.platform", "darwin", raising=False)
+    monkeypatch.setattr("surgformer_hf.prediction.live.feeds.sys", type(sys)("sys"))
+    monkeypatch.setattr("surgformer_hf.prediction.live.feeds.sys.platform", "darwin", raising=False)
     assert live("0", "--reconnect=0")[1][-1]["time"] == 9
     live("1", "--reconnect=0", "--framerate=60")
     assert opened == [("0", "avfoundation", "30"), ("1", "avfoundation", "60")]

@@ -3,7 +3,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from surgformer_hf.files import write_text
+from surgformer_hf.storage.files import write_text
 from tests.support import FIXTURES, contents, real_data
 
 PHASES = ["$a$_&", "[b]<x>|"]
@@ -113,7 +113,7 @@ def test_tables_by_phase_and_video_are_given_for_several_runs(score, tmp_path):
 
 def test_someones_own_scores_are_kept_and_our_outdated_figures_go(score, tmp_path, monkeypatch):
     for name in ("save_ribbons", "save_confusion"):
-        monkeypatch.setattr(f"surgformer_hf.reporting.figures.{name}", lambda path, *_: path.write_text("figure"))
+        monkeypatch.setattr(f"surgformer_hf.results.scores.figures.{name}", lambda path, *_: path.write_text("figure"))
     write_text(tmp_path / "out" / "scores.md", "my own")
     status, _, errors = score("--output", tmp_path / "out")
     assert (status, "scores.md" in errors, contents(tmp_path / "out")) == (1, True, {"scores.md": b"my own"})

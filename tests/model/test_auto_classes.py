@@ -42,7 +42,7 @@ def test_importing_the_package_registers_the_auto_classes(checkpoint, imports):
 
 def test_scoring_does_not_import_torch():
     code = (
-        "import sys, surgformer_hf.cli.score, surgformer_hf.inference.live\n"
+        "import sys, surgformer_hf.cli.score, surgformer_hf.prediction.live.session\n"
         "print({'torch', 'transformers', 'matplotlib'} & set(sys.modules))"
     )
     assert python("-c", code).stdout.strip() == "set()"

@@ -9,7 +9,7 @@ import torch
 from transformers import AutoConfig, AutoModel, AutoVideoProcessor, pipeline
 
 from surgformer_hf import InputError, LiveSession, SurgformerMemoryConfig, label_recording, phase_at, read_frames
-from surgformer_hf.data.synthetic import write_video
+from surgformer_hf.cases.synthetic import write_video
 from tests.support.tiny import noise_frames, random_clips
 
 

@@ -8,7 +8,7 @@ from surgformer_hf import SurgformerConfig, SurgformerForVideoClassification, Su
 from surgformer_hf.checkpoints.conversion import build_model
 from surgformer_hf.checkpoints.key_names import our_name
 from surgformer_hf.checkpoints.sources import open_source
-from surgformer_hf.data.presets import PRESETS
+from surgformer_hf.labels.presets import PRESETS
 from surgformer_hf.model.layers import drop_path
 from tests.support import FIXTURES
 from tests.support.tiny import SIZES, random_clips, tiny_model

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from playwright.sync_api import expect
 
-from surgformer_hf.reporting.review_data import runs_of
+from surgformer_hf.results.page.page_data import runs_of
 from surgformer_hf.review import archive_screen
-from surgformer_hf.review.oddities import durations_of, rare_steps, spread_of
+from surgformer_hf.review.outliers import durations_of, rare_steps, spread_of
 from tests.support import FIXTURES
 from tests.support.review import plain_video, predicted, press, rows_of, write_result
 from tests.support.timelines import from_runs, runs

@@ -3,9 +3,9 @@
 import pytest
 from playwright.sync_api import expect
 
-from surgformer_hf.data.annotations import find_annotation_files, read_annotations
-from surgformer_hf.data.options import ReadOptions
-from surgformer_hf.data.presets import Preset
+from surgformer_hf.labels.annotations import find_annotation_files, read_annotations
+from surgformer_hf.labels.options import ReadOptions
+from surgformer_hf.labels.presets import Preset
 from tests.support import contents
 from tests.support.recordings import MPEG2, X264, X265
 from tests.support.review import (

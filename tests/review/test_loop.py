@@ -6,7 +6,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect
 
-from surgformer_hf.training import sequences
+from surgformer_hf.training.memory import trainer as sequences
 from tests.support.operations import few_videos_flags, write_operations
 from tests.support.review import go_to, open_case, press, rows_of, saved
 

@@ -6,8 +6,8 @@ import sys
 import pytest
 from playwright.sync_api import expect
 
-from surgformer_hf.outputs import OutputFolder
-from surgformer_hf.review import versions
+from surgformer_hf.labels.saved import versions
+from surgformer_hf.storage.output_folder import OutputFolder
 from tests.support import contents, free_port
 from tests.support.review import PHASES, open_case, plain_video, press, rows_of, saved
 

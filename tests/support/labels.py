@@ -1,9 +1,9 @@
 import warnings
 from itertools import groupby
 
-from surgformer_hf.data.annotations import find_annotation_files, read_annotations
-from surgformer_hf.data.options import ReadOptions
-from surgformer_hf.data.presets import find_preset
+from surgformer_hf.labels.annotations import find_annotation_files, read_annotations
+from surgformer_hf.labels.options import ReadOptions
+from surgformer_hf.labels.presets import find_preset
 
 OWN = find_preset(None, ["Open up", "Cut", "Close"])
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from surgformer_hf.data.synthetic import write_video
+from surgformer_hf.cases.synthetic import write_video
 
 PHASES = ("Access", "Repair", "Closure")
 _COLOURS = np.array([[200, 60, 60], [60, 200, 60], [60, 60, 200]])

@@ -6,8 +6,8 @@ import shutil
 
 import pytest
 
-from surgformer_hf.data.synthetic import write_video
-from surgformer_hf.inference import archive_run
+from surgformer_hf.cases.synthetic import write_video
+from surgformer_hf.prediction.batch import run as archive_run
 from tests.support.tiny import noise_frames
 
 _load_once = functools.cache(archive_run.load_predictor)

@@ -11,10 +11,10 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
+from surgformer_hf.cases.jobs import Job
+from surgformer_hf.cases.synthetic import write_video
 from surgformer_hf.cli.review import open_server
-from surgformer_hf.data.synthetic import write_video
-from surgformer_hf.inference.archive import Job
-from surgformer_hf.reporting.exports import write_prediction
+from surgformer_hf.results.exports import write_prediction
 from surgformer_hf.timeline import Timeline
 from tests.support.recordings import X264, draw, encode, read_time_ms
 

@@ -5,8 +5,8 @@ from unittest.mock import patch
 import transformers
 from safetensors.torch import load_file
 
-from surgformer_hf.data.synthetic import PHASES
-from surgformer_hf.training.trainer import PhaseTrainer
+from surgformer_hf.cases.synthetic import PHASES
+from surgformer_hf.training.finetune.trainer import PhaseTrainer
 from tests.support import FIXTURES
 from tests.support.tiny import SIZES
 

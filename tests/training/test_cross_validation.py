@@ -17,7 +17,7 @@ def no_figures(monkeypatch, request):
     """Drawing them takes longer than all else."""
     if "figures" not in request.node.name:
         for name in ("save_ribbons", "save_confusion"):
-            monkeypatch.setattr(f"surgformer_hf.reporting.figures.{name}", lambda *_: None)
+            monkeypatch.setattr(f"surgformer_hf.results.scores.figures.{name}", lambda *_: None)
 
 
 @pytest.fixture

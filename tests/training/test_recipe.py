@@ -9,10 +9,10 @@ from torch.testing import assert_close
 from transformers import Trainer
 
 from surgformer_hf import SurgformerVideoProcessor
-from surgformer_hf.training.arguments import AugmentationArguments
-from surgformer_hf.training.augmentation import OPERATIONS, ClipAugmentation
+from surgformer_hf.training.finetune.arguments import AugmentationArguments
+from surgformer_hf.training.finetune.augmentation import OPERATIONS, ClipAugmentation
+from surgformer_hf.training.finetune.trainer import PhaseTrainer
 from surgformer_hf.training.recipe_files import RECIPES, parse_settings
-from surgformer_hf.training.trainer import PhaseTrainer
 from tests.support.tiny import noise_frames, random_clips, tiny_model
 
 PROCESSOR = SurgformerVideoProcessor(size={"height": 32, "width": 32}, do_crop_margin=False)

@@ -9,8 +9,8 @@ from typing import Any
 import torch
 from torch.nn import functional as F
 
-from ..data.presets import PRESETS, Preset
 from ..errors import InputError
+from ..labels.presets import PRESETS, Preset
 from ..model import SurgformerConfig, SurgformerForVideoClassification, SurgformerVideoProcessor
 from .provenance import Provenance, inherited_provenance
 from .sources import EMBEDDINGS, Source

@@ -7,11 +7,11 @@ import jinja2
 from huggingface_hub import EvalResult, ModelCardData
 from transformers import AutoConfig, AutoVideoProcessor
 
-from ..data.presets import PRESETS
 from ..errors import InputError
 from ..evaluation.frame_scores import MEASURES
-from ..files import write_text
+from ..labels.presets import PRESETS
 from ..model import SurgformerConfig, SurgformerMemoryConfig, SurgformerVideoProcessor
+from ..storage.files import write_text
 from .provenance import Provenance, load_provenance
 
 # Each demands all that the later ones do, so the first that applies is the model's licence.

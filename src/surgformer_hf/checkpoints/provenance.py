@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..data.presets import PRESETS
 from ..errors import InputError
-from ..files import read_versioned_json, write_json
+from ..labels.presets import PRESETS
+from ..storage.files import read_versioned_json, write_json
 from .model_files import card_license, find_file
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from ..data.options import UNITS, ReadOptions, parse_renames
+from ..labels.options import UNITS, ReadOptions, parse_renames
 
 _FOR_EACH_ROLE: dict[str, dict[str, Any]] = {
     "fps": {"type": float, "metavar": "R", "help": "the rate at which frame numbers count"},

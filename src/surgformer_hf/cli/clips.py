@@ -6,19 +6,19 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ..data.annotations import find_annotation_files, read_annotations
-from ..data.cases import Case
-from ..data.found_phases import find_phases
-from ..data.names import name_key, video_key
-from ..data.presets import find_preset
+from ..cases.joined_video import Case
 from ..errors import InputError, MissingInputError
-from ..files import VIDEO_SUFFIXES, recording_identity
-from ..outputs import OutputFolder
-from ..reporting.catalogue import Catalogue, Files
-from ..reporting.clips import clip_name, stretches_of, write_clip
-from ..reporting.exports import timeline_of
-from ..reporting.results import Result, ResultFolder
-from ..review.settings import Settings
+from ..labels.annotations import find_annotation_files, read_annotations
+from ..labels.found_phases import find_phases
+from ..labels.names import name_key, video_key
+from ..labels.presets import find_preset
+from ..labels.saved.folder_settings import Settings
+from ..results.catalogue import Catalogue, Files
+from ..results.clips import clip_name, stretches_of, write_clip
+from ..results.exports import timeline_of
+from ..results.folder import Result, ResultFolder
+from ..storage.files import VIDEO_SUFFIXES, recording_identity
+from ..storage.output_folder import OutputFolder
 from ..timeline import Timeline
 from . import INPUT_ERRORS, command_parser, report_error
 from .annotation_flags import add_annotation_flags, read_options

@@ -7,9 +7,9 @@ from ..checkpoints.conversion import convert
 from ..checkpoints.model_card import describe_checkpoint
 from ..checkpoints.sources import open_source
 from ..checkpoints.weight_files import room_for
-from ..data.presets import PRESETS, find_preset
 from ..errors import KeptFileError
-from ..outputs import OutputFolder
+from ..labels.presets import PRESETS, find_preset
+from ..storage.output_folder import OutputFolder
 from . import command_parser
 
 _EPILOG = """\

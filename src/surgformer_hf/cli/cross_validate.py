@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ..errors import InputError
-from ..reporting.tables import print_tables
+from ..results.tables import print_tables
 from . import command_parser
 from .run_flags import DATA_FLAGS, add_help_all, read_settings, show_in_help
 

@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
-from ..data.annotations import find_annotation_files, read_annotations
-from ..data.names import video_key
-from ..data.options import ReadOptions
-from ..data.presets import find_preset
-from ..data.synthetic import LOOK_ALIKES, PHASES, write_dataset
+from ..cases.synthetic import LOOK_ALIKES, PHASES, write_dataset
 from ..errors import InputError
-from ..outputs import OutputFolder
-from ..reporting.prediction_files import read_predictions
+from ..labels.annotations import find_annotation_files, read_annotations
+from ..labels.names import video_key
+from ..labels.options import ReadOptions
+from ..labels.presets import find_preset
+from ..results.prediction_files import read_predictions
+from ..storage.output_folder import OutputFolder
 from . import command_parser
 
 _VIDEOS, _UNSEEN, _SHOWN = 12, "9-12", "case12"
@@ -68,7 +68,7 @@ def _run(command: str, *arguments: str) -> None:
 
 
 def _draw_timelines(path: Path, labels: Path, predictions: Path) -> None:
-    from ..reporting.figures import save_ribbons  # Matplotlib is slow to import.
+    from ..results.scores.figures import save_ribbons  # Matplotlib is slow to import.
 
     preset, key = find_preset(None, PHASES), video_key(_SHOWN)
     truth = read_annotations(find_annotation_files(labels), preset, ReadOptions())[key]

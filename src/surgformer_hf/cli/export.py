@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..checkpoints.export import export_model
-from ..inference.run_options import RUNTIMES
+from ..runtime.export import export_model
+from ..runtime.run_options import RUNTIMES
 from . import command_parser
 
 _EPILOG = """\

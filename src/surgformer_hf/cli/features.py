@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..inference.archive import plan_jobs
-from ..inference.run_options import BACKENDS, DTYPES, RunOptions
+from ..cases.jobs import plan_jobs
+from ..runtime.run_options import BACKENDS, DTYPES, RunOptions
 from . import command_parser
 from .streams import report_error, say
 
@@ -34,8 +34,8 @@ def main(argv: Sequence[str]) -> int:
     jobs = plan_jobs(arguments.videos, arguments.case)
 
     from ..checkpoints.encoders import load_encoder
-    from ..inference.feature_files import write_features
-    from ..inference.features import open_encoder
+    from ..prediction.batch.feature_files import write_features
+    from ..runtime.stored_encoder import open_encoder
 
     options = RunOptions(device=arguments.device, dtype=arguments.dtype, backend=arguments.backend)
     encoder = load_encoder(arguments.model, crop_margin=arguments.crop_margin)

@@ -8,16 +8,16 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from ..data.annotations import read_annotations
-from ..data.footage import Footage, find_footage
-from ..data.found_phases import find_phases
-from ..data.presets import find_preset
+from ..cases.footage import Footage, find_footage
 from ..errors import InputError, MissingInputError
-from ..files import VIDEO_SUFFIXES
-from ..reporting.label_exports import COUNTING_FRAMES, FORMATS, export_labels
-from ..reporting.label_report import Report, label_report, report_tables
-from ..reporting.prediction_files import find_prediction_files, with_records
-from ..reporting.tables import print_tables
+from ..labels.annotations import read_annotations
+from ..labels.found_phases import find_phases
+from ..labels.presets import find_preset
+from ..labels.writing import COUNTING_FRAMES, FORMATS, export_labels
+from ..results.label_report import Report, label_report, report_tables
+from ..results.prediction_files import find_prediction_files, with_records
+from ..results.tables import print_tables
+from ..storage.files import VIDEO_SUFFIXES
 from . import command_parser, refuse_unheeded
 from .annotation_flags import add_annotation_flags, read_options
 
@@ -41,7 +41,7 @@ def main(argv: Sequence[str]) -> None:
 
     @cache
     def length_of(key: str) -> float | None:
-        from ..data.cases import Case  # Only this needs the video libraries.
+        from ..cases.joined_video import Case  # Only this needs the video libraries.
 
         return Case(footage[key].parts).seconds if key in footage and footage[key].parts else None
 

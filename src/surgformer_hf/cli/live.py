@@ -5,8 +5,8 @@ import json
 import warnings
 from collections.abc import Sequence
 
-from ..inference.feeds import RECONNECT_SECONDS, follow, open_feed
-from ..inference.live import LiveSession
+from ..prediction.live.feeds import RECONNECT_SECONDS, follow, open_feed
+from ..prediction.live.session import LiveSession
 from . import command_parser
 from .model_flags import add_model_flags
 from .progress import say_what_runs

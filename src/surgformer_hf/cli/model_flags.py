@@ -2,7 +2,7 @@
 
 import argparse
 
-from ..inference.run_options import BACKENDS, DTYPES, RunOptions
+from ..runtime.run_options import BACKENDS, DTYPES, RunOptions
 
 
 def add_model_flags(parser: argparse.ArgumentParser) -> None:

@@ -7,12 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..inference.archive import plan_jobs
-from ..inference.archive_run import label_archive
-from ..inference.archive_settings import ArchiveSettings
-from ..inference.references import References
-from ..inference.search import Search
-from ..reporting.case_files import OutputOptions
+from ..cases.jobs import plan_jobs
+from ..prediction.batch.references import References
+from ..prediction.batch.run import label_archive
+from ..prediction.batch.settings import ArchiveSettings
+from ..prediction.search import Search
+from ..results.case_files import OutputOptions
 from . import command_parser, refuse_unheeded
 from .annotation_flags import add_annotation_flags, read_options
 from .model_flags import add_model_flags, run_options

@@ -36,12 +36,12 @@ def main(argv: Sequence[str]) -> None:
 
     settings = parse_settings(argv, "surgformer prepare")
     if isinstance(settings, MemorySettings):
-        from ..training.sequences import MemoryTrainer
+        from ..training.memory.trainer import MemoryTrainer
 
         splits, trainer = settings.data.find(), MemoryTrainer(settings)
         for split, videos in splits.items():
             print(trainer.describe(split, videos))
     else:
-        from ..training.clips import prepare
+        from ..training.finetune.run import prepare
 
         print(prepare(settings).describe())

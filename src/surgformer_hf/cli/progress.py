@@ -9,10 +9,10 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from ..inference.archive import Job
-from ..inference.predictor import Predictor
-from ..reporting.exports import clock
-from ..reporting.review_media import read_header
+from ..cases.jobs import Job
+from ..results.exports import clock
+from ..results.page.media import read_header
+from ..runtime.predictor import Predictor
 from .streams import report_error, say
 
 _SECONDS_BETWEEN_LOG_LINES = 60

@@ -9,13 +9,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..data.annotations import find_annotation_files
-from ..data.presets import PRESETS, find_preset
+from ..cases.jobs import plan_jobs
 from ..errors import InputError, MissingInputError
-from ..inference.archive import plan_jobs
-from ..outputs import OutputFolder
+from ..labels.annotations import find_annotation_files
+from ..labels.presets import PRESETS, find_preset
 from ..review.server import DEFAULT_PORT, Server
 from ..review.workspace import Sources, Workspace
+from ..storage.output_folder import OutputFolder
 from . import command_parser
 from .annotation_flags import add_annotation_flags, read_options
 

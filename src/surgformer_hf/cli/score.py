@@ -6,17 +6,17 @@ import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..data.pairing import pair_videos
-from ..data.presets import find_preset
 from ..errors import InputError
 from ..evaluation.bootstrap import Bootstrap
 from ..evaluation.frame_scores import Rules
 from ..evaluation.protocols import FORGIVENESS, PROTOCOLS
 from ..evaluation.report import score_runs
-from ..reporting.leaks import leak_warnings
-from ..reporting.prediction_files import read_both_sides
-from ..reporting.score_tables import report_tables
-from ..reporting.tables import latex, markdown, print_tables
+from ..labels.pairing import pair_videos
+from ..labels.presets import find_preset
+from ..results.prediction_files import read_both_sides
+from ..results.scores.leaks import leak_warnings
+from ..results.scores.score_tables import report_tables
+from ..results.tables import latex, markdown, print_tables
 from . import command_parser, refuse_unheeded
 from .annotation_flags import add_annotation_flags, read_options
 
@@ -41,7 +41,7 @@ def main(argv: Sequence[str]) -> None:
 
     tables = report_tables(report, arguments.protocol, arguments.per_video)
     if arguments.output:
-        from ..reporting.score_files import save_scores  # Without it, scoring starts a tenth of a second sooner.
+        from ..results.scores.score_files import save_scores  # Without it, scoring starts a tenth of a second sooner.
 
         save_scores(arguments.output, report, tables, runs[0], arguments.figure_format or "png", arguments.ribbons)
     if arguments.format == "json":

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from ..reporting.score_tables import protocol_table
-from ..reporting.tables import print_tables
+from ..results.scores.score_tables import protocol_table
+from ..results.tables import print_tables
 from . import command_parser
 from .run_flags import DATA_FLAGS, add_help_all, read_settings, show_in_help
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .phase_chain import PhaseChain, Values
+from .hmm import PhaseChain, Values
 
 Floats = NDArray[np.float32]
 

@@ -6,14 +6,14 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ..reporting.catalogue import Entry
-from ..reporting.results import Result
-from ..reporting.review_data import Run, confidence_of, describe_phases, runs_of
+from ..labels.saved.foreign import Listing
+from ..labels.saved.spans import UNCHECKED
+from ..labels.saved.store import LENGTH_SLACK, Labels
+from ..results.catalogue import Entry
+from ..results.folder import Result
+from ..results.page.page_data import Run, confidence_of, describe_phases, runs_of
 from ..timeline import UNLABELLED
-from .label_files import Listing
-from .label_store import LENGTH_SLACK, Labels
-from .oddities import durations_of, rare_steps, spread_of
-from .spans import UNCHECKED
+from .outliers import durations_of, rare_steps, spread_of
 from .workspace import Workspace
 
 # The table must not wait for a thousand files to be read. Each answer reads for this long, and the page asks again.

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from ..files import digest
-from ..reporting.catalogue import Entry
-from ..reporting.review_data import describe_phases, describe_prediction, runs_of
-from ..reporting.review_media import describe_parts, whole_seconds
-from .label_store import Labels
+from ..labels.saved.store import Labels
+from ..results.catalogue import Entry
+from ..results.page.media import describe_parts, whole_seconds
+from ..results.page.page_data import describe_phases, describe_prediction, runs_of
+from ..storage.files import digest
 from .workspace import Workspace
 
 

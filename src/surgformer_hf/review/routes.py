@@ -12,15 +12,16 @@ from starlette.routing import Mount, Route
 from starlette.types import ASGIApp
 
 from ..errors import InputError, MissingInputError
-from ..reporting.catalogue import Entry
-from ..reporting.review_media import STATIC_FOLDER
+from ..labels.saved.spans import UNCHECKED, parse_spans
+from ..labels.saved.store import ConflictError
+from ..results.catalogue import Entry
+from ..results.page.media import STATIC_FOLDER
 from .archive_screen import ArchiveScreen
 from .case_screen import describe_case, describe_labels, describe_media
 from .guard import Guard
-from .label_store import ConflictError
-from .spans import UNCHECKED, parse_spans
 from .workspace import Workspace
 
+_PACKAGE = Path(__file__).parents[1]
 _OWN_STATIC_FOLDER = Path(__file__).with_name("static")
 # Named here because Windows' registry may call a script plain text, which browsers then refuse to run.
 _MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css"}
@@ -43,7 +44,7 @@ def build_app(workspace: Workspace, token: str) -> ASGIApp:
     routes = [
         _file_route("/", _OWN_STATIC_FOLDER / "app.html", "text/html"),
         *(
-            _file_route(f"/{folder.parent.name}/static/{path.name}", path, _MEDIA_TYPES[path.suffix])
+            _file_route(f"/{path.relative_to(_PACKAGE).as_posix()}", path, _MEDIA_TYPES[path.suffix])
             for folder in (STATIC_FOLDER, _OWN_STATIC_FOLDER)
             for path in folder.iterdir()
             if path.suffix in _MEDIA_TYPES

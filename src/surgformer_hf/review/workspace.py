@@ -6,21 +6,21 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
 
-from ..data.annotations import Annotation
-from ..data.names import video_key
-from ..data.options import ReadOptions
-from ..data.presets import Preset, preset_with_phases
 from ..errors import InputError, MissingInputError
-from ..files import digest, recording_identity
-from ..outputs import OutputFolder
-from ..reporting.catalogue import Catalogue, Entry, Files
-from ..reporting.results import Result, ResultFolder
-from ..reporting.review_media import describe_parts, whole_seconds
-from .label_files import LabelFiles, Listing, files_in
-from .label_store import CaseLabels
-from .pictures import Pictures
-from .settings import Settings
-from .spans import Span
+from ..labels.annotations import Annotation
+from ..labels.names import video_key
+from ..labels.options import ReadOptions
+from ..labels.presets import Preset, preset_with_phases
+from ..labels.saved.folder_settings import Settings
+from ..labels.saved.foreign import LabelFiles, Listing, files_in
+from ..labels.saved.spans import Span
+from ..labels.saved.store import CaseLabels
+from ..results.catalogue import Catalogue, Entry, Files
+from ..results.folder import Result, ResultFolder
+from ..results.page.media import describe_parts, whole_seconds
+from ..storage.files import digest, recording_identity
+from ..storage.output_folder import OutputFolder
+from .stills import Pictures
 
 
 @dataclass(frozen=True)

@@ -6,18 +6,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..data.folds import deal_folds, group_by_operation
-from ..data.layout import LabelledVideo, Splits, refuse_shared_videos
+from ..cases.folds import deal_folds, group_by_operation
+from ..cases.splits import LabelledVideo, Splits, refuse_shared_videos
 from ..errors import InputError
 from ..evaluation.frame_scores import Rules
 from ..evaluation.report import Pairs, score_runs
 from ..evaluation.verdict import GOOD_FROM, WEAK_BELOW, judge_phases, sum_up
-from ..files import write_json
-from ..outputs import OutputFolder
-from ..reporting.exports import write_prediction
-from ..reporting.score_files import TABLE_NAMES, write_scores
-from ..reporting.score_tables import report_tables
-from ..reporting.tables import Table
+from ..results.exports import write_prediction
+from ..results.scores.score_files import TABLE_NAMES, write_scores
+from ..results.scores.score_tables import report_tables
+from ..results.tables import Table
+from ..storage.files import write_json
+from ..storage.output_folder import OutputFolder
 from .methods import Fold, fold_trainer
 from .recipe_files import MemorySettings, RunSettings
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..data.layout import LabelledVideo, find_splits
-from ..data.options import ReadOptions, parse_renames
-from ..data.presets import PRESETS, Preset, find_preset
+from ..cases.splits import LabelledVideo, find_splits
 from ..errors import InputError
+from ..labels.options import ReadOptions, parse_renames
+from ..labels.presets import PRESETS, Preset, find_preset
 
 SPLITS = ("train", "validation", "test")
 

@@ -3,8 +3,8 @@
 import warnings
 from collections.abc import Collection
 
-from ..data.layout import LabelledVideo, Splits
-from ..files import recording_identity
+from ..cases.splits import LabelledVideo, Splits
+from ..storage.files import recording_identity
 
 
 def file_identities(video: LabelledVideo) -> list[str]:

@@ -7,9 +7,9 @@ from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from ..data.layout import Splits
-from ..inference.smoothing import ClipHead
+from ..cases.splits import Splits
 from ..model import SurgformerConfig
+from ..runtime.smoothing import ClipHead
 from ..timeline import Timeline
 from .recipe_files import MemorySettings, RunSettings
 from .results import RunResult, SplitResult
@@ -28,10 +28,10 @@ TrainFold = Callable[[Fold], SplitResult | None]
 
 def train(settings: RunSettings | MemorySettings) -> RunResult:
     if isinstance(settings, MemorySettings):
-        from .sequences import train_sequences
+        from .memory.trainer import train_sequences
 
         return train_sequences(settings)
-    from .clips import train_clips
+    from .finetune.run import train_clips
 
     return train_clips(settings)
 
@@ -42,14 +42,14 @@ def fold_trainer(settings: RunSettings | MemorySettings, smooth: bool) -> tuple[
         return partial(_train_fold_on_clips, settings, smooth), settings.training.process_index == 0
     if int(os.environ.get("RANK", 0)):
         return None, False
-    from .sequences import MemoryTrainer
+    from .memory.trainer import MemoryTrainer
 
     trainer = cache(partial(MemoryTrainer, settings))  # Its encoder is loaded once the folder has been checked.
     return lambda fold: trainer().fit_and_score(fold.splits, smooth)["test"], True
 
 
 def _train_fold_on_clips(settings: RunSettings, smooth: bool, fold: Fold) -> SplitResult | None:
-    from .clips import train_clips
+    from .finetune.run import train_clips
 
     training = replace(settings.training, output_dir=str(fold.folder), seed=fold.seed)
     result = train_clips(settings._replace(training=training), fold.splits).get("test")

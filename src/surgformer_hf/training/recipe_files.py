@@ -12,12 +12,12 @@ from transformers import HfArgumentParser
 
 from ..errors import InputError
 from .data_arguments import DataArguments
-from .memory_arguments import MemoryArguments, MemoryRunArguments
+from .memory.arguments import MemoryArguments, MemoryRunArguments
 from .recipe_reading import RECIPES, Layer, lay_over, read_recipe
 
 if TYPE_CHECKING:
-    from .arguments import AugmentationArguments, ModelArguments
-    from .training_arguments import PhaseTrainingArguments
+    from .finetune.arguments import AugmentationArguments, ModelArguments
+    from .finetune.training_arguments import PhaseTrainingArguments
 
 _METHODS = {"clips": "fine-tuning Surgformer", "memory": "training a memory model"}
 
@@ -94,8 +94,8 @@ def _groups(method: str) -> list[type]:
     if method == "memory":
         return [MemoryArguments, DataArguments, MemoryRunArguments]
     # The Trainer takes seconds to import, which is much of a memory model's training.
-    from .arguments import AugmentationArguments, ModelArguments
-    from .training_arguments import PhaseTrainingArguments
+    from .finetune.arguments import AugmentationArguments, ModelArguments
+    from .finetune.training_arguments import PhaseTrainingArguments
 
     return [ModelArguments, DataArguments, AugmentationArguments, PhaseTrainingArguments]
 

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from ..data.layout import expand_selection
-from ..data.names import video_key
-from ..data.presets import Preset
+from ..cases.splits import expand_selection
 from ..errors import InputError
 from ..evaluation.frame_scores import AVERAGING, MEASURES, Rules, score_frames
 from ..evaluation.protocols import PROTOCOLS
-from ..files import write_json, write_text
-from ..reporting.exports import prediction_csv, prediction_record
+from ..labels.names import video_key
+from ..labels.presets import Preset
+from ..results.exports import prediction_csv, prediction_record
+from ..storage.files import write_json, write_text
 from ..timeline import Timeline
 
 FORMAT_VERSION = 1

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from surgformer_hf.inference.ranks import Ranks
+from surgformer_hf.prediction.batch.ranks import Ranks
 from tests.support import contents, two_ranks
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork")

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from surgformer_hf.data.synthetic import write_video
-from surgformer_hf.files import write_text
-from surgformer_hf.inference import archive_run
+from surgformer_hf.cases.synthetic import write_video
+from surgformer_hf.prediction.batch import run as archive_run
+from surgformer_hf.storage.files import write_text
 from tests.support import contents
 from tests.support.predicting import summary
 from tests.support.tiny import noise_frames

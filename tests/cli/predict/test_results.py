@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from surgformer_hf import label_recording
+from surgformer_hf.cases.synthetic import write_video
 from surgformer_hf.checkpoints.provenance import Provenance
-from surgformer_hf.data.synthetic import write_video
-from surgformer_hf.files import recording_identity, write_text
-from surgformer_hf.inference import archive_run
-from surgformer_hf.reporting import case_files
+from surgformer_hf.prediction.batch import run as archive_run
+from surgformer_hf.results import case_files
+from surgformer_hf.storage.files import recording_identity, write_text
 from tests.support import contents
 from tests.support.predicting import rows, summary
 from tests.support.tiny import noise_frames, save_tiny_checkpoint

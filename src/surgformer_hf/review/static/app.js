@@ -1,5 +1,5 @@
 // The app's one page shows the archive or, with ?case=ID, a case.
-import { h } from "../../reporting/static/dom.js";
+import { h } from "../../results/page/static/dom.js";
 
 const id = new URLSearchParams(location.search).get("case");
 // A page that the Back button brings out of the browser's memory would show labels as they once were.

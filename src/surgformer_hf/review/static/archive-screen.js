@@ -1,7 +1,7 @@
 // The list of all cases, least certain first.
-import { Commands } from "../../reporting/static/commands.js";
-import { clock, counted, h } from "../../reporting/static/dom.js";
-import { withSymbols } from "../../reporting/static/phases.js";
+import { Commands } from "../../results/page/static/commands.js";
+import { clock, counted, h } from "../../results/page/static/dom.js";
+import { withSymbols } from "../../results/page/static/phases.js";
 import { CaseTable } from "./case-table.js";
 import { durationChart } from "./duration-chart.js";
 import { ask, downloadTable } from "./requests.js";

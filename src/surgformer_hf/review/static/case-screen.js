@@ -1,6 +1,6 @@
 // The screen on which one case is labelled or corrected.
-import { CaseView, checkedMark } from "../../reporting/static/case-view.js";
-import { clock, counted, h, icon } from "../../reporting/static/dom.js";
+import { CaseView, checkedMark } from "../../results/page/static/case-view.js";
+import { clock, counted, h, icon } from "../../results/page/static/dom.js";
 import { addEditing, checkedLane, labelsLane } from "./editing.js";
 import { Editor } from "./editor.js";
 import { filmstrip } from "./filmstrip.js";

@@ -1,6 +1,6 @@
 // The archive's table. Rows are made as they near the screen, so a thousand cases show as fast as ten.
-import { clamp, clock, counted, h, percent } from "../../reporting/static/dom.js";
-import { Painter } from "../../reporting/static/painting.js";
+import { clamp, clock, counted, h, percent } from "../../results/page/static/dom.js";
+import { Painter } from "../../results/page/static/painting.js";
 
 const ROWS_AT_A_TIME = 60;
 const STATES = ["new", "predicted", "in progress", "checked"];

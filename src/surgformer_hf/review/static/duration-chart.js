@@ -1,6 +1,6 @@
 // How long each phase takes across the archive: a dot for each case, over a box that holds the middle half.
-import { clock, h, svg } from "../../reporting/static/dom.js";
-import { named } from "../../reporting/static/phases.js";
+import { clock, h, svg } from "../../results/page/static/dom.js";
+import { named } from "../../results/page/static/phases.js";
 
 // Further dots would only blacken the box. Outliers are always drawn.
 const MOST_DOTS = 150;

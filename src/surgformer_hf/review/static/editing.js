@@ -1,6 +1,6 @@
 // The commands that change labels, the bars that hold their buttons, and the lane in which boundaries are dragged.
-import { clamp, clock, h } from "../../reporting/static/dom.js";
-import { indexAt, named, PHASE_KEYS, UNLABELLED } from "../../reporting/static/phases.js";
+import { clamp, clock, h } from "../../results/page/static/dom.js";
+import { indexAt, named, PHASE_KEYS, UNLABELLED } from "../../results/page/static/phases.js";
 
 function nearestBoundary(segments, time) {
   const index = indexAt(segments, time);

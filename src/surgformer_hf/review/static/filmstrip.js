@@ -1,6 +1,6 @@
 // The seconds on either side of the playhead, with their phases, so that a boundary can be judged at a glance.
-import { clock, h } from "../../reporting/static/dom.js";
-import { chip } from "../../reporting/static/phases.js";
+import { clock, h } from "../../results/page/static/dom.js";
+import { chip } from "../../results/page/static/phases.js";
 
 const OFFSETS = [-3, -2, -1, 0, 1, 2, 3];
 const SETTLING_MILLISECONDS = 150;

@@ -1,5 +1,5 @@
 // A case's labels: what people decided, laid over the prediction. An edit gives new Labels, so undoing is keeping.
-import { runsOf, UNLABELLED } from "../../reporting/static/phases.js";
+import { runsOf, UNLABELLED } from "../../results/page/static/phases.js";
 
 const SOURCES = ["unchecked", "set", "accepted", "imported"];
 const [UNCHECKED, SET, ACCEPTED] = [0, 1, 2];

@@ -1,5 +1,5 @@
 // Talking to the server, and handing tables to the user.
-import { h } from "../../reporting/static/dom.js";
+import { h } from "../../results/page/static/dom.js";
 
 const PICTURES_KEPT = 24;
 

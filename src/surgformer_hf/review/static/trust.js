@@ -1,5 +1,5 @@
 // Whether the labels are safe: the state of saving, conflicts, other people's files, and earlier versions.
-import { clock, h, icon, showDialog } from "../../reporting/static/dom.js";
+import { clock, h, icon, showDialog } from "../../results/page/static/dom.js";
 import { ask, downloadTable } from "./requests.js";
 
 const STATES = { saved: "Saved", saving: "Saving…", failed: "Not saved", conflict: "Not saved" };

@@ -1,1 +1,0 @@
-"""Data set presets, annotation readers, the frame store and the `datasets` builder."""

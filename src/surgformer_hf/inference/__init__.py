@@ -1,1 +1,0 @@
-"""Labelling whole recordings, archives and live feeds."""

@@ -1,0 +1,1 @@
+"""Reading and writing label files, and the phases that they name."""

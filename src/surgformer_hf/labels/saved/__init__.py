@@ -1,0 +1,1 @@
+"""The labels that the app saves, with their earlier versions."""

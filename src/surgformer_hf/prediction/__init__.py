@@ -1,0 +1,1 @@
+"""Labelling recordings, archives and live feeds."""

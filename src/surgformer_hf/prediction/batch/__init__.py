@@ -1,0 +1,1 @@
+"""Labelling many cases into a folder."""

@@ -1,0 +1,1 @@
+"""Labelling frames as they arrive."""

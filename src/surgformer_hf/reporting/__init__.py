@@ -1,1 +1,0 @@
-"""Exports, tables, figures and the review page."""

@@ -1,0 +1,1 @@
+"""Predictions and scores as files, tables, figures and clips."""

@@ -1,0 +1,1 @@
+"""The stand-alone page of a result, whose scripts the app shares."""

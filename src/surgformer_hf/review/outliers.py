@@ -1,0 +1,51 @@
+"""The cases that stand out from an archive: by how long a phase takes, or by the order of their phases."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import groupby, pairwise
+from typing import Any
+
+import numpy as np
+
+from ..results.page.page_data import Run
+from ..timeline import UNLABELLED
+
+_FEWEST_CASES = 8
+_RARE_SHARE = 0.05
+# A model's flicker of a few seconds says nothing about the order of an operation.
+_SHORTEST_STEP_SECONDS = 5
+
+
+def durations_of(runs: Sequence[Run], phase_count: int) -> list[int]:
+    durations = [0] * phase_count
+    for start, end, phase_id in runs:
+        if phase_id != UNLABELLED:
+            durations[phase_id] += end - start
+    return durations
+
+
+def spread_of(durations: Sequence[int]) -> dict[str, Any] | None:
+    """Of one phase, over the cases that have it: the quartiles, and the limits past which a case is an outlier.
+
+    The limits are Tukey's, taken on logarithms because durations are skewed, and at least a third from the median.
+    """
+    if not (present := [duration for duration in durations if duration]):
+        return None
+    quartiles = np.quantile(present, [0.25, 0.5, 0.75])
+    reach = (quartiles[2] / quartiles[0]) ** 1.5
+    limits = [min(quartiles[0] / reach, quartiles[1] * 2 / 3), max(quartiles[2] * reach, quartiles[1] * 4 / 3)]
+    return {"quartiles": quartiles.tolist(), "limits": limits if len(present) >= _FEWEST_CASES else None}
+
+
+def rare_steps(cases: Sequence[Sequence[Run]]) -> list[list[tuple[int, int]]]:
+    """For each case, its changes from one phase to another that no other case has, or under a twentieth of them."""
+    steps = [list(dict.fromkeys(pairwise(_order_of(runs)))) for runs in cases]
+    counts, total = Counter(step for case in steps for step in case), sum(map(bool, steps))
+    if total < _FEWEST_CASES:
+        return [[] for _ in cases]
+    return [[step for step in case if counts[step] < max(2, _RARE_SHARE * total)] for case in steps]
+
+
+def _order_of(runs: Sequence[Run]) -> list[int]:
+    lasting = (phase for start, end, phase in runs if phase != UNLABELLED and end - start >= _SHORTEST_STEP_SECONDS)
+    return [phase for phase, _ in groupby(lasting)]

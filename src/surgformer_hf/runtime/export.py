@@ -1,0 +1,40 @@
+"""A checkpoint as a folder that runs without torch."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+from ..checkpoints.model_files import find_file, require_model
+from ..checkpoints.provenance import FILE_NAME as PROVENANCE_FILE
+from ..errors import InputError
+from ..storage.files import digest
+from ..storage.output_folder import OutputFolder
+from .backends import require_conversion
+from .loading import load_parts
+from .manifest import DESCRIPTION_FILE, HEAD_FILE, StoredNetwork, is_export, write_description
+
+
+def export_model(name: str, output: Path, backend: str, int8: bool = False, num_frames: int | None = None) -> float:
+    """Return the distance of the exported network's outputs from torch's, as a share of their length."""
+    require_model(name)
+    if is_export(Path(name)):
+        raise InputError("is exported already; name the checkpoint that it was made from", name)
+    if (output / "config.json").exists():
+        raise InputError("holds a checkpoint; an export needs a folder of its own", output)
+    require_conversion(backend)
+
+    with OutputFolder(output) as folder:
+        parts = load_parts(name, num_frames)
+        description = parts.description
+        subject = digest(description.identify(), description.settings.num_frames, backend, int8)
+        folder.check([DESCRIPTION_FILE, HEAD_FILE, PROVENANCE_FILE, *(p.name for p in output.glob("model.*"))], subject)
+        if int8:  # Each back end rounds in its own way, so their results must not pass for each other's.
+            network_fingerprint = digest(description.identify_network(), backend, "int8")
+            description = replace(description, identify=lambda: subject, identify_network=lambda: network_fingerprint)
+
+        with folder.writing(subject) as draft:
+            distance = parts.convert(backend, draft, int8)
+            write_description(draft, description, StoredNetwork.of(draft, backend, int8))
+            if provenance := find_file(name, PROVENANCE_FILE):  # The licences go where the weights go.
+                shutil.copyfile(provenance, draft / PROVENANCE_FILE)
+    return distance

@@ -1,0 +1,191 @@
+"""The one owner of writing into a user's folder.
+
+We replace or remove a file only if we wrote it, it is unchanged since, and it has the same subject: any string that
+says what the file is about, such as a recording's or a run's identity.
+"""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import takewhile
+from pathlib import Path, PurePath
+from typing import Self
+
+from filelock import FileLock, Timeout
+
+from ..errors import InputError, KeptFileError, explain_writing
+from .files import flush_to_disk
+from .ledger import Entry, Ledger, checksum
+
+HIDDEN_FOLDER = ".surgformer"
+
+Name = str | PurePath
+"""A path below the folder, such as `2024/case.csv`."""
+
+
+class OutputFolder:
+    """A folder to write into. Entering it makes it, shows that it is writable, and keeps other runs out.
+
+    Args:
+        joined: For the further processes of one run, which enter once the first has, and take no lock of their own.
+
+    >>> with tempfile.TemporaryDirectory() as path, OutputFolder(path) as folder:
+    ...     folder.check(["scores.md"])
+    ...     with folder.writing() as draft:
+    ...         _ = (draft / "scores.md").write_text("...")
+    ...     folder.owns("scores.md")
+    True
+    """
+
+    def __init__(self, path: str | os.PathLike[str], joined: bool = False) -> None:
+        self.path, self._is_joined = Path(path), joined
+        self._hidden = self.path / HIDDEN_FOLDER
+        self._ledger = Ledger(self._hidden / "ledger")
+        self._on_exit = ExitStack()
+
+    def __enter__(self) -> Self:
+        if self._is_joined:
+            return self
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError("is a file, and the output must be a folder", self.path)
+        with ExitStack() as stack, explain_writing(self.path):
+            stack.callback(self._leave_no_trace, list(takewhile(_is_absent, [self.path, *self.path.parents])))
+            self._hidden.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=self.path).close()
+            try:
+                stack.enter_context(FileLock(self._hidden / "run.lock", timeout=0, thread_local=False))
+            except Timeout:
+                stack.pop_all()
+                raise InputError("another run is writing here; wait, or choose another folder", self.path) from None
+            for left_by_a_kill in self._hidden.glob("draft-*"):
+                shutil.rmtree(left_by_a_kill)
+            self._ledger.entries()
+            self._on_exit = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._on_exit.close()
+
+    def subject_of(self, name: Name) -> str | None:
+        """What we wrote that file about, whether or not it is still there; None if we never wrote it."""
+        entry = self._ledger.entries().get(_key(name))
+        return entry and entry.subject
+
+    def names(self, subject: str | None = None) -> list[str]:
+        """The files that we wrote, about that subject or about any. They may have changed or gone since."""
+        return sorted(name for name, entry in self._ledger.entries().items() if subject in (None, entry.subject))
+
+    def owns(self, name: Name, subject: str = "") -> bool:
+        """Whether the file is there, exactly as we wrote it about that subject."""
+        return (self.path / name).is_file() and not self._reason_to_keep(_key(name), subject)
+
+    def check(self, names: Iterable[Name], subject: str = "") -> None:
+        """Raise `KeptFileError` if one of these files, or a file in one of these folders, may not be replaced."""
+        for name in _files_among(self.path, names):
+            self._require_replaceable(name, subject)
+            nearest = next(folder for folder in (self.path / name).parents if folder.exists())
+            if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+                raise InputError("is not a folder that can be written to", nearest)
+
+    @contextmanager
+    def writing(self, subject: str = "") -> Iterator[Path]:
+        """An empty hidden folder. If the block succeeds, the files in and below it move into the output folder.
+
+        If one of them may not, `KeptFileError` is raised and none does. A kill leaves each file whole, old or new.
+        """
+        with explain_writing(self.path, only_if_full=True):
+            draft = Path(tempfile.mkdtemp(prefix="draft-", dir=self._hidden))
+            try:
+                yield draft
+                self._publish(draft, subject)
+            finally:
+                shutil.rmtree(draft, ignore_errors=True)
+
+    def adopt(self, names: Iterable[Name], subject: str = "") -> None:
+        """Record these files or folders as ours, as they are now.
+
+        It is for what a library has just written in place, and for an earlier release's files, once the caller has
+        shown that they are unchanged.
+        """
+        checksums = {name: checksum(self.path / name) for name in _files_among(self.path, names)}
+        if entries := {name: Entry(subject, [found]) for name, found in checksums.items() if found}:
+            with self._changing():
+                self._ledger.update({**entries})
+
+    def remove(self, names: Iterable[Name], subject: str = "") -> list[str]:
+        """Delete those of the files that we may, and return the names of those that are kept."""
+        with self._changing():
+            keys = _files_among(self.path, names)
+            kept = [name for name in keys if self._reason_to_keep(name, subject)]
+            if gone := [name for name in keys if name not in kept and self.subject_of(name) == subject]:
+                for name in gone:
+                    (self.path / name).unlink(missing_ok=True)
+                self._ledger.update(dict.fromkeys(gone))
+        return kept
+
+    def _publish(self, draft: Path, subject: str) -> None:
+        new = {name: checksum(draft / name) or "" for name in _files_among(draft, ["."])}
+        for name in new:
+            flush_to_disk(draft / name)
+        with self._changing():
+            old = {name: checksum(self.path / name) for name in new}
+            for name in new:
+                # Nothing is lost where the bytes are the same, so a file from before the ledger is then taken over.
+                if old[name] != new[name] or self.subject_of(name) not in (None, subject):
+                    self._require_replaceable(name, subject)
+            for name in new:
+                (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+            self._ledger.update({name: Entry(subject, [new[name], old[name] or new[name]]) for name in new})
+            for name in new:
+                (draft / name).replace(self.path / name)
+            self._ledger.update({name: Entry(subject, [new[name]]) for name in new})
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        """The threads and processes of one run take turns."""
+        with explain_writing(self.path), FileLock(self._hidden / "ledger.lock"):
+            yield
+
+    def _require_replaceable(self, name: str, subject: str) -> None:
+        if reason := self._reason_to_keep(name, subject):
+            raise KeptFileError(f"{reason}, so it is kept; move it, or choose another output folder", self.path / name)
+
+    def _reason_to_keep(self, name: str, subject: str) -> str | None:
+        if _is_absent(self.path / name):
+            return None
+        entry = self._ledger.entries().get(name)
+        if entry is None:
+            return "is not known to be surgformer's own"
+        if checksum(self.path / name) not in entry.checksums:
+            return "was changed after surgformer wrote it"
+        return None if entry.subject == subject else "belongs to another recording or run"
+
+    def _leave_no_trace(self, made: list[Path]) -> None:
+        """A run that wrote nothing takes away the folders that it made."""
+        with suppress(OSError):
+            if not (self._hidden / "ledger").exists():
+                for lock in self._hidden.glob("*.lock"):
+                    lock.unlink()
+                for folder in (self._hidden, *made):
+                    folder.rmdir()
+
+
+def _key(name: Name) -> str:
+    path = PurePath(name)
+    if path.anchor or ".." in path.parts or HIDDEN_FOLDER in path.parts:
+        raise InputError(f"{str(name)!r} is not a name for a file inside the output folder")
+    return path.as_posix()
+
+
+def _files_among(root: Path, names: Iterable[Name]) -> list[str]:
+    """The names, with each folder's replaced by those of the files in and below it."""
+    paths = (root / _key(name) for name in names)
+    files = (file for path in paths for file in (sorted(path.rglob("*")) if path.is_dir() else [path]))
+    below = (file.relative_to(root) for file in files if not file.is_dir())
+    return [name.as_posix() for name in below if HIDDEN_FOLDER not in name.parts]
+
+
+def _is_absent(path: Path) -> bool:
+    return not os.path.lexists(path)

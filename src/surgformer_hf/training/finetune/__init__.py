@@ -1,0 +1,1 @@
+"""Fine-tuning Surgformer with the Trainer."""

@@ -1,0 +1,109 @@
+"""A run's checkpoints: which are whole, which are kept, and going on from one."""
+
+import json
+import shutil
+import tempfile
+import warnings
+import zipfile
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file
+from transformers import TrainerCallback, TrainerState
+
+from ...checkpoints.provenance import FILE_NAME, Provenance
+from ...errors import InputError
+from ...storage.files import write_json
+from .trainer import PhaseTrainer
+from .training_arguments import PhaseTrainingArguments
+
+STATE_NAME, WEIGHTS_NAME = "trainer_state.json", "model.safetensors"
+_SCALER_NAME = "scaler.pt"
+
+
+def checkpoints_in(output_dir: Path) -> dict[int, Path]:
+    """By their step, from the first."""
+    steps = {path: path.name.removeprefix("checkpoint-") for path in output_dir.glob("checkpoint-*")}
+    return dict(sorted((int(step), path) for path, step in steps.items() if step.isdecimal()))
+
+
+def named_checkpoint(args: PhaseTrainingArguments, trains: bool) -> Path | None:
+    """The one that `--resume_from_checkpoint` names. "true" asks for no more than a run does anyway."""
+    if args.resume_from_checkpoint is None or args.resume_from_checkpoint.lower() == "true":
+        return None
+    if not trains:
+        raise InputError("--resume_from_checkpoint needs training; to score a checkpoint, use --model_name_or_path")
+    folder = Path(args.resume_from_checkpoint).expanduser()
+    is_sharded = args.fsdp or args.deepspeed_plugin  # These store their state in files of their own.
+    if not ((folder / STATE_NAME).is_file() if is_sharded else is_whole(folder)):
+        raise InputError("is not a whole checkpoint; to start from weights alone, use --model_name_or_path", folder)
+    return folder
+
+
+def last_whole_checkpoint(output_dir: Path) -> Path | None:
+    for folder in reversed(checkpoints_in(output_dir).values()):
+        if is_whole(folder):
+            return folder
+        warnings.warn(f"{folder}: is incomplete, and is passed over", stacklevel=2)
+    return None
+
+
+def is_whole(folder: Path) -> bool:
+    """Each of these formats shows when a file stops short."""
+    try:
+        json.loads((folder / STATE_NAME).read_bytes())
+        json.loads((folder / "config.json").read_bytes())
+        safe_open(folder / WEIGHTS_NAME, "pt")
+    except (OSError, ValueError, SafetensorError):
+        return False
+    # The random states need not be there, as every step is seeded anew, but the Trainer loads those that are.
+    archives = [folder / "optimizer.pt", folder / "scheduler.pt", *folder.glob("rng_state*.pth")]
+    return all(zipfile.is_zipfile(path) for path in archives)
+
+
+def read_state(folder: Path) -> TrainerState:
+    return TrainerState.load_from_json(str(folder / STATE_NAME))
+
+
+def load_weights(trainer: PhaseTrainer, folder: Path) -> None:
+    trainer.model.load_state_dict(load_file(folder / WEIGHTS_NAME))
+
+
+def train_from(trainer: PhaseTrainer, checkpoint: Path) -> None:
+    """Leave the trainer with the weights and the state that an unbroken run ends with."""
+    state = read_state(checkpoint)
+    if state.global_step >= trainer.total_steps:
+        # The Trainer looks for the end only after a step, so within an epoch it would take one more.
+        best = state.best_global_step if trainer.args.load_best_model_at_end else None
+        load_weights(trainer, checkpoint.with_name(f"checkpoint-{best}") if best else checkpoint)
+        trainer.state = state
+    elif trainer.accelerator.scaler is None and (checkpoint / _SCALER_NAME).exists():
+        # The Trainer would load float16's loss scale into a scaler that no other precision has.
+        with tempfile.TemporaryDirectory() as copy:
+            shutil.copytree(checkpoint, copy, ignore=shutil.ignore_patterns(_SCALER_NAME), dirs_exist_ok=True)
+            trainer.train(resume_from_checkpoint=copy)
+    else:
+        trainer.train(resume_from_checkpoint=str(checkpoint))
+
+
+class CheckpointKeeper(TrainerCallback):
+    """Gives each checkpoint its provenance, and deletes the oldest but the best, down to `limit`.
+
+    The Trainer's own limit would delete any folder whose name starts alike, such as someone's `checkpoint-best`.
+    """
+
+    def __init__(self, output_dir: Path, provenance: Provenance, limit: int | None) -> None:
+        self.output_dir, self.provenance, self.limit = output_dir, provenance, limit
+
+    def on_save(self, args: Any, state: TrainerState, control: Any, **_: Any) -> None:
+        if args.should_save:
+            write_json(self.output_dir / f"checkpoint-{state.global_step}" / FILE_NAME, self.provenance.to_json())
+            self.prune(state.global_step, keep={state.global_step, state.best_global_step})
+
+    def prune(self, last_step: int, keep: set[int | None]) -> None:
+        if self.limit is None or self.limit <= 0:
+            return
+        saved = {step: folder for step, folder in checkpoints_in(self.output_dir).items() if step <= last_step}
+        for step in [step for step in saved if step not in keep][: max(len(saved) - self.limit, 0)]:
+            shutil.rmtree(saved[step])

@@ -1,0 +1,85 @@
+"""What makes two runs the same one: everything that shapes the weights, under the name that a user knows it by."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, fields
+from typing import Any
+
+from ...cases.splits import LabelledVideo, Splits
+from ...storage.files import digest
+from ..leaks import file_identities
+from ..recipe_files import RunSettings
+from .builder import PreparedVideo
+from .starting_point import StartingPoint
+from .trainer_options import WITHOUT_EFFECT_ON_WEIGHTS
+
+Identity = dict[str, Any]
+
+_RECIPE_FIELDS = (
+    *("total_batch_size", "num_train_epochs", "max_steps", "learning_rate", "warmup_epochs", "layer_decay"),
+    *("weight_decay", "max_grad_norm", "label_smoothing_factor", "fp16", "bf16", "seed"),
+)
+
+
+def run_identity(settings: RunSettings, start: StartingPoint, splits: Splits) -> Identity:
+    """It holds no path and no name, so the data and the starting weights may move. Test videos shape nothing."""
+    args, config = settings.training, start.model.config
+    options, names = args.to_dict(), {field.name for field in fields(args)} - WITHOUT_EFFECT_ON_WEIGHTS
+    identity = {name: value for name, value in options.items() if name in names}
+    identity |= {"ranks": args.world_size, "mixed_precision": args.mixed_precision}
+    if args.load_best_model_at_end and args.save_strategy == "steps":
+        identity["save_steps"] = args.save_steps
+    identity |= {name: getattr(config, name) for name in asdict(settings.model) if hasattr(config, name)}
+    identity |= input_settings(settings, start) | _augmentation(settings)
+    identity |= {
+        "freeze_layers": settings.model.freeze_layers,
+        "starting weights": start.weights_identity,
+        "phases": config.phase_names,
+        "training videos or labels": _videos(splits["train"]),
+        "validation videos or labels": _videos(splits.get("validation", ())),
+    }
+    return json.loads(json.dumps(identity, default=str))
+
+
+def input_settings(settings: RunSettings, start: StartingPoint) -> Identity:
+    """What turns a recording into the model's input, apart from the number of frames."""
+    processor = start.processor
+    return {
+        "image_size": start.model.config.image_size,
+        "frame_interval": processor.frame_interval,
+        "crop_margin": processor.do_crop_margin,
+        "image_mean": list(processor.image_mean),
+        "image_std": list(processor.image_std),
+        "frame_fps": settings.data.frame_fps,
+    }
+
+
+def format_1_identity(settings: RunSettings, start: StartingPoint, training: Sequence[PreparedVideo]) -> Identity:
+    """The run as release 0.1.0 recorded it, which needs the labels as they are after decoding."""
+    labels = [(video.name, video.timeline.phase_ids.tolist()) for video in training]
+    normalization = {key: input_settings(settings, start)[key] for key in ("image_mean", "image_std")}
+    identity = recipe(settings) | asdict(settings.model) | normalization | {"training videos": digest(labels)}
+    return identity | {"max_steps": settings.training.max_steps, "test_num_frames": None}
+
+
+def differences(earlier: Mapping[str, Any], identity: Identity) -> list[str]:
+    """A setting that only one of the two has came or went with a release of ours or of transformers."""
+    return [key for key, value in identity.items() if earlier.get(key, value) != value]
+
+
+def recipe(settings: RunSettings) -> dict[str, Any]:
+    """The main settings, for the model card."""
+    args = settings.training
+    optimisation = {name: getattr(args, name) for name in _RECIPE_FIELDS}
+    if args.warmup_steps is not None:
+        optimisation |= {"warmup_epochs": None, "warmup_steps": args.warmup_steps}
+    chosen = optimisation | {"freeze_layers": settings.model.freeze_layers} | _augmentation(settings)
+    return {name: value for name, value in chosen.items() if value not in (None, -1)}
+
+
+def _augmentation(settings: RunSettings) -> dict[str, Any]:
+    return asdict(settings.augmentation) if settings.augmentation.augment else {"augment": False}
+
+
+def _videos(videos: Sequence[LabelledVideo]) -> str:
+    return digest([(file_identities(video), video.annotation.timeline.phase_ids.tolist()) for video in videos])

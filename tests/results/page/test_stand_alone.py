@@ -1,0 +1,193 @@
+"""The stand-alone page."""
+
+import functools
+import http.server
+import io
+import shutil
+import subprocess
+import threading
+
+import numpy as np
+import pytest
+from PIL import Image
+from playwright.sync_api import expect
+
+from surgformer_hf.cases.joined_video import Case
+from surgformer_hf.results.colours import colour_of
+from surgformer_hf.results.page.page_data import doubts
+from surgformer_hf.results.page.stand_alone import review_page
+from surgformer_hf.storage.files import write_text
+from tests.support.recordings import MPEG2, X264, ffmpeg
+from tests.support.review import go_to, needs_ffmpeg, plain_video, predicted, press, shown_ms, stamped
+from tests.support.tiny import save_tiny_checkpoint
+
+PHASES = ["<b>x</b>", "</script><script>document.title='run'</script>"]
+NAME = "<i>a #1 & 100%"
+
+
+@pytest.fixture
+def show(page, tmp_path):
+    def open_page(files, runs=None, truth=None, thumbnails=False, before=lambda: None):
+        case = Case(files)
+        timeline = predicted(runs or [(0, case.seconds)])
+        write_text(tmp_path / "case.html", review_page(tmp_path / "case", case, timeline, truth, "model", thumbnails))
+        before()
+        page.goto((tmp_path / "case.html").as_uri())
+
+    return open_page
+
+
+def test_predict_writes_a_page_that_shows_names_as_typed_and_asks_no_network(surgformer, page, tmp_path):
+    model = save_tiny_checkpoint(tmp_path / "model", id2label=dict(enumerate(PHASES)))
+    video = plain_video(tmp_path / f"{NAME}.mp4", 41)
+    write_text(tmp_path / "truth" / f"{NAME}.csv", f"start,end,phase\n0,30,{PHASES[0]}\n30,41,{PHASES[1]}")
+    flags = ["--references", tmp_path / "truth", "--smooth"]
+    status, _, errors = surgformer("predict", video, "--model", model, "--output", tmp_path / "out", *flags)
+    assert status == 0, errors
+    requested = []
+    page.on("request", lambda request: requested.append(request.url))
+    page.goto((tmp_path / "out" / f"{NAME}.html").as_uri())
+
+    page.locator("#ribbon").click()
+    assert shown_ms(page) == 20_000
+    expect(page.locator("h1")).to_have_text(NAME)
+    expect(page.locator("#durations td:first-child")).to_have_text(PHASES)
+    expect(page.locator("i, .phase b")).to_have_count(0)
+    expect(page.get_by_text("not online")).to_be_visible()
+    assert page.title() == f"{NAME}: phase review"
+    assert page.locator("#segments img").count() == page.locator("#segments .row").count() > 0
+    assert {url.partition(":")[0] for url in requested} <= {"file", "data"}
+
+
+@needs_ffmpeg
+@pytest.mark.parametrize("name", ["offset.mp4", "offset.mkv", "segment1.mp4"])
+def test_the_picture_is_right_where_timestamps_do_not_start_at_zero(show, page, tmp_path, name):
+    first_ms = 0
+    if name.startswith("offset"):
+        stamped(tmp_path / name, 12, f"{X264} -output_ts_offset 100", audio="aac")
+    else:
+        stamped(tmp_path / "whole.mp4", 24)
+        ffmpeg(
+            "-i",
+            tmp_path / "whole.mp4",
+            *["-c", "copy", "-f", "segment", "-segment_time", "12"],
+            tmp_path / "segment%d.mp4",
+        )
+        first_ms = 12_000
+    show([tmp_path / name], [(0, 3), (1, 7), (2, 2)])
+    for row, second in ((2, 10), (1, 3)):
+        page.locator("#segments .row").nth(row).click()
+        assert shown_ms(page) == first_ms + 1000 * second
+
+
+@needs_ffmpeg
+def test_a_click_on_a_segment_shows_its_first_second_in_every_file_of_a_case(show, page, tmp_path):
+    files = [tmp_path / f"{number}.mp4" for number in range(3)]
+    for number, path in enumerate(files):
+        stamped(path, 4.6, start=number * 4.6)
+    show(files, [(second % 3, 1) for second in range(14)])
+    for second in (5, 6, 8, 9, 10, 11, 13, 4):
+        page.locator("#segments .row").nth(second).click()
+        assert shown_ms(page) == 1000 * second
+        expect(page.locator("#now b")).to_have_text(f"0:{second:02}")
+
+
+@needs_ffmpeg
+@pytest.mark.slow
+def test_playing_across_a_joint_never_goes_back_or_blank(show, page, tmp_path):
+    files = [tmp_path / f"{number}.mp4" for number in range(3)]
+    for path in files:
+        stamped(path, 2.6)
+    show(files)
+    assert shown_ms(page) == 0
+    page.evaluate("""() => {
+      window.seen = [];
+      const look = () => {
+        const shown = document.querySelector("#stage .shown");
+        seen.push([document.querySelector("#now b").textContent, shown?.matches("canvas") || shown?.readyState]);
+        requestAnimationFrame(look);
+      };
+      look();
+    }""")
+    press(page, "] ] Space")
+    expect(page.locator("#now b")).to_have_text("0:07")
+    times, states = zip(*page.evaluate("seen"), strict=True)
+    assert list(times) == sorted(times)
+    assert all(states), "a video with no frame was on screen"
+
+
+def test_no_two_phases_share_a_colour():
+    assert len({colour_of(phase) for phase in range(100)}) == 100
+
+
+def test_differences_from_the_annotation_are_listed_marked_and_visited(show, page, tmp_path):
+    show([plain_video(tmp_path / "a.mp4")], [(0, 10), (1, 20), (2, 10)], truth=predicted([(0, 14), (1, 10), (2, 16)]))
+    press(page, "f f")
+    assert shown_ms(page) == 24_000
+    expect(page.locator("#differences small")).to_have_text(["0:10 – 0:14 · 4 s", "0:24 – 0:30 · 6 s"])
+    expect(page.locator(".facts")).to_contain_text("75.0%")
+    lane = np.asarray(Image.open(io.BytesIO(page.locator("#differs").screenshot())).convert("RGB"))
+    is_marked = [lane[4, int((second + 0.5) / 40 * lane.shape[1]), 1] < 128 for second in range(40)]
+    assert np.flatnonzero(is_marked).tolist() == [*range(10, 14), *range(24, 30)]
+
+
+def test_a_moved_recording_is_called_missing_and_can_be_found_again(show, page, tmp_path):
+    video, other = plain_video(tmp_path / "a.mp4"), plain_video(tmp_path / "b" / "a.mp4", 30)
+    show([video], before=lambda: video.rename(tmp_path / "moved.mp4"))
+    expect(page.locator("#unplayable")).to_contain_text("a.mp4 is not where it was")
+    go_to(page, 20)
+    expect(page.locator("#now")).to_contain_text("0:20")
+    page.set_input_files("input[type=file]", other)
+    expect(page.locator("#unplayable")).to_contain_text("That is not a.mp4")
+    page.set_input_files("input[type=file]", tmp_path / "moved.mp4")
+    expect(page.locator("#unplayable")).to_be_hidden()
+    assert shown_ms(page) == 20_000
+    assert "data:image" not in page.content()
+
+
+@needs_ffmpeg
+def test_an_unplayable_recording_is_called_so(show, page, tmp_path):
+    stamped(tmp_path / "a.mpg", 2, MPEG2, fps=25)
+    show([tmp_path / "a.mpg"])
+    expect(page.locator("#unplayable")).to_contain_text("cannot play a.mpg (MPEG-2 in MPG)")
+
+
+@needs_ffmpeg
+def test_a_server_without_range_requests_is_named(show, page, tmp_path):
+    stamped(tmp_path / "a.mp4", 12, f"{X264} -movflags +faststart")
+    show([tmp_path / "a.mp4"])
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever).start()
+        try:
+            page.goto(f"http://127.0.0.1:{server.server_port}/case.html")
+            expect(page.locator("#unplayable")).to_contain_text("does not answer range requests")
+        finally:
+            server.shutdown()
+
+
+@pytest.mark.skipif(not shutil.which("pdftoppm"), reason="needs poppler's pdftoppm on the PATH")
+@pytest.mark.slow
+def test_printed_ribbons_keep_their_colours(show, page, tmp_path):
+    show([plain_video(tmp_path / "a.mp4")], [(0, 10), (1, 20), (2, 10)])
+    page.pdf(path=tmp_path / "page.pdf", print_background=False)
+    subprocess.run(["pdftoppm", "-r", "40", "-singlefile", tmp_path / "page.pdf", tmp_path / "page"], check=True)
+    paper = np.asarray(Image.open(tmp_path / "page.ppm"), dtype=int)
+    for phase in range(3):
+        is_phase = np.abs(paper - list(bytes.fromhex(colour_of(phase)[1:]))).max(axis=-1) < 12
+        assert is_phase.sum(axis=1).max() > paper.shape[1] / 6
+
+
+def test_past_the_limit_only_the_longest_segments_have_thumbnails(show, page, tmp_path, monkeypatch):
+    monkeypatch.setattr("surgformer_hf.results.page.stand_alone._MAX_THUMBNAILS", 2)
+    show([plain_video(tmp_path / "a.mp4")], [(0, 2), (1, 12), (0, 3), (1, 23)], thumbnails=True)
+    assert [row.locator("img").count() for row in page.locator("#segments .row").all()] == [0, 1, 0, 1]
+    expect(page.get_by_text("The 2 longest segments have a picture")).to_be_visible()
+
+
+def test_doubts_are_the_unsure_stretches_with_their_rival():
+    timeline = predicted([(0, 100), (1, 200)], unsure=[(20, 40), (43, 50), (150, 170)])
+    found = doubts(timeline.phase_ids, timeline.probabilities)
+    assert [(d["start"], d["end"], d["phase"], d["rival"]) for d in found] == [(20, 50, 0, 1), (150, 170, 1, 2)]
+    sure = predicted([(0, 100)])
+    assert doubts(sure.phase_ids, sure.probabilities) == []

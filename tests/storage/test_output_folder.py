@@ -1,0 +1,124 @@
+import errno
+import itertools
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from surgformer_hf import InputError
+from surgformer_hf.errors import KeptFileError
+from surgformer_hf.storage.files import recording_identity, write_text
+from surgformer_hf.storage.output_folder import OutputFolder
+from tests.support import contents
+
+
+def write(path, files, subject=""):
+    with OutputFolder(path) as folder, folder.writing(subject) as draft:
+        for name, text in files.items():
+            write_text(draft / name, text)
+
+
+def test_our_own_unchanged_files_are_replaced_even_after_the_folder_moved(tmp_path):
+    write(tmp_path / "out", {"a.csv": "1", "deep/er/b.csv": "2"}, "case")
+    moved = (tmp_path / "out").rename(tmp_path / "moved")
+    write(moved, {"deep/er/b.csv": "3"}, "case")
+    assert contents(moved) == {"a.csv": b"1", "deep/er/b.csv": b"3"}
+    assert OutputFolder(moved).names("case") == ["a.csv", "deep/er/b.csv"]
+
+
+@pytest.mark.parametrize(
+    ("name", "subject", "reason"),
+    [("theirs", "case", "not known"), ("sub/edited", "case", "was changed"), ("ours", "other", "another recording")],
+)
+def test_any_other_file_is_kept_and_nothing_is_published(tmp_path, name, subject, reason):
+    write(tmp_path, {"ours": "1", "sub/edited": "1"}, "case")
+    (tmp_path / "theirs").write_text("2")
+    (tmp_path / "sub" / "edited").write_text("2")
+    before = contents(tmp_path)
+    with pytest.raises(KeptFileError, match=reason):
+        write(tmp_path, {"a new one": "3", name: "3"}, subject)
+    with OutputFolder(tmp_path) as folder:
+        with pytest.raises(KeptFileError, match=reason):
+            folder.check([name.split("/")[0]], subject)
+        assert folder.remove([name], subject) == [name]
+    assert contents(tmp_path) == before
+
+
+def test_files_from_before_the_ledger_are_taken_over_if_adopted_or_identical(tmp_path):
+    for name in ("old/shown", "same"):
+        write_text(tmp_path / name, "1")
+    with OutputFolder(tmp_path) as folder:
+        folder.adopt(["old", "absent"])
+    write(tmp_path, {"same": "1"})
+    write(tmp_path, {"old/shown": "2", "same": "2"})
+    with OutputFolder(tmp_path) as folder:
+        assert folder.remove(["same"]) == []
+        assert folder.names() == ["old/shown"]
+    assert contents(tmp_path) == {"old/shown": b"2"}
+
+
+def test_a_second_run_is_refused_but_the_parts_of_one_run_take_turns(tmp_path):
+    def write_joined(number):
+        with OutputFolder(tmp_path, joined=True) as joined, joined.writing() as draft:
+            (draft / str(number)).write_text("1")
+
+    with OutputFolder(tmp_path) as folder:
+        for _ in range(2):
+            with pytest.raises(InputError, match="another run"):
+                write(tmp_path, {"a": "1"})
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(write_joined, range(8)))
+        assert folder.names() == list("01234567")
+
+
+def test_a_full_disk_at_any_step_leaves_whole_files_that_are_still_ours(tmp_path, monkeypatch):
+    replace = Path.replace
+
+    def fail_in_time(self, target):
+        if next(steps) == failing_step:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        return replace(self, target)
+
+    monkeypatch.setattr(Path, "replace", fail_in_time)
+    for step in range(6):  # Two drafts, the ledger, two files, and the ledger again.
+        out, steps, failing_step = tmp_path / str(step), itertools.count(), None
+        write(out, {"a": "old", "b": "old"})
+        steps, failing_step = itertools.count(), step
+        with pytest.raises(InputError, match=f"{out}: the disk is full"):
+            write(out, {"a": "new", "b": "new"})
+        assert set(contents(out).values()) <= {b"old", b"new"}
+        write(out, {"a": "last", "b": "last"})
+        assert contents(out) == {"a": b"last", "b": b"last"}
+
+
+def test_a_run_that_wrote_nothing_leaves_nothing(tmp_path):
+    with pytest.raises(KeyError), OutputFolder(tmp_path / "new" / "out") as folder, folder.writing() as draft:
+        (draft / "a").write_text("1")
+        raise KeyError
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["../beside", "/absolute", ".surgformer/ledger"])
+def test_a_name_cannot_lead_out_of_the_folder(tmp_path, name):
+    with OutputFolder(tmp_path) as folder, pytest.raises(InputError, match="inside the output folder"):
+        folder.check([name])
+
+
+def test_a_folder_that_cannot_be_made_is_refused_on_entering(tmp_path):
+    (tmp_path / "file").touch()
+    for path, cause in ((tmp_path / "file", "is a file"), (tmp_path / "file" / "out", "cannot be written to")):
+        with pytest.raises(InputError, match=cause), OutputFolder(path):
+            pass
+
+
+def test_a_recording_keeps_its_identity_when_moved_and_loses_it_when_changed(tmp_path):
+    for name, text in {"a.mp4": "1", "b.mp4": "2", "frames/1.png": "1", "frames/2.png": "2"}.items():
+        write_text(tmp_path / name, text)
+    a, b, frames = tmp_path / "a.mp4", tmp_path / "b.mp4", tmp_path / "frames"
+    assert recording_identity(shutil.copy(a, tmp_path / "c.avi")) == recording_identity([a])
+    copied = shutil.copytree(frames, tmp_path / "copied")
+    assert recording_identity(copied) == recording_identity(frames)
+    (copied / "2.png").write_text("3")
+    assert len({recording_identity(parts) for parts in (a, b, [a, b], [b, a], frames, copied)}) == 6

@@ -55,7 +55,7 @@ def replay(setup: Setup) -> Iterator[str]:
 
 
 def _shown(features: Floats, key_frame_seconds: float) -> Any:
-    """As much of a `Case` as labelling needs."""
+    """As much of a `JoinedVideo` as labelling needs."""
     seconds = len(features) * STEP_SECONDS
     part = SimpleNamespace(key_frame_times=np.arange(0, seconds, key_frame_seconds).round(6), frame_seconds=0.04)
     return SimpleNamespace(

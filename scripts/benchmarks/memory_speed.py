@@ -87,7 +87,7 @@ def tenth_hour(setup: Setup) -> Iterator[str]:
     Dinov2Model(Dinov2Config(image_size=32, hidden_size=48, num_hidden_layers=2)).save_pretrained(setup.scratch)
     (setup.scratch / "preprocessor_config.json").write_text('{"do_normalize": false}')
     encoder, model = load_encoder(str(setup.scratch)), setup.scratch / "model"
-    encoder.under_memory(PRESETS["cholec80"].phases).save_pretrained(model)
+    encoder.build_model(PRESETS["cholec80"].phases).save_pretrained(model)
     encoder.processor.save_pretrained(model)
     hours = np.loadtxt(_on_one_thread(_TEN_HOURS, model).splitlines())
     for name, (seconds, kilobytes) in (("first", hours[0]), ("tenth", hours[-1])):

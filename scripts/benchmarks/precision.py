@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from surgformer_hf.runtime.encoding import observe
+from surgformer_hf.runtime.encoding import encode_steps
 from surgformer_hf.runtime.loading import RunOptions, load_predictor
 from surgformer_hf.runtime.predictor import Floats, Ints, Predictor
 
@@ -50,7 +50,7 @@ def _predictors(setup: Setup, model: Path) -> Iterator[tuple[str, Predictor]]:
 
 def _outputs(predictor: Predictor, operation: Operation) -> Floats:
     steps = np.arange(len(operation.labels)) * STEP_SECONDS // predictor.settings.step_seconds
-    return np.concatenate(list(observe(operation.pictures.frames_at, predictor, steps)))
+    return np.concatenate(list(encode_steps(operation.pictures.frames_at, predictor, steps)))
 
 
 def _compared(found: list[Floats], exact: list[Floats], labels: list[Ints]) -> str:

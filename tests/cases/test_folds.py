@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from surgformer_hf import InputError
-from surgformer_hf.cases.folds import deal_folds, group_by_operation
+from surgformer_hf.cases.folds import group_by_operation, group_k_fold
 
 
 @pytest.mark.parametrize(
@@ -25,7 +25,7 @@ def test_the_files_of_one_operation_are_grouped(names, pattern, expected):
 def test_each_operation_is_tested_once_and_whole(sizes, seed, data):
     operations = [[f"{number}/{part}" for part in range(size)] for number, size in enumerate(sizes)]
     count = data.draw(st.integers(2, len(sizes)))
-    folds = deal_folds(operations, count, seed)
+    folds = group_k_fold(operations, count, seed)
     assert sorted(name for fold in folds for name in fold) == sorted(name for names in operations for name in names)
     counts = [sum(set(names) <= set(fold) for names in operations) for fold in folds]
     assert (len(folds), sum(counts)) == (count, len(sizes))
@@ -37,4 +37,4 @@ def test_each_operation_is_tested_once_and_whole(sizes, seed, data):
 )
 def test_impossible_folds_are_refused(operations, count, cause):
     with pytest.raises(InputError, match=cause):
-        deal_folds([[str(number)] for number in range(operations)], count, 0)
+        group_k_fold([[str(number)] for number in range(operations)], count, 0)

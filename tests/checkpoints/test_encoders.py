@@ -44,13 +44,13 @@ def save_timm(folder):
 def test_each_kind_of_encoder_is_saved_whole_with_its_own_normalisation(tmp_path, save):
     save(tmp_path / "backbone")
     encoder = load_encoder(str(tmp_path / "backbone"))
-    model = encoder.under_memory(["In", "Out"])
+    model = encoder.build_model(["In", "Out"])
     model.save_pretrained(tmp_path / "model")
     encoder.processor.save_pretrained(tmp_path / "model")
 
     frames = random_clips(batch=1, frames=3)
     expected = model(frames)
-    again = load_encoder(str(tmp_path / "backbone")).under_memory(["In", "Out"])
+    again = load_encoder(str(tmp_path / "backbone")).build_model(["In", "Out"])
     torch.testing.assert_close(again(frames).features, expected.features, rtol=0, atol=0)
     loaded = AutoModel.from_pretrained(tmp_path / "model")
     torch.testing.assert_close(loaded(frames).step_logits, expected.step_logits, rtol=0, atol=0)
@@ -63,7 +63,7 @@ def test_each_kind_of_encoder_is_saved_whole_with_its_own_normalisation(tmp_path
 
 def test_a_surgformer_encodes_the_clip_that_ends_at_each_step(checkpoint):
     frames = random_clips(batch=1, frames=10)
-    features = load_encoder(str(checkpoint)).under_memory(["In", "Out"])(frames).features
+    features = load_encoder(str(checkpoint)).build_model(["In", "Out"])(frames).features
     expected = AutoModel.from_pretrained(checkpoint).surgformer(frames[:, 2:]).pooler_output
     torch.testing.assert_close(features[:, -1], expected)
 

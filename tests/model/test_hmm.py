@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from surgformer_hf.model.hmm import PhaseChain
+from surgformer_hf.model.hmm import PhaseHMM
 from surgformer_hf.model.phase_memory import PhaseMemory, RunningCentre
 
 seeds = st.integers(0, 2**32 - 1)
@@ -13,7 +13,7 @@ seeds = st.integers(0, 2**32 - 1)
 def random_chain(random, phases, states):
     exits = random.random((phases, phases)) * (1 - np.eye(phases))
     starts = random.random((phases, states))
-    return PhaseChain(starts / starts.sum(), random.uniform(0.05, 0.9, phases), exits / exits.sum(1, keepdims=True))
+    return PhaseHMM(starts / starts.sum(), random.uniform(0.05, 0.9, phases), exits / exits.sum(1, keepdims=True))
 
 
 def random_memory(random, width=5):

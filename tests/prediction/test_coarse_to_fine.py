@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from surgformer_hf import InputError
-from surgformer_hf.cases.joined_video import Case
+from surgformer_hf.cases.joined_video import JoinedVideo
 from surgformer_hf.cases.key_frames import nearest_key_frames
 from surgformer_hf.prediction.labelling import label_case
 from surgformer_hf.prediction.search import Search
@@ -36,7 +36,7 @@ class Clock:
 
 
 class RememberingHead(ClipHead):
-    remembers = True
+    is_stateful = True
 
 
 def clock_predictor(head, num_frames, step_seconds):
@@ -50,13 +50,13 @@ def cases(tmp_path_factory):
     folder = tmp_path_factory.mktemp("key-frames")
     for gap in (3, 20):
         encode(folder / f"{gap}.mp4", 61, f"{X264} -g {5 * gap}", fps=5, size=(160, 96))
-    return {gap: Case(folder / f"{gap}.mp4") for gap in (3, 20)}
+    return {gap: JoinedVideo(folder / f"{gap}.mp4") for gap in (3, 20)}
 
 
 def test_a_key_frame_is_taken_only_within_its_bounds(cases):
     found = nearest_key_frames(cases[20], [9, 11, 11, 30, 59], [0, 0, 0, 25, 0], [60, 60, 19, 35, 99])
     assert found == pytest.approx([0, 20, 0, 30, 60])
-    twice = Case([cases[20].parts[0].path] * 2)
+    twice = JoinedVideo([cases[20].parts[0].path] * 2)
     assert nearest_key_frames(twice, [80], 0, 200) == pytest.approx([81])
 
 

@@ -10,7 +10,7 @@ from torch.testing import assert_close
 from transformers import AutoModel, AutoVideoProcessor
 
 from surgformer_hf import label_recording, phase_at
-from surgformer_hf.cases.joined_video import Case
+from surgformer_hf.cases.joined_video import JoinedVideo
 from surgformer_hf.cases.synthetic import write_video
 from surgformer_hf.prediction import coarse_to_fine as skimming
 from surgformer_hf.prediction import labelling
@@ -21,7 +21,7 @@ from surgformer_hf.runtime.prefetch import prefetch
 from tests.support.tiny import noise_frames
 
 
-class ArrayCase(Case):
+class ArrayCase(JoinedVideo):
     """Frames that no codec has touched: an encoder would let later frames alter earlier ones."""
 
     def __init__(self, frames, video):
@@ -36,7 +36,7 @@ class ArrayCase(Case):
 def test_every_second_is_the_plain_model_on_the_processors_clip(checkpoint, video, batch_size):
     model, processor = AutoModel.from_pretrained(checkpoint), AutoVideoProcessor.from_pretrained(checkpoint)
     timeline = labelling.label_case(
-        Case(video), load_predictor(checkpoint, RunOptions(batch_size=batch_size, backend="torch"))
+        JoinedVideo(video), load_predictor(checkpoint, RunOptions(batch_size=batch_size, backend="torch"))
     )
     for second in (0, 1, 7, 14, 15, 21, 40):
         expected = model(**processor(video, at_seconds=second)).logits[0].softmax(-1)
@@ -54,7 +54,7 @@ def test_later_frames_never_change_an_earlier_prediction(checkpoint, video):
 def test_fast_gives_the_dense_answer_wherever_it_computes(checkpoint, video, monkeypatch):
     monkeypatch.setattr(skimming, "_SEARCH_WINDOW", 17)
     predictor = load_predictor(checkpoint, RunOptions(backend="torch"))
-    dense, fast = (labelling.label_case(Case(video), predictor, search) for search in (None, Search(8, 0)))
+    dense, fast = (labelling.label_case(JoinedVideo(video), predictor, search) for search in (None, Search(8, 0)))
     assert (fast.uses_later_frames, dense.uses_later_frames) == (True, False)
     assert fast.computed[::8].all()
     assert not fast.computed.all()
@@ -76,8 +76,8 @@ def test_the_python_interface(checkpoint, video):
 
 
 def test_a_memory_model_answers_alike_by_every_road(memory_checkpoint, video):
-    predictor, case = load_predictor(memory_checkpoint, RunOptions(batch_size=3, backend="torch")), Case(video)
-    features = np.concatenate(list(observing.observe(case.frames_at, predictor, range(21))))
+    predictor, case = load_predictor(memory_checkpoint, RunOptions(batch_size=3, backend="torch")), JoinedVideo(video)
+    features = np.concatenate(list(observing.encode_steps(case.frames_at, predictor, range(21))))
     for weight in (0.3, None):
         expected = labelling.timeline_from(features, predictor, 41, weight).probabilities
         found = labelling.label_case(case, predictor, smoothing_weight=weight)
@@ -91,7 +91,7 @@ def test_the_files_of_a_case_share_one_clock(tmp_path):
     shades = np.arange(0, 250, 10, dtype=np.uint8)[:, None, None, None] * np.ones((1, 16, 16, 3), np.uint8)
     write_video(tmp_path / "a.mp4", shades[:10], fps=4)  # 2.5 s
     write_video(tmp_path / "b.mp4", shades[10:], fps=4)
-    case = Case([tmp_path / "a.mp4", tmp_path / "b.mp4"])
+    case = JoinedVideo([tmp_path / "a.mp4", tmp_path / "b.mp4"])
     assert [round(frame.mean() / 10) for frame in case.frames_at(range(case.seconds))] == list(range(0, 25, 4))
 
 
@@ -129,7 +129,7 @@ def test_no_more_frames_are_held_late_in_a_recording_than_early(checkpoint, vide
         return prepared
 
     predictor = dataclasses.replace(plain, prepare=prepare)
-    assert len(list(observing.observe(ArrayCase(noise_frames(120), video).frames_at, predictor, range(120)))) == 30
+    assert len(list(observing.encode_steps(ArrayCase(noise_frames(120), video).frames_at, predictor, range(120)))) == 30
     assert len(counts) == 120
     assert max(counts) <= 14 + 4 + 8 + 2  # A clip's reach, a batch, the read-ahead, and those changing hands.
 
@@ -140,4 +140,4 @@ def test_a_file_name_need_not_be_utf8(video, tmp_path):
         shutil.copy(video, path)
     except OSError:
         pytest.skip("this file system takes only UTF-8 names")
-    assert len(list(Case(path).frames_at([0, 40]))) == 2
+    assert len(list(JoinedVideo(path).frames_at([0, 40]))) == 2

@@ -14,8 +14,8 @@ from surgformer_hf.storage.output_folder import OutputFolder
 from tests.support import contents
 
 
-def write(path, files, subject=""):
-    with OutputFolder(path) as folder, folder.writing(subject) as draft:
+def write(path, files, owner=""):
+    with OutputFolder(path) as folder, folder.writing(owner) as draft:
         for name, text in files.items():
             write_text(draft / name, text)
 
@@ -29,20 +29,20 @@ def test_our_own_unchanged_files_are_replaced_even_after_the_folder_moved(tmp_pa
 
 
 @pytest.mark.parametrize(
-    ("name", "subject", "reason"),
+    ("name", "owner", "reason"),
     [("theirs", "case", "not known"), ("sub/edited", "case", "was changed"), ("ours", "other", "another recording")],
 )
-def test_any_other_file_is_kept_and_nothing_is_published(tmp_path, name, subject, reason):
+def test_any_other_file_is_kept_and_nothing_is_published(tmp_path, name, owner, reason):
     write(tmp_path, {"ours": "1", "sub/edited": "1"}, "case")
     (tmp_path / "theirs").write_text("2")
     (tmp_path / "sub" / "edited").write_text("2")
     before = contents(tmp_path)
     with pytest.raises(KeptFileError, match=reason):
-        write(tmp_path, {"a new one": "3", name: "3"}, subject)
+        write(tmp_path, {"a new one": "3", name: "3"}, owner)
     with OutputFolder(tmp_path) as folder:
         with pytest.raises(KeptFileError, match=reason):
-            folder.check([name.split("/")[0]], subject)
-        assert folder.remove([name], subject) == [name]
+            folder.check([name.split("/")[0]], owner)
+        assert folder.remove([name], owner) == [name]
     assert contents(tmp_path) == before
 
 

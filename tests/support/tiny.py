@@ -62,7 +62,7 @@ def save_tiny_encoder(folder, seed=0):
 def save_tiny_memory_model(folder, encoder, phases=("Access", "Dissection", "Repair", "Closure"), seed=0):
     """Its head is random, and strong enough that each frame changes the answer."""
     loaded = load_encoder(str(encoder), frame_interval=2)
-    model = loaded.under_memory(phases)
+    model = loaded.build_model(phases)
     weight = np.random.default_rng(seed).normal(0, 3, model.memory_head.weight.shape)
     model.memory_head.set_arrays(model.memory_head.arrays() | {"weight": weight})
     model.save_pretrained(folder)

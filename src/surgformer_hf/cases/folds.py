@@ -26,7 +26,7 @@ def group_by_operation(names: Sequence[str], pattern: str | None = None) -> list
     return list(groups.values())
 
 
-def deal_folds(operations: Sequence[list[str]], count: int, seed: int) -> list[list[str]]:
+def group_k_fold(operations: Sequence[list[str]], count: int, seed: int) -> list[list[str]]:
     """Each fold's test videos. Folds differ in size by one operation at most."""
     if len(operations) < 2:
         raise InputError(

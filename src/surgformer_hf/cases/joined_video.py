@@ -15,7 +15,7 @@ from ..model.video_reading import TIME_SLACK, Recording
 Videos = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 
-class Case:
+class JoinedVideo:
     """The files follow each other without a gap: each starts when the last frame of the one before ends."""
 
     def __init__(self, videos: Videos) -> None:

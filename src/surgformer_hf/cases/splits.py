@@ -16,7 +16,7 @@ from ..labels.presets import Preset
 from ..storage.files import VIDEO_SUFFIXES, recording_identity
 from ..timeline import Timeline
 from .footage import Footage, find_footage, operation_of
-from .joined_video import Case
+from .joined_video import JoinedVideo
 
 Selection = str | int | Sequence[str | int]
 
@@ -129,7 +129,7 @@ def _read_labels(
     """Of the videos that are wanted, or of all."""
 
     def duration(key: str) -> float | None:
-        return Case(footage[key].parts).seconds if key in footage and footage[key].parts else None
+        return JoinedVideo(footage[key].parts).seconds if key in footage and footage[key].parts else None
 
     only = None if wanted is None else {key for key, found in footage.items() if found in wanted}
     annotations = read_annotations(find_annotation_files(labels_dir), preset, options, duration, only, wanted is None)

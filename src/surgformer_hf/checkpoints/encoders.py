@@ -32,7 +32,7 @@ class Encoder(NamedTuple):
     processor: SurgformerMemoryVideoProcessor
     feature_size: int
 
-    def under_memory(self, phases: Sequence[str], **settings: Any) -> SurgformerMemoryForVideoClassification:
+    def build_model(self, phases: Sequence[str], **settings: Any) -> SurgformerMemoryForVideoClassification:
         config = SurgformerMemoryConfig(
             encoder_config=copy.deepcopy(self.network.config),  # Nesting a config resets its choice of attention.
             feature_size=self.feature_size,

@@ -109,7 +109,7 @@ class _OneScreen(argparse.RawDescriptionHelpFormatter):
         super().add_usage(usage, required, [], prefix)
 
 
-def refuse_unheeded(arguments: argparse.Namespace, defaults: Mapping[str, Any], circumstance: str) -> None:
+def reject_unused_flags(arguments: argparse.Namespace, defaults: Mapping[str, Any], circumstance: str) -> None:
     """Refuse the flags, named by their destinations, that differ from their defaults."""
     if given := [f"--{name.replace('_', '-')}" for name in defaults if getattr(arguments, name) != defaults[name]]:
         raise InputError(f"{' and '.join(given)} would have no effect {circumstance}")

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ..cases.joined_video import Case
+from ..cases.joined_video import JoinedVideo
 from ..errors import InputError, MissingInputError
 from ..labels.annotations import find_annotation_files, read_annotations
 from ..labels.found_phases import find_phases
@@ -93,7 +93,7 @@ def _read(path: Path, arguments: argparse.Namespace) -> Iterator[_Source]:
         return joined.get(key) or catalogue.named(key)
 
     def seconds_of(key: str) -> float | None:
-        return Case(parts).seconds if (parts := files_of(key)) else None
+        return JoinedVideo(parts).seconds if (parts := files_of(key)) else None
 
     for key, annotation in read_annotations(labels, preset, options, seconds_of, skip_empty=True).items():
         yield _Source(annotation.name, annotation.path, annotation.timeline, files_of(key), annotation.is_prediction)
@@ -122,7 +122,7 @@ def _cut(source: _Source, folder: OutputFolder, arguments: argparse.Namespace) -
         raise MissingInputError(f"the recording of {source.name} was not found; name it with --videos", source.path)
     if source.result and not source.result.is_of(source.files):
         raise InputError(f"is not the recording that {source.path} was made from", source.files[0])
-    case, recording = Case(source.files), recording_identity(source.files)
+    case, recording = JoinedVideo(source.files), recording_identity(source.files)
     if not timeline.duration <= case.seconds + arguments.max_length_difference:
         lengths = f"its labels last {timeline.duration:g} s, and {source.files[0]} only {case.seconds} s"
         raise InputError(f"{lengths}; check --labels-fps, or allow it with --max-length-difference", source.path)

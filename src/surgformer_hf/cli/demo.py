@@ -18,7 +18,7 @@ from ..storage.output_folder import OutputFolder
 from . import command_parser
 
 _VIDEOS, _UNSEEN, _SHOWN = 12, "9-12", "case12"
-_SUBJECT = "demo"
+_OWNER = "demo"
 
 
 def main(argv: Sequence[str]) -> None:
@@ -34,7 +34,7 @@ def main(argv: Sequence[str]) -> None:
     with OutputFolder(path) as folder:
         print("This demo is SYNTHETIC: its videos are drawings, and its scores say nothing about real surgery.")
         print(f"\n1. Drawing {_VIDEOS} videos. {' and '.join(map(repr, LOOK_ALIKES))} differ only in what came before.")
-        with folder.writing(_SUBJECT) as draft:
+        with folder.writing(_OWNER) as draft:
             write_dataset(draft / data.name, _VIDEOS)
 
         print("\n2. Training a tiny Surgformer on eight of them, and scoring it on the other four.")
@@ -44,7 +44,7 @@ def main(argv: Sequence[str]) -> None:
         print("3. Labelling one of those four.")
         shown = str(videos / f"{_SHOWN}.mp4")
         _run("predict", f"--model={model}", f"--output={labelled}", f"--references={labels}", "--", shown)
-        with folder.writing(_SUBJECT) as draft:
+        with folder.writing(_OWNER) as draft:
             _draw_timelines(draft / "timeline.png", labels, labelled)
 
         print(

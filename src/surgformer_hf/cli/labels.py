@@ -18,7 +18,7 @@ from ..results.label_report import Report, label_report, report_tables
 from ..results.prediction_files import find_prediction_files, with_records
 from ..results.tables import print_tables
 from ..storage.files import VIDEO_SUFFIXES
-from . import command_parser, refuse_unheeded
+from . import command_parser, reject_unused_flags
 from .annotation_flags import add_annotation_flags, read_options
 
 _EPILOG = """It reads tables (csv, tsv, txt, xlsx, xls, ods), BORIS, ELAN, CVAT, Label Studio, VIA 3, SRT,
@@ -41,9 +41,9 @@ def main(argv: Sequence[str]) -> None:
 
     @cache
     def length_of(key: str) -> float | None:
-        from ..cases.joined_video import Case  # Only this needs the video libraries.
+        from ..cases.joined_video import JoinedVideo  # Only this needs the video libraries.
 
-        return Case(footage[key].parts).seconds if key in footage and footage[key].parts else None
+        return JoinedVideo(footage[key].parts).seconds if key in footage and footage[key].parts else None
 
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as assumed:
         files = {file: name for path in paths for file, name in find_prediction_files(path).items()}
@@ -91,11 +91,11 @@ def _check(arguments: argparse.Namespace) -> None:
     if bool(arguments.to) != bool(arguments.output):
         raise InputError("give --to and --output together")
     if arguments.to not in COUNTING_FRAMES:
-        refuse_unheeded(arguments, {"output_fps": None}, f"without --to {' or '.join(COUNTING_FRAMES)}")
+        reject_unused_flags(arguments, {"output_fps": None}, f"without --to {' or '.join(COUNTING_FRAMES)}")
     elif not arguments.rate <= (25 if arguments.output_fps is None else arguments.output_fps) <= 120:
         raise InputError(f"--output-fps must be from --rate, {arguments.rate:g}, to 120")
     if arguments.to != "label-studio":
-        refuse_unheeded(arguments, {"url_prefix": None}, "without --to label-studio")
+        reject_unused_flags(arguments, {"url_prefix": None}, "without --to label-studio")
 
 
 def _labels_in(path: Path) -> Path:

@@ -13,7 +13,7 @@ from ..prediction.batch.run import label_archive
 from ..prediction.batch.settings import ArchiveSettings
 from ..prediction.search import Search
 from ..results.case_files import OutputOptions
-from . import command_parser, refuse_unheeded
+from . import command_parser, reject_unused_flags
 from .annotation_flags import add_annotation_flags, read_options
 from .model_flags import add_model_flags, run_options
 from .progress import ArchiveProgress
@@ -27,7 +27,7 @@ def main(argv: Sequence[str]) -> int:
     arguments = parser.parse_args(argv)
     if not arguments.videos and not arguments.case:
         parser.error("name a video, a folder or a --case")
-    _refuse_unheeded_flags(arguments)
+    _reject_unused_flags(arguments)
     jobs, settings = plan_jobs(arguments.videos, arguments.case), _settings(arguments)
     has_folder = any(path.is_dir() for path in arguments.videos)
     with closing(ArchiveProgress()) as progress:
@@ -65,18 +65,18 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _refuse_unheeded_flags(arguments: argparse.Namespace) -> None:
+def _reject_unused_flags(arguments: argparse.Namespace) -> None:
     if not arguments.fast:
-        refuse_unheeded(arguments, {"grid": None, "min_confidence": None}, "without --fast")
+        reject_unused_flags(arguments, {"grid": None, "min_confidence": None}, "without --fast")
     if not arguments.smooth:
-        refuse_unheeded(arguments, {"smoothing_weight": None}, "without --smooth")
+        reject_unused_flags(arguments, {"smoothing_weight": None}, "without --smooth")
     if "challenge" not in arguments.formats:
-        refuse_unheeded(arguments, {"challenge_fps": None}, "unless --formats has challenge")
+        reject_unused_flags(arguments, {"challenge_fps": None}, "unless --formats has challenge")
     if "review" not in arguments.formats:
-        refuse_unheeded(arguments, {"references": None}, "unless --formats has review")
+        reject_unused_flags(arguments, {"references": None}, "unless --formats has review")
     if not arguments.references:
         add_annotation_flags(reading := argparse.ArgumentParser(), "reference")
-        refuse_unheeded(arguments, vars(reading.parse_args([])), "without --references")
+        reject_unused_flags(arguments, vars(reading.parse_args([])), "without --references")
 
 
 def _settings(arguments: argparse.Namespace) -> ArchiveSettings:

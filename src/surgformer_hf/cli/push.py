@@ -5,7 +5,7 @@ from pathlib import Path
 
 from huggingface_hub.errors import HTTPError
 
-from . import command_parser, refuse_unheeded
+from . import command_parser, reject_unused_flags
 
 _EPILOG = """\
 No frame, local path or video's name is uploaded. Log in first, with `hf auth login`.
@@ -25,7 +25,7 @@ def main(argv: Sequence[str]) -> None:
     if arguments.metric == (arguments.checkpoint is not None):
         parser.error("give either a checkpoint or --metric, and then OWNER/NAME")
     if arguments.metric:
-        refuse_unheeded(arguments, {"license": None}, "with --metric")
+        reject_unused_flags(arguments, {"license": None}, "with --metric")
 
     from ..checkpoints.publishing import push_checkpoint, push_metric  # So that --help needs no torch.
 

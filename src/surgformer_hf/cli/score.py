@@ -17,7 +17,7 @@ from ..results.prediction_files import read_both_sides
 from ..results.scores.leaks import leak_warnings
 from ..results.scores.score_tables import report_tables
 from ..results.tables import latex, markdown, print_tables
-from . import command_parser, refuse_unheeded
+from . import command_parser, reject_unused_flags
 from .annotation_flags import add_annotation_flags, read_options
 
 _EXAMPLE = "example:\n  surgformer score --references labels --predictions labelled --dataset cholec80 --output scores"
@@ -84,9 +84,9 @@ def _parser() -> argparse.ArgumentParser:
 
 def _check(arguments: argparse.Namespace) -> None:
     if not arguments.output:
-        refuse_unheeded(arguments, {"figure_format": None, "ribbons": None}, "without --output")
+        reject_unused_flags(arguments, {"figure_format": None, "ribbons": None}, "without --output")
     if not arguments.bootstrap:
-        refuse_unheeded(arguments, {"seed": None}, "with --bootstrap 0")
+        reject_unused_flags(arguments, {"seed": None}, "with --bootstrap 0")
     for flag, runs in (("--predictions", arguments.predictions), ("--baseline", arguments.baseline)):
         if len({run.resolve() for run in runs}) < len(runs):
             raise InputError(f"{flag} names one run twice, which would hide the spread between runs")

@@ -47,7 +47,7 @@ class LabelSet:
         for path, (first, *others) in self._superseded.items():
             self.note(path, [f"gives way to {first.name}{_and_more(others)}, for the same video"])
         self._counts_frames = any(track.unit is Unit.FRAMES and not track.fps for track in self.tracks.values())
-        self._refuse_unheeded_options()
+        self._reject_unused_options()
 
     def in_seconds(self, key: str, track: Track, duration: Duration) -> Track:
         return in_seconds(track, key, self.preset, self.options, duration, self._counts_frames)
@@ -127,7 +127,7 @@ class LabelSet:
                 return
         self.names[key], self.tracks[key] = name, to_segments(track, self.vocabulary, self.options)
 
-    def _refuse_unheeded_options(self) -> None:
+    def _reject_unused_options(self) -> None:
         """With `only`, an option may be meant for the files that were not read."""
         for option in ("column", "tier", "unit"):
             if self.tracks and getattr(self.options, option) is not None and option not in self._heeded:

@@ -38,10 +38,10 @@ def export_labels(
         texts["label-studio.json"] = label_studio.write(tasks)
 
     # A second export replaces the first only if it is made from the same folders.
-    subject = digest(sorted({str(annotation.path.resolve().parent) for annotation in annotations.values()}))
+    owner = digest(sorted({str(annotation.path.resolve().parent) for annotation in annotations.values()}))
     with OutputFolder(output) as folder:
-        folder.check(texts, subject)  # It also refuses a video's name that leads out of the folder.
-        with folder.writing(subject) as draft:
+        folder.check(texts, owner)  # It also refuses a video's name that leads out of the folder.
+        with folder.writing(owner) as draft:
             for name, text in texts.items():
                 write_text(draft / name, text)
     return list(texts)

@@ -19,7 +19,7 @@ _LEAST_BELIEF = 1e-100
 
 
 @dataclass(frozen=True, eq=False)
-class PhaseChain:
+class PhaseHMM:
     """
     Attributes:
         starts: (phases, states), the probability that a recording begins in each state.

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .hmm import PhaseChain, Values
+from .hmm import PhaseHMM, Values
 
 Floats = NDArray[np.float32]
 
@@ -37,17 +37,17 @@ class PhaseMemory:
     """A trained head.
 
     Args:
-        arrays: The classifier's `weight`, (phases, width), and `bias`, and the fields of a `PhaseChain`.
+        arrays: The classifier's `weight`, (phases, width), and `bias`, and the fields of a `PhaseHMM`.
         centring: The share of the running mean that is subtracted.
         evidence_weight: What a step's log-probabilities count for. Neighbouring frames are far from independent.
     """
 
-    remembers = True
+    is_stateful = True
 
     def __init__(self, arrays: Mapping[str, ArrayLike], centring: float, evidence_weight: float) -> None:
         exact = {name: np.asarray(array, dtype=np.float64) for name, array in arrays.items()}
         self._weight, self._bias = exact["weight"], exact["bias"]
-        self.chain = PhaseChain(exact["starts"], exact["advances"], exact["exits"])
+        self.chain = PhaseHMM(exact["starts"], exact["advances"], exact["exits"])
         self.centring = centring
         self.evidence_weight = self.smoothing_weight = evidence_weight
 

@@ -7,9 +7,9 @@ from contextlib import closing
 import numpy as np
 from numpy.typing import NDArray
 
-from ..cases.joined_video import Case
+from ..cases.joined_video import JoinedVideo
 from ..cases.key_frames import key_frame_times, nearest_key_frames
-from ..runtime.encoding import Advance, FrameWindow, observe
+from ..runtime.encoding import Advance, FrameWindow, encode_steps
 from ..runtime.predictor import Floats, Ints, Predictor
 from .search import Search
 
@@ -23,13 +23,13 @@ _SEARCH_WINDOW = 512
 _MOST_REVISITS = 8
 
 
-def skim(case: Case, predictor: Predictor, search: Search, advance: Advance) -> tuple[Floats, Flags]:
+def coarse_to_fine(case: JoinedVideo, predictor: Predictor, search: Search, advance: Advance) -> tuple[Floats, Flags]:
     """The network's outputs at every step, and at which of them it was run. The others are interpolated."""
-    method = _revisit_changes if predictor.head.remembers else _bisect_changes
+    method = _revisit_changes if predictor.head.is_stateful else _bisect_changes
     return method(case, predictor, search, advance)
 
 
-def _bisect_changes(case: Case, predictor: Predictor, search: Search, advance: Advance) -> tuple[Floats, Flags]:
+def _bisect_changes(case: JoinedVideo, predictor: Predictor, search: Search, advance: Advance) -> tuple[Floats, Flags]:
     """Without a memory, each second has its own answer, so a change can be cornered."""
     total, interval = case.seconds, predictor.settings.frame_interval
     probabilities = np.zeros((total, len(predictor.settings.phase_names)), dtype=np.float32)
@@ -49,7 +49,7 @@ def _bisect_changes(case: Case, predictor: Predictor, search: Search, advance: A
     return probabilities, computed
 
 
-def _revisit_changes(case: Case, predictor: Predictor, search: Search, advance: Advance) -> tuple[Floats, Flags]:
+def _revisit_changes(case: JoinedVideo, predictor: Predictor, search: Search, advance: Advance) -> tuple[Floats, Flags]:
     """With a memory, every answer rests on all steps before it, so the head must see the whole recording first."""
     settings = predictor.settings
     total, stride = settings.count_steps(case.seconds), search.stride(settings.step_seconds)
@@ -60,7 +60,7 @@ def _revisit_changes(case: Case, predictor: Predictor, search: Search, advance: 
     first = _first_look(case, exact, near, np.unique(settings.clip_steps(grid)))
 
     def look(times: Times, steps: Ints) -> Iterator[Floats]:
-        return observe(lambda seconds: case.frames_at(times[seconds // settings.step_seconds]), predictor, steps)
+        return encode_steps(lambda seconds: case.frames_at(times[seconds // settings.step_seconds]), predictor, steps)
 
     batches, seen, reported = [], 0, 0
     for batch in look(first, grid):
@@ -83,7 +83,7 @@ def _revisit_changes(case: Case, predictor: Predictor, search: Search, advance: 
     return outputs, is_on_grid | is_seen
 
 
-def _first_look(case: Case, exact: Times, near: Times, steps: Ints) -> Times:
+def _first_look(case: JoinedVideo, exact: Times, near: Times, steps: Ints) -> Times:
     """`near`, but where one of the steps has no key frame so near, any that is closer to it than to the others."""
     seconds, times = exact[steps], near.copy()
     halfway = (seconds[:-1] + seconds[1:]) / 2

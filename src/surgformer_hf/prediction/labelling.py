@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
-from ..cases.joined_video import Case, Videos
+from ..cases.joined_video import JoinedVideo, Videos
 from ..errors import InputError
-from ..runtime.encoding import Advance, observe
+from ..runtime.encoding import Advance, encode_steps
 from ..runtime.loading import ModelOrName, RunOptions, load_predictor
 from ..runtime.predictor import Floats, Ints, Prediction, Predictor
 from ..timeline import Timeline
-from .coarse_to_fine import skim
+from .coarse_to_fine import coarse_to_fine
 from .search import Search
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ def label_recording(
     >>> timeline.segments[0].start
     0.0
     """
-    case = Case(video)
+    case = JoinedVideo(video)
     predictor = load_predictor(model, RunOptions(num_frames, device, dtype, backend=backend), processor)
     weight = predictor.head.smoothing_weight if smooth else None
     with tqdm(desc=case.parts[0].path.name, total=case.seconds, unit="s", disable=not progress) as bar:
@@ -75,18 +75,18 @@ def phase_at(
     >>> time, phase == max(probabilities, key=probabilities.get)
     (12, True)
     """
-    case = Case(video)
+    case = JoinedVideo(video)
     if not 0 <= seconds < case.seconds:
         raise InputError(f"has no frame at {seconds} s; its last second is {case.seconds - 1}", case.parts[0].path)
     predictor = load_predictor(model, RunOptions(num_frames, device, dtype, backend=backend), processor)
     step, stream = int(seconds) // predictor.settings.step_seconds, predictor.head.start()
-    for outputs in observe(case.frames_at, predictor, range(0 if predictor.head.remembers else step, step + 1)):
+    for outputs in encode_steps(case.frames_at, predictor, range(0 if predictor.head.is_stateful else step, step + 1)):
         probabilities = stream.push(outputs)
     return predictor.prediction(int(seconds), probabilities[-1])
 
 
 def label_case(
-    case: Case,
+    case: JoinedVideo,
     predictor: Predictor,
     search: Search | None = None,
     smoothing_weight: float | None = None,
@@ -94,12 +94,12 @@ def label_case(
 ) -> Timeline:
     """Online, unless a search or a weight for smoothing is given."""
     if search:
-        outputs, computed = skim(case, predictor, search, advance)
+        outputs, computed = coarse_to_fine(case, predictor, search, advance)
         return timeline_from(outputs, predictor, case.seconds, smoothing_weight, computed)
 
     settings, stream = predictor.settings, predictor.head.start()
     batches, left = [], case.seconds
-    for outputs in observe(case.frames_at, predictor, range(settings.count_steps(case.seconds))):
+    for outputs in encode_steps(case.frames_at, predictor, range(settings.count_steps(case.seconds))):
         batches.append(outputs if smoothing_weight else stream.push(outputs))  # Only smoothing needs all features.
         advance(done := min(len(outputs) * settings.step_seconds, left))
         left -= done

@@ -34,7 +34,7 @@ class Search:
     def suited_to(cls, predictor: Predictor, **chosen: Any) -> "Search":
         """With the chosen fields, and otherwise the defaults for that kind of model."""
         step_seconds = predictor.settings.step_seconds
-        if predictor.head.remembers:
+        if predictor.head.is_stateful:
             grid_steps = max(_MEMORY_GRID_SECONDS // step_seconds, 1)
             chosen = {"grid_seconds": grid_steps * step_seconds, "min_confidence": _MEMORY_MIN_CONFIDENCE} | chosen
         search = cls(**chosen)

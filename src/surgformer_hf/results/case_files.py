@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..cases.joined_video import Case
+from ..cases.joined_video import JoinedVideo
 from ..errors import InputError
 from ..storage.files import write_json, write_text
 from ..storage.output_folder import OutputFolder
@@ -35,14 +35,14 @@ class OutputOptions:
 def write_case(
     folder: OutputFolder,
     name: str,
-    case: Case,
+    case: JoinedVideo,
     timeline: Timeline,
     truth: Timeline | None,
     options: OutputOptions,
     about: Mapping[str, Any],
 ) -> dict[str, Any]:
     """Replace the case's files, remove those in formats that are no longer wanted, and return its record."""
-    timeline, subject = exports.as_stored(timeline), about["source"]["content"]
+    timeline, owner = exports.as_stored(timeline), about["source"]["content"]
     model_name = about["model"]["name"]
     renderers = {
         "vtt": lambda: exports.webvtt(timeline),
@@ -56,13 +56,13 @@ def write_case(
 
     # All is on disk before anything is replaced, and the innermost draft is published first. A record with no
     # settings matches no run, so until the true one follows, neither a rerun nor `score` trusts the files.
-    with folder.writing(subject) as last:
+    with folder.writing(owner) as last:
         write_json(last / f"{name}.json", record)
-        with folder.writing(subject) as second, folder.writing(subject) as first:
+        with folder.writing(owner) as second, folder.writing(owner) as first:
             write_json(first / f"{name}.json", record | {"settings": None})
             for suffix, text in texts.items():
                 write_text(second / (name + suffix), text)
-            folder.check([name + suffix for suffix in texts], subject)  # One may have been edited while the model ran.
-        for kept in folder.remove([file for file in outdated if folder.subject_of(file) == subject], subject):
+            folder.check([name + suffix for suffix in texts], owner)  # One may have been edited while the model ran.
+        for kept in folder.remove([file for file in outdated if folder.owner_of(file) == owner], owner):
             warnings.warn(f"{folder.path / kept}: is out of date, but someone changed it, so it is kept", stacklevel=1)
     return record

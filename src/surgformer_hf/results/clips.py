@@ -8,7 +8,7 @@ from pathlib import Path
 import av
 import numpy as np
 
-from ..cases.joined_video import Case
+from ..cases.joined_video import JoinedVideo
 from ..model.video_decoding import Frame
 from ..timeline import Segment, Timeline
 from .page.media import read_header
@@ -36,7 +36,7 @@ def clip_name(case_name: str, stretch: Segment, is_predicted: bool) -> str:
     return f"{case_name}_{phase}_{start}-{end}{'_predicted' * is_predicted}.mp4"
 
 
-def write_clip(path: Path, case: Case, stretch: Segment) -> None:
+def write_clip(path: Path, case: JoinedVideo, stretch: Segment) -> None:
     """As H.264 at the recording's rate. It is encoded anew, since a copy could only start on a keyframe.
 
     The sound and the file's metadata, which can both identify people, are left behind.

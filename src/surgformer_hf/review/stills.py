@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
-from ..cases.joined_video import Case
+from ..cases.joined_video import JoinedVideo
 from ..errors import MissingInputError
 from ..model.video_decoding import Frame
 from ..results.page.media import as_jpeg
@@ -20,19 +20,19 @@ class Pictures:
 
     def __init__(self, files: tuple[Path, ...]) -> None:
         self._files = files
-        self._case: Case | None = None
+        self._case: JoinedVideo | None = None
         self._lock = threading.RLock()
         self._frames: Iterator[Frame] | None = None
         self._next_second = 0
         self.at = lru_cache(maxsize=200)(self._decode)
 
     @property
-    def scanned(self) -> Case | None:
+    def scanned(self) -> JoinedVideo | None:
         return self._case
 
-    def scan(self) -> Case:
+    def scan(self) -> JoinedVideo:
         with self._lock:
-            self._case = self._case or Case(self._files)
+            self._case = self._case or JoinedVideo(self._files)
             return self._case
 
     def _decode(self, second: int) -> bytes:

@@ -1,9 +1,9 @@
 """Checkpoints converted once for a back end, so that later runs start without importing torch.
 
     converted/NETWORK/             an export, named for the network's weights and settings
-    converted/NETWORK/CHECKPOINT/  the description of one checkpoint, named for its files
+    converted/NETWORK/CHECKPOINT/  the manifest of one checkpoint, named for its files
 
-A memory model that is trained again keeps its encoder, and so needs only a new description.
+A memory model that is trained again keeps its encoder, and so needs only a new manifest.
 """
 
 import os
@@ -21,7 +21,7 @@ from ..storage.cache import cache_folder
 from ..storage.files import digest, staged
 from ..storage.ledger import checksum
 from .backends import runtime
-from .manifest import StoredNetwork, read_description, write_description
+from .manifest import StoredNetwork, read_manifest, write_manifest
 from .predictor import Predictor
 from .run_options import RunOptions
 
@@ -45,15 +45,15 @@ class ConversionCache:
         for entry in self._folder.glob(f"*/{self._checkpoint_key}") if self._checkpoint_key else ():
             _mark_used(entry.parent)
             with suppress(OSError, ValueError):  # What is damaged is made again.
-                description, _ = read_description(entry, entry.parent)
+                manifest, _ = read_manifest(entry, entry.parent)
                 break
         else:
             return None
-        return description.predictor(runtime(self._backend).open_network(entry.parent, False, self._options))
+        return manifest.predictor(runtime(self._backend).open_network(entry.parent, False, self._options))
 
     def add(self, parts: "ModelParts") -> Predictor:
         parts.graph.float().cpu()
-        folder = self._folder / digest(self._converter, parts.description.identify_network(), parts.graph.settings())
+        folder = self._folder / digest(self._converter, parts.manifest.identify_network(), parts.graph.settings())
         with explain_writing(self._folder):
             self._folder.mkdir(parents=True, exist_ok=True)
             with FileLock(self._folder / "lock"):
@@ -64,14 +64,14 @@ class ConversionCache:
                     shutil.rmtree(entry := folder / self._checkpoint_key, ignore_errors=True)
                     with staged(entry) as draft:
                         draft.mkdir()
-                        write_description(draft, parts.description, stored)
-        return parts.description.predictor(runtime(self._backend).open_network(folder, False, self._options))
+                        write_manifest(draft, parts.manifest, stored)
+        return parts.manifest.predictor(runtime(self._backend).open_network(folder, False, self._options))
 
     def _network_in(self, folder: Path) -> StoredNetwork | None:
         if (folder / _REFUSAL_FILE).is_file() and not self._options.backend:  # Asked for by name, it is tried again.
             raise InputError((folder / _REFUSAL_FILE).read_text(encoding="utf-8"))
         with suppress(OSError, ValueError):
-            return read_description(folder, folder)[1]
+            return read_manifest(folder, folder)[1]
         return None
 
     def _convert(self, parts: "ModelParts", folder: Path) -> StoredNetwork:
@@ -85,7 +85,7 @@ class ConversionCache:
             with staged(folder) as draft:
                 draft.mkdir()
                 parts.convert(self._backend, draft)
-                write_description(draft, parts.description, stored := StoredNetwork.of(draft, self._backend, False))
+                write_manifest(draft, parts.manifest, stored := StoredNetwork.of(draft, self._backend, False))
         except ConversionError as error:
             folder.mkdir()
             (folder / _REFUSAL_FILE).write_text(str(error), encoding="utf-8")

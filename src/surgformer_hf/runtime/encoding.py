@@ -19,7 +19,7 @@ FramesAt = Callable[[Ints], Iterator[Frame]]
 _LEAST_READ_AHEAD = 8
 
 
-def observe(frames_at: FramesAt, predictor: Predictor, steps: ArrayLike) -> Iterator[Floats]:
+def encode_steps(frames_at: FramesAt, predictor: Predictor, steps: ArrayLike) -> Iterator[Floats]:
     """Yield the network's outputs at rising steps, a batch at a time. Only the frames of their clips are read."""
     steps, batch_size = np.asarray(steps, dtype=np.int64), predictor.network.batch_size
     planned = np.unique(predictor.settings.clip_steps(steps))

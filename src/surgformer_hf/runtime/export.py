@@ -11,7 +11,7 @@ from ..storage.files import digest
 from ..storage.output_folder import OutputFolder
 from .backends import require_conversion
 from .loading import load_parts
-from .manifest import DESCRIPTION_FILE, HEAD_FILE, StoredNetwork, is_export, write_description
+from .manifest import HEAD_FILE, MANIFEST_FILE, StoredNetwork, is_export, write_manifest
 
 
 def export_model(name: str, output: Path, backend: str, int8: bool = False, num_frames: int | None = None) -> float:
@@ -25,16 +25,16 @@ def export_model(name: str, output: Path, backend: str, int8: bool = False, num_
 
     with OutputFolder(output) as folder:
         parts = load_parts(name, num_frames)
-        description = parts.description
-        subject = digest(description.identify(), description.settings.num_frames, backend, int8)
-        folder.check([DESCRIPTION_FILE, HEAD_FILE, PROVENANCE_FILE, *(p.name for p in output.glob("model.*"))], subject)
+        manifest = parts.manifest
+        owner = digest(manifest.identify(), manifest.settings.num_frames, backend, int8)
+        folder.check([MANIFEST_FILE, HEAD_FILE, PROVENANCE_FILE, *(p.name for p in output.glob("model.*"))], owner)
         if int8:  # Each back end rounds in its own way, so their results must not pass for each other's.
-            network_fingerprint = digest(description.identify_network(), backend, "int8")
-            description = replace(description, identify=lambda: subject, identify_network=lambda: network_fingerprint)
+            network_fingerprint = digest(manifest.identify_network(), backend, "int8")
+            manifest = replace(manifest, identify=lambda: owner, identify_network=lambda: network_fingerprint)
 
-        with folder.writing(subject) as draft:
+        with folder.writing(owner) as draft:
             distance = parts.convert(backend, draft, int8)
-            write_description(draft, description, StoredNetwork.of(draft, backend, int8))
+            write_manifest(draft, manifest, StoredNetwork.of(draft, backend, int8))
             if provenance := find_file(name, PROVENANCE_FILE):  # The licences go where the weights go.
                 shutil.copyfile(provenance, draft / PROVENANCE_FILE)
     return distance

@@ -10,7 +10,7 @@ from ..checkpoints.model_files import require_model
 from ..errors import InputError
 from .backends import fastest_backend, require_conversion, runtime
 from .conversion_cache import ConversionCache
-from .manifest import is_export, read_description
+from .manifest import is_export, read_manifest
 from .predictor import Predictor
 from .run_options import RunOptions
 
@@ -70,18 +70,18 @@ def load_parts(
             "run `surgformer export` on a machine that has them",
             str(model),
         )
-    from .torch_models import take_apart  # torch takes seconds to import.
+    from .torch_models import split_model  # torch takes seconds to import.
 
-    return take_apart(model, num_frames, processor)
+    return split_model(model, num_frames, processor)
 
 
 def _open_export(folder: Path, options: RunOptions) -> Predictor:
-    description, stored = read_description(folder, folder)
+    manifest, stored = read_manifest(folder, folder)
     if options.backend not in (None, stored.backend):
         raise InputError(f"was exported for the {stored.backend} back end, not {options.backend}", folder)
-    if options.num_frames not in (None, description.settings.num_frames):
-        raise InputError(f"was exported with num_frames fixed at {description.settings.num_frames}", folder)
+    if options.num_frames not in (None, manifest.settings.num_frames):
+        raise InputError(f"was exported with num_frames fixed at {manifest.settings.num_frames}", folder)
     if stored.int8 and options.dtype:
         raise InputError(f"was exported in int8, so its dtype cannot be {options.dtype}", folder)
     options.refuse_torch_options(stored.backend)
-    return description.predictor(runtime(stored.backend).open_network(folder, stored.int8, options))
+    return manifest.predictor(runtime(stored.backend).open_network(folder, stored.int8, options))

@@ -18,7 +18,7 @@ from .predictor import Head, Network, Predictor, PredictorSettings
 from .smoothing import ClipHead
 
 FORMAT_VERSION = 1
-DESCRIPTION_FILE = "surgformer-export.json"
+MANIFEST_FILE = "surgformer-export.json"
 HEAD_FILE = "head.safetensors"
 
 _HEADS: dict[str, Callable[..., Head]] = {"clip": lambda arrays, learnt: ClipHead(learnt), "memory": PhaseMemory}
@@ -36,7 +36,7 @@ class StoredNetwork(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Description:
+class Manifest:
     settings: PredictorSettings
     preparation: FramePreparation
     identify: Callable[[], str]
@@ -55,39 +55,39 @@ class Description:
 
 
 def is_export(folder: Path) -> bool:
-    return (folder / DESCRIPTION_FILE).is_file()
+    return (folder / MANIFEST_FILE).is_file()
 
 
-def write_description(folder: Path, description: Description, network: StoredNetwork) -> None:
-    (folder / HEAD_FILE).write_bytes(save({name: array.copy() for name, array in description.head_arrays.items()}))
+def write_manifest(folder: Path, manifest: Manifest, network: StoredNetwork) -> None:
+    (folder / HEAD_FILE).write_bytes(save({name: array.copy() for name, array in manifest.head_arrays.items()}))
     content = {
         "format_version": FORMAT_VERSION,
-        "fingerprint": description.identify(),
-        "network_fingerprint": description.identify_network(),
-        "settings": asdict(description.settings),
-        "preparation": asdict(description.preparation),
+        "fingerprint": manifest.identify(),
+        "network_fingerprint": manifest.identify_network(),
+        "settings": asdict(manifest.settings),
+        "preparation": asdict(manifest.preparation),
         "head": {
-            "kind": description.head_kind,
-            "settings": description.head_settings,
+            "kind": manifest.head_kind,
+            "settings": manifest.head_settings,
             "checksum": checksum(folder / HEAD_FILE),
         },
         "network": network._asdict(),
     }
-    write_json(folder / DESCRIPTION_FILE, content | {"checksum": digest(json.loads(json.dumps(content)))})
+    write_json(folder / MANIFEST_FILE, content | {"checksum": digest(json.loads(json.dumps(content)))})
 
 
-def read_description(folder: Path, network_folder: Path) -> tuple[Description, StoredNetwork]:
+def read_manifest(folder: Path, network_folder: Path) -> tuple[Manifest, StoredNetwork]:
     """Every file is checked: a half-copied or edited one would give other answers under the same fingerprint."""
-    content = read_versioned_json(folder / DESCRIPTION_FILE, FORMAT_VERSION)
+    content = read_versioned_json(folder / MANIFEST_FILE, FORMAT_VERSION)
     if content.pop("checksum", None) != digest(content):
-        raise InputError("was edited; change the checkpoint instead, and export it again", folder / DESCRIPTION_FILE)
+        raise InputError("was edited; change the checkpoint instead, and export it again", folder / MANIFEST_FILE)
     head, network = content["head"], StoredNetwork(**content["network"])
     expected = {network_folder / name: value for name, value in network.checksums.items()}
     for path, value in (expected | {folder / HEAD_FILE: head["checksum"]}).items():
         if checksum(path) != value:
             raise InputError("is missing or damaged; copy the whole folder again, or export the model again", path)
 
-    description = Description(
+    manifest = Manifest(
         PredictorSettings(**content["settings"] | {"phase_names": tuple(content["settings"]["phase_names"])}),
         FramePreparation(**content["preparation"]),
         lambda: content["fingerprint"],
@@ -96,4 +96,4 @@ def read_description(folder: Path, network_folder: Path) -> tuple[Description, S
         head["settings"],
         load_file(folder / HEAD_FILE),
     )
-    return description, network
+    return manifest, network

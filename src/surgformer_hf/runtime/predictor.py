@@ -53,7 +53,7 @@ class Stream(Protocol):
 class Head(Protocol):
     """What a kind of model provides."""
 
-    remembers: bool
+    is_stateful: bool
     """Whether an answer depends on all steps before it. If not, steps may be skipped or taken out of order."""
     smoothing_weight: float
     """The weight of a step's evidence in `smooth`, unless the user gives another."""

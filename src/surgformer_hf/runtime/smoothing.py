@@ -57,7 +57,7 @@ def viterbi(log_likelihoods: NDArray[np.floating], counts: Mapping[str, Any] | N
 class ClipHead:
     """The head of a model without a memory, whose network gives the probabilities itself."""
 
-    remembers = False
+    is_stateful = False
 
     def __init__(self, learnt: Mapping[str, Any] | None) -> None:
         self.learnt = learnt

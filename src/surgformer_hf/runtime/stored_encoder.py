@@ -8,13 +8,13 @@ from pathlib import Path
 import torch
 from tqdm.auto import tqdm
 
-from ..cases.joined_video import Case
+from ..cases.joined_video import JoinedVideo
 from ..cases.pictures import PictureFolder
 from ..checkpoints.encoders import Encoder
 from ..errors import InputError
 from ..storage.cache import cache_folder
 from ..storage.files import digest, printable, recording_identity
-from .encoding import observe
+from .encoding import encode_steps
 from .feature_store import Features, FeatureStore
 from .loading import RunOptions, load_predictor
 from .predictor import Floats, Predictor
@@ -34,17 +34,17 @@ class StoredEncoder:
         """Of the files of one operation, or of a folder of pictures. The name is for the progress bar."""
 
         def encode(first_step: int) -> tuple[int, Iterator[Floats]]:
-            recording = source if isinstance(source, PictureFolder) else Case(source)
+            recording = source if isinstance(source, PictureFolder) else JoinedVideo(source)
             return recording.seconds, self._encode(name, recording, first_step)
 
         return self._store.get(
             source.state if isinstance(source, PictureFolder) else recording_identity(source), encode
         )
 
-    def _encode(self, name: str, recording: Case | PictureFolder, first_step: int) -> Iterator[Floats]:
+    def _encode(self, name: str, recording: JoinedVideo | PictureFolder, first_step: int) -> Iterator[Floats]:
         total = self.predictor.settings.count_steps(recording.seconds)
         with tqdm(None, f"Encoding {printable(name)}", total, initial=first_step, unit="frame", disable=None) as bar:
-            for batch in observe(recording.frames_at, self.predictor, range(first_step, total)):
+            for batch in encode_steps(recording.frames_at, self.predictor, range(first_step, total)):
                 yield batch
                 bar.update(len(batch))
 
@@ -59,7 +59,7 @@ def open_encoder(
     options = replace(options, dtype=options.dtype or "float32")
     if options.device is None and options.backend in (None, "torch") and torch.accelerator.is_available():
         options = replace(options, device=str(torch.accelerator.current_accelerator()))
-    predictor = load_predictor(encoder.under_memory(_ANY_PHASES), options, encoder.processor)
+    predictor = load_predictor(encoder.build_model(_ANY_PHASES), options, encoder.processor)
     if step_seconds is not None:
         settings = predictor.settings
         interval = settings.frame_interval if settings.num_frames > 1 else step_seconds

@@ -28,7 +28,7 @@ from .backends.optimize import copy_sharing_weights
 from .backends.torch_network import TorchNetwork
 from .fingerprints import clip_model_fingerprint, memory_model_fingerprint, network_fingerprint
 from .loading import ModelOrName
-from .manifest import Description
+from .manifest import Manifest
 from .predictor import Predictor, PredictorSettings
 from .run_options import RunOptions
 
@@ -54,7 +54,7 @@ class Graph(nn.Module):
 
 @dataclass(frozen=True)
 class ModelParts:
-    description: Description
+    manifest: Manifest
     graph: Graph
     values_per_clip: int
     """In its tokens, roughly."""
@@ -64,35 +64,35 @@ class ModelParts:
         return sum(weight.numel() for weight in self.graph.parameters())
 
     def on_torch(self, options: RunOptions, choose_device: bool) -> Predictor:
-        return self.description.predictor(TorchNetwork(self.graph, options, self.values_per_clip, choose_device))
+        return self.manifest.predictor(TorchNetwork(self.graph, options, self.values_per_clip, choose_device))
 
     def convert(self, backend: str, folder: Path, int8: bool = False) -> float:
         """Write the network's files into an empty folder, and return the distance of its outputs from torch's."""
-        if not self.description.preparation.do_resize:
+        if not self.manifest.preparation.do_resize:
             raise ConversionError(f"{backend} needs frames of one size, and the processor has do_resize=False")
-        return convert(self.graph, self.description.clip_shape, backend, folder, int8)
+        return convert(self.graph, self.manifest.clip_shape, backend, folder, int8)
 
 
-def take_apart(model: ModelOrName, num_frames: int | None, processor: SurgformerVideoProcessor | None) -> ModelParts:
+def split_model(model: ModelOrName, num_frames: int | None, processor: SurgformerVideoProcessor | None) -> ModelParts:
     """The parts are ours to cast, move and optimise: a loaded model stays as it is."""
     loaded = _load(os.fspath(model)) if isinstance(model, str | os.PathLike) else copy_sharing_weights(model)
-    remembers = loaded.config.model_type == SurgformerMemoryConfig.model_type
+    is_stateful = loaded.config.model_type == SurgformerMemoryConfig.model_type
     if processor is None:
         if not loaded.name_or_path:
             raise InputError("this model was not loaded from a checkpoint, so pass its processor too")
-        kind = SurgformerMemoryVideoProcessor if remembers else SurgformerVideoProcessor
+        kind = SurgformerMemoryVideoProcessor if is_stateful else SurgformerVideoProcessor
         processor = kind.from_pretrained(loaded.name_or_path, **getattr(loaded, "loaded_with", {}))
 
     num_frames = loaded.config.num_frames if num_frames is None else num_frames
     loaded.config.check_clip_length(num_frames)
-    return _memory_parts(loaded, processor) if remembers else _clip_parts(loaded, processor, num_frames)
+    return _memory_parts(loaded, processor) if is_stateful else _clip_parts(loaded, processor, num_frames)
 
 
 def _clip_parts(
     model: SurgformerForVideoClassification, processor: SurgformerVideoProcessor, num_frames: int
 ) -> ModelParts:
     config = model.config
-    description = Description(
+    manifest = Manifest(
         PredictorSettings(config.phase_names, num_frames, processor.frame_interval),
         processor.preparation,
         partial(clip_model_fingerprint, model, processor),
@@ -101,12 +101,12 @@ def _clip_parts(
         {"learnt": config.smoothing},
     )
     values_per_clip = num_frames * (config.image_size // config.patch_size) ** 2 * config.hidden_size
-    return ModelParts(description, Graph(model, processor, _probabilities), values_per_clip)
+    return ModelParts(manifest, Graph(model, processor, _probabilities), values_per_clip)
 
 
 def _memory_parts(model: SurgformerMemoryForVideoClassification, processor: SurgformerVideoProcessor) -> ModelParts:
     config, interval = model.config, processor.frame_interval
-    description = Description(
+    manifest = Manifest(
         PredictorSettings(config.phase_names, config.num_frames, interval, step_seconds=interval),
         processor.preparation,
         partial(memory_model_fingerprint, model, processor),
@@ -115,7 +115,7 @@ def _memory_parts(model: SurgformerMemoryForVideoClassification, processor: Surg
         model.head_settings(),
         model.memory_head.arrays(),
     )
-    return ModelParts(description, Graph(model.encoder, processor, encode_clips), math.prod(description.clip_shape))
+    return ModelParts(manifest, Graph(model.encoder, processor, encode_clips), math.prod(manifest.clip_shape))
 
 
 def _probabilities(model: PreTrainedModel, pixel_values: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ FORMAT_VERSION = 1
 
 
 class Entry(NamedTuple):
-    subject: str
+    owner: str
     checksums: list[str]
     """One, or while the file is being replaced, the old and the new: a kill may leave either."""
 

@@ -1,6 +1,6 @@
 """The one owner of writing into a user's folder.
 
-We replace or remove a file only if we wrote it, it is unchanged since, and it has the same subject: any string that
+We replace or remove a file only if we wrote it, it is unchanged since, and it has the same owner key: any string that
 says what the file is about, such as a recording's or a run's identity.
 """
 
@@ -68,29 +68,29 @@ class OutputFolder:
     def __exit__(self, *_: object) -> None:
         self._on_exit.close()
 
-    def subject_of(self, name: Name) -> str | None:
+    def owner_of(self, name: Name) -> str | None:
         """What we wrote that file about, whether or not it is still there; None if we never wrote it."""
         entry = self._ledger.entries().get(_key(name))
-        return entry and entry.subject
+        return entry and entry.owner
 
-    def names(self, subject: str | None = None) -> list[str]:
-        """The files that we wrote, about that subject or about any. They may have changed or gone since."""
-        return sorted(name for name, entry in self._ledger.entries().items() if subject in (None, entry.subject))
+    def names(self, owner: str | None = None) -> list[str]:
+        """The files that we wrote, for that owner or about any. They may have changed or gone since."""
+        return sorted(name for name, entry in self._ledger.entries().items() if owner in (None, entry.owner))
 
-    def owns(self, name: Name, subject: str = "") -> bool:
-        """Whether the file is there, exactly as we wrote it about that subject."""
-        return (self.path / name).is_file() and not self._reason_to_keep(_key(name), subject)
+    def owns(self, name: Name, owner: str = "") -> bool:
+        """Whether the file is there, exactly as we wrote it for that owner."""
+        return (self.path / name).is_file() and not self._reason_to_keep(_key(name), owner)
 
-    def check(self, names: Iterable[Name], subject: str = "") -> None:
+    def check(self, names: Iterable[Name], owner: str = "") -> None:
         """Raise `KeptFileError` if one of these files, or a file in one of these folders, may not be replaced."""
         for name in _files_among(self.path, names):
-            self._require_replaceable(name, subject)
+            self._require_replaceable(name, owner)
             nearest = next(folder for folder in (self.path / name).parents if folder.exists())
             if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
                 raise InputError("is not a folder that can be written to", nearest)
 
     @contextmanager
-    def writing(self, subject: str = "") -> Iterator[Path]:
+    def writing(self, owner: str = "") -> Iterator[Path]:
         """An empty hidden folder. If the block succeeds, the files in and below it move into the output folder.
 
         If one of them may not, `KeptFileError` is raised and none does. A kill leaves each file whole, old or new.
@@ -99,33 +99,33 @@ class OutputFolder:
             draft = Path(tempfile.mkdtemp(prefix="draft-", dir=self._hidden))
             try:
                 yield draft
-                self._publish(draft, subject)
+                self._publish(draft, owner)
             finally:
                 shutil.rmtree(draft, ignore_errors=True)
 
-    def adopt(self, names: Iterable[Name], subject: str = "") -> None:
+    def adopt(self, names: Iterable[Name], owner: str = "") -> None:
         """Record these files or folders as ours, as they are now.
 
         It is for what a library has just written in place, and for an earlier release's files, once the caller has
         shown that they are unchanged.
         """
         checksums = {name: checksum(self.path / name) for name in _files_among(self.path, names)}
-        if entries := {name: Entry(subject, [found]) for name, found in checksums.items() if found}:
+        if entries := {name: Entry(owner, [found]) for name, found in checksums.items() if found}:
             with self._changing():
                 self._ledger.update({**entries})
 
-    def remove(self, names: Iterable[Name], subject: str = "") -> list[str]:
+    def remove(self, names: Iterable[Name], owner: str = "") -> list[str]:
         """Delete those of the files that we may, and return the names of those that are kept."""
         with self._changing():
             keys = _files_among(self.path, names)
-            kept = [name for name in keys if self._reason_to_keep(name, subject)]
-            if gone := [name for name in keys if name not in kept and self.subject_of(name) == subject]:
+            kept = [name for name in keys if self._reason_to_keep(name, owner)]
+            if gone := [name for name in keys if name not in kept and self.owner_of(name) == owner]:
                 for name in gone:
                     (self.path / name).unlink(missing_ok=True)
                 self._ledger.update(dict.fromkeys(gone))
         return kept
 
-    def _publish(self, draft: Path, subject: str) -> None:
+    def _publish(self, draft: Path, owner: str) -> None:
         new = {name: checksum(draft / name) or "" for name in _files_among(draft, ["."])}
         for name in new:
             flush_to_disk(draft / name)
@@ -133,14 +133,14 @@ class OutputFolder:
             old = {name: checksum(self.path / name) for name in new}
             for name in new:
                 # Nothing is lost where the bytes are the same, so a file from before the ledger is then taken over.
-                if old[name] != new[name] or self.subject_of(name) not in (None, subject):
-                    self._require_replaceable(name, subject)
+                if old[name] != new[name] or self.owner_of(name) not in (None, owner):
+                    self._require_replaceable(name, owner)
             for name in new:
                 (self.path / name).parent.mkdir(parents=True, exist_ok=True)
-            self._ledger.update({name: Entry(subject, [new[name], old[name] or new[name]]) for name in new})
+            self._ledger.update({name: Entry(owner, [new[name], old[name] or new[name]]) for name in new})
             for name in new:
                 (draft / name).replace(self.path / name)
-            self._ledger.update({name: Entry(subject, [new[name]]) for name in new})
+            self._ledger.update({name: Entry(owner, [new[name]]) for name in new})
 
     @contextmanager
     def _changing(self) -> Iterator[None]:
@@ -148,11 +148,11 @@ class OutputFolder:
         with explain_writing(self.path), FileLock(self._hidden / "ledger.lock"):
             yield
 
-    def _require_replaceable(self, name: str, subject: str) -> None:
-        if reason := self._reason_to_keep(name, subject):
+    def _require_replaceable(self, name: str, owner: str) -> None:
+        if reason := self._reason_to_keep(name, owner):
             raise KeptFileError(f"{reason}, so it is kept; move it, or choose another output folder", self.path / name)
 
-    def _reason_to_keep(self, name: str, subject: str) -> str | None:
+    def _reason_to_keep(self, name: str, owner: str) -> str | None:
         if _is_absent(self.path / name):
             return None
         entry = self._ledger.entries().get(name)
@@ -160,7 +160,7 @@ class OutputFolder:
             return "is not known to be surgformer's own"
         if checksum(self.path / name) not in entry.checksums:
             return "was changed after surgformer wrote it"
-        return None if entry.subject == subject else "belongs to another recording or run"
+        return None if entry.owner == owner else "belongs to another recording or run"
 
     def _leave_no_trace(self, made: list[Path]) -> None:
         """A run that wrote nothing takes away the folders that it made."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..cases.folds import deal_folds, group_by_operation
+from ..cases.folds import group_by_operation, group_k_fold
 from ..cases.splits import LabelledVideo, Splits, refuse_shared_videos
 from ..errors import InputError
 from ..evaluation.frame_scores import Rules
@@ -23,7 +23,7 @@ from .recipe_files import MemorySettings, RunSettings
 
 FORMAT_VERSION = 1
 
-_SUBJECT = "cross-validate"
+_OWNER = "cross-validate"
 _USUAL_FOLDS, _MOST_SEEDS = 5, 100
 
 
@@ -59,7 +59,7 @@ def cross_validate(settings: RunSettings | MemorySettings, plan: Plan, say: Call
     operations = group_by_operation(list(videos), plan.operation)
     count = min(_USUAL_FOLDS, len(operations)) if plan.folds is None else plan.folds
     first_seed = settings.training.seed or 0
-    deals = {seed: deal_folds(operations, count, seed) for seed in range(first_seed, first_seed + plan.seeds)}
+    deals = {seed: group_k_fold(operations, count, seed) for seed in range(first_seed, first_seed + plan.seeds)}
     for folds in deals.values():
         refuse_shared_videos({f"fold {n}": [videos[name] for name in fold] for n, fold in enumerate(folds, start=1)})
 
@@ -69,7 +69,7 @@ def cross_validate(settings: RunSettings | MemorySettings, plan: Plan, say: Call
     with OutputFolder(Path(settings.training.output_dir or ".").expanduser(), joined=not is_first_rank) as folder:
         predictions = _prediction_folders(deals)
         files = [f"{own}/{name}{end}" for own in predictions for name in videos for end in (".csv", ".json")]
-        folder.check([*TABLE_NAMES, "folds.json", "ribbons.png", "confusion.png", *files], _SUBJECT)
+        folder.check([*TABLE_NAMES, "folds.json", "ribbons.png", "confusion.png", *files], _OWNER)
         runs, remarks = [], []
         for seed, folds in deals.items():
             pairs: dict[str, Any] = {}
@@ -118,7 +118,7 @@ def _report(runs: Sequence[Pairs], settings: RunSettings | MemorySettings, remar
 
 
 def _write(folder: OutputFolder, outcome: Outcome, runs: dict[str, Pairs], deals: dict[int, Any], plan: Plan) -> None:
-    with folder.writing(_SUBJECT) as draft:
+    with folder.writing(_OWNER) as draft:
         write_scores(draft, outcome.report, outcome.tables, runs["predictions"])
         write_json(draft / "folds.json", {"format_version": FORMAT_VERSION, "test_videos_by_seed": deals})
         for (own, pairs), seed in zip(runs.items(), deals, strict=True):
@@ -126,4 +126,4 @@ def _write(folder: OutputFolder, outcome: Outcome, runs: dict[str, Pairs], deals
             for name, (_, prediction) in pairs.items():
                 write_prediction(draft / own / name, prediction, **about)
         written = {path.relative_to(draft).as_posix() for path in draft.rglob("*")}
-    folder.remove(set(folder.names(_SUBJECT)) - written, _SUBJECT)
+    folder.remove(set(folder.names(_OWNER)) - written, _OWNER)

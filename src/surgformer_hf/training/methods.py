@@ -28,9 +28,9 @@ TrainFold = Callable[[Fold], SplitResult | None]
 
 def train(settings: RunSettings | MemorySettings) -> RunResult:
     if isinstance(settings, MemorySettings):
-        from .memory.trainer import train_sequences
+        from .memory.trainer import train_memory_model
 
-        return train_sequences(settings)
+        return train_memory_model(settings)
     from .finetune.run import train_clips
 
     return train_clips(settings)

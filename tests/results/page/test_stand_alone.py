@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from surgformer_hf.cases.joined_video import Case
+from surgformer_hf.cases.joined_video import JoinedVideo
 from surgformer_hf.results.colours import colour_of
 from surgformer_hf.results.page.page_data import doubts
 from surgformer_hf.results.page.stand_alone import review_page
@@ -28,7 +28,7 @@ NAME = "<i>a #1 & 100%"
 @pytest.fixture
 def show(page, tmp_path):
     def open_page(files, runs=None, truth=None, thumbnails=False, before=lambda: None):
-        case = Case(files)
+        case = JoinedVideo(files)
         timeline = predicted(runs or [(0, case.seconds)])
         write_text(tmp_path / "case.html", review_page(tmp_path / "case", case, timeline, truth, "model", thumbnails))
         before()

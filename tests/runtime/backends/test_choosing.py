@@ -21,7 +21,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:converting the model")
 @pytest.fixture(scope="module")
 def onnx_folder(memory_checkpoint, tmp_path_factory):
     parts, folder = loading.load_parts(memory_checkpoint), tmp_path_factory.mktemp("onnx")
-    converting.write_onnx(parts.graph, parts.description.clip_shape, folder / "float32.onnx")
+    converting.write_onnx(parts.graph, parts.manifest.clip_shape, folder / "float32.onnx")
     return folder
 
 

@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 from torch.testing import assert_close
 
 from surgformer_hf import label_recording, optimize_for_inference
-from surgformer_hf.cases.joined_video import Case
+from surgformer_hf.cases.joined_video import JoinedVideo
 from surgformer_hf.prediction import labelling
 from surgformer_hf.runtime.backends import optimize
 from surgformer_hf.runtime.loading import RunOptions, load_predictor
@@ -60,7 +60,7 @@ def test_the_model_compiles_as_one_graph(checkpoint, video):
     compiled = load_predictor(checkpoint, RunOptions(batch_size=16, compile=True))
     compiled.run(np.zeros((8, 3, 32, 32), dtype=np.uint8), np.arange(8)[None])
     with torch.compiler.set_stance("fail_on_recompile"):
-        found = labelling.label_case(Case(video), compiled).probabilities
+        found = labelling.label_case(JoinedVideo(video), compiled).probabilities
     np.testing.assert_allclose(found, label_recording(video, checkpoint).probabilities, atol=1e-4)
 
 

@@ -29,8 +29,8 @@ def own_data(tmp_path):
 
 @pytest.fixture
 def decoded(monkeypatch):
-    paths, real = [], frame_store.Case
-    monkeypatch.setattr(frame_store, "Case", lambda parts: paths.append(parts[0].name) or real(parts))
+    paths, real = [], frame_store.JoinedVideo
+    monkeypatch.setattr(frame_store, "JoinedVideo", lambda parts: paths.append(parts[0].name) or real(parts))
     return paths
 
 

@@ -6,7 +6,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from surgformer_hf.model.phase_memory import PhaseMemory, RunningCentre
 from surgformer_hf.training.memory import fitting as memory_fitting
-from surgformer_hf.training.memory.fitting import Example, count_chain, fit_classifier, fit_head
+from surgformer_hf.training.memory.fitting import Example, count_hmm, fit_classifier, fit_head
 
 LOOKS = np.random.default_rng(0).normal(size=(4, 12))
 
@@ -47,7 +47,7 @@ def test_a_long_recording_is_centred_as_a_whole_though_it_is_read_in_pieces(monk
 
 
 def test_the_chain_counts_starts_lengths_and_changes():
-    chain = count_chain([np.repeat([0, 1, 2], [10, 40, 20]), np.repeat([0, 2, 1, 2], [30, 20, 120, 20])], 3, 2)
+    chain = count_hmm([np.repeat([0, 1, 2], [10, 40, 20]), np.repeat([0, 2, 1, 2], [30, 20, 120, 20])], 3, 2)
     np.testing.assert_allclose(chain.advances, [2 / 20, 2 / 80, 2 / 20])
     np.testing.assert_allclose(
         chain.exits, [[0, 0.5, 0.5], [0.02 / 2.04, 0, 2.02 / 2.04], [0.02 / 1.04, 1.02 / 1.04, 0]]

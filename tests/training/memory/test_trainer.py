@@ -29,8 +29,8 @@ def train(surgformer, data, encoder, tmp_path):
 @pytest.fixture
 def encoded(monkeypatch):
     """The number of steps at each call of the encoder on a recording."""
-    counts, observe = [], features.observe
-    monkeypatch.setattr(features, "observe", lambda *given: counts.append(len(given[2])) or observe(*given))
+    counts, encode_steps = [], features.encode_steps
+    monkeypatch.setattr(features, "encode_steps", lambda *given: counts.append(len(given[2])) or encode_steps(*given))
     return counts
 
 

@@ -21,19 +21,19 @@ def write_features(jobs: Sequence[Job], encoder: StoredEncoder, output: Path) ->
         ready = []
         for job in jobs:
             try:
-                subject = digest(job.source()["content"], encoder.identity)
-                folder.check([f"{job.name}.safetensors"], subject)
-                ready.append((job, subject))
+                owner = digest(job.source()["content"], encoder.identity)
+                folder.check([f"{job.name}.safetensors"], owner)
+                ready.append((job, owner))
             except InputError as error:
                 yield error
-        for job, subject in ready:
+        for job, owner in ready:
             try:
-                yield _write(job, encoder, folder, subject)
+                yield _write(job, encoder, folder, owner)
             except InputError as error:
                 yield error
 
 
-def _write(job: Job, encoder: StoredEncoder, folder: OutputFolder, subject: str) -> Path:
+def _write(job: Job, encoder: StoredEncoder, folder: OutputFolder, owner: str) -> Path:
     features, name = encoder.features(job.name, job.parts), f"{job.name}.safetensors"
     times = np.arange(len(features.values), dtype=np.float64) * encoder.predictor.settings.step_seconds
     about = {
@@ -42,7 +42,7 @@ def _write(job: Job, encoder: StoredEncoder, folder: OutputFolder, subject: str)
         "encoder": encoder.identity,
         "recording": recording_identity(job.parts),
     }
-    with folder.writing(subject) as draft:
+    with folder.writing(owner) as draft:
         (draft / name).parent.mkdir(parents=True, exist_ok=True)
         save_file({"features": np.array(features.values), "times": times}, draft / name, about)
     return folder.path / name

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from ...cases.jobs import Job
-from ...cases.joined_video import Case
+from ...cases.joined_video import JoinedVideo
 from ...labels.annotations import Annotation, find_annotation_files, read_annotations
 from ...labels.names import video_key
 from ...labels.options import ReadOptions
@@ -30,7 +30,7 @@ class References:
         job_of = {key: job for job in jobs for key in keys[job.name]}
 
         def seconds(key: str) -> float | None:
-            return Case(job_of[key].parts).seconds if key in job_of else None
+            return JoinedVideo(job_of[key].parts).seconds if key in job_of else None
 
         files, preset = find_annotation_files(self.path), preset_with_phases(phases)
         labels = read_annotations(files, preset, self.options, seconds, only=job_of)
@@ -42,6 +42,6 @@ class References:
                 warnings.warn(f"{job.name}: has no annotation of that name in {self.path}", stacklevel=1)
         return found
 
-    def fit(self, reference: Annotation, case: Case) -> Timeline:
+    def fit(self, reference: Annotation, case: JoinedVideo) -> Timeline:
         limit = self.max_length_difference
         return trim_reference(reference, case.seconds, case.parts[0].path, limit, "--reference-fps")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from ...cases.jobs import Job
-from ...cases.joined_video import Case
+from ...cases.joined_video import JoinedVideo
 from ...errors import FullDiskError, InputError, KeptFileError
 from ...labels.annotations import Annotation
 from ...results.case_files import write_case
@@ -92,7 +92,7 @@ class _Run:
             self.sources[name] = source
             with self._reporting(name):
                 if not self.results.is_finished(name, task.about):
-                    self.results.make_way(name, self.settings.outputs.suffixes, recording)
+                    self.results.check_before_overwriting(name, self.settings.outputs.suffixes, recording)
                     tasks.append(task)
                     continue
                 self.progress.skipped(name)
@@ -130,7 +130,7 @@ class _Run:
 
     def _write(self, task: _Task) -> dict[str, Any]:
         (name, parts), about, settings = task.job, task.about, self.settings
-        case = Case(parts)
+        case = JoinedVideo(parts)
         truth = settings.references.fit(task.reference, case) if settings.references and task.reference else None
         if stored := self.results.with_same_answers(about):
             timeline = self.results.timeline(stored)

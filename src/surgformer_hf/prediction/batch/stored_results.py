@@ -52,8 +52,8 @@ class StoredResults:
                 return name
         aside = f"{wanted}-{recording[:8]}"
         present = [wanted + suffix for suffix in SUFFIXES if (self.folder.path / (wanted + suffix)).exists()]
-        is_taken = any(self.folder.subject_of(file) not in (None, recording) for file in present)
-        if is_taken or (f"{wanted}.json" in present and self.folder.subject_of(f"{wanted}.json") is None):
+        is_taken = any(self.folder.owner_of(file) not in (None, recording) for file in present)
+        if is_taken or (f"{wanted}.json" in present and self.folder.owner_of(f"{wanted}.json") is None):
             message = f"{self.folder.path / wanted}: the files of that name are about something else, and are kept"
             warnings.warn(f"{message}; this recording's are called {aside}", stacklevel=1)
             return aside
@@ -70,9 +70,9 @@ class StoredResults:
 
     def is_corrected(self, name: str, recording: str) -> bool:
         """Whether someone has changed the case's table."""
-        return self.folder.subject_of(f"{name}.csv") == recording and not self.folder.owns(f"{name}.csv", recording)
+        return self.folder.owner_of(f"{name}.csv") == recording and not self.folder.owns(f"{name}.csv", recording)
 
-    def make_way(self, name: str, suffixes: list[str], recording: str) -> None:
+    def check_before_overwriting(self, name: str, suffixes: list[str], recording: str) -> None:
         """Raise unless the case's files of these kinds may be replaced."""
         self._adopt(name)
         record_name = f"{name}.json"
@@ -105,7 +105,7 @@ class StoredResults:
         )
 
     def _adopt(self, name: str) -> None:
-        if name in self.records and self.folder.subject_of(f"{name}.json") is None:
+        if name in self.records and self.folder.owner_of(f"{name}.json") is None:
             suffixes = unchanged_case_files(self.folder.path / name, self.records[name])
             self.folder.adopt([name + suffix for suffix in suffixes], recording_of(self.records[name]))
 

@@ -11,23 +11,23 @@ from ...results.exports import SUMMARY_NAME, as_text, summary_csv
 from ...storage.files import printable, write_text
 from .stored_results import Record, StoredResults, recording_of
 
-_SUBJECT = "summary"
+_OWNER = "summary"
 
 
 def check_summary(results: StoredResults) -> None:
     """Raise if the summary may not be replaced. One from before the ledger is ours if its cases still give it."""
     folder = results.folder
-    if folder.subject_of(SUMMARY_NAME) is None:
+    if folder.owner_of(SUMMARY_NAME) is None:
         listed = {name: results.records[name] for name in _listed_cases(results)}
         if holds(folder.path / SUMMARY_NAME, summary_csv(listed)):
-            folder.adopt([SUMMARY_NAME], _SUBJECT)
-    folder.check([SUMMARY_NAME], _SUBJECT)
+            folder.adopt([SUMMARY_NAME], _OWNER)
+    folder.check([SUMMARY_NAME], _OWNER)
 
 
 def write_summary(results: StoredResults, current: Mapping[str, Mapping[str, Any]], even_of_one: bool) -> None:
     """`current` has the sources of this run's cases by name. Where a recording has two names, these win."""
     finished = {name: record for name, record in results.records.items() if record["settings"] is not None}
-    if not (len(finished) > 1 or (finished and even_of_one) or results.folder.owns(SUMMARY_NAME, _SUBJECT)):
+    if not (len(finished) > 1 or (finished and even_of_one) or results.folder.owns(SUMMARY_NAME, _OWNER)):
         return
     listed, rows = _listed_cases(results), {}
     counted_as: dict[str, str] = {}
@@ -41,7 +41,7 @@ def write_summary(results: StoredResults, current: Mapping[str, Mapping[str, Any
             rows[name] = finished[name]
     if len({record["model"].get("fingerprint") for record in rows.values()}) > 1:
         warnings.warn(f"{results.folder.path / SUMMARY_NAME}: its cases are from more than one model", stacklevel=1)
-    with results.folder.writing(_SUBJECT) as draft:
+    with results.folder.writing(_OWNER) as draft:
         write_text(draft / SUMMARY_NAME, summary_csv(rows))
 
 

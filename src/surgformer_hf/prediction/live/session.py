@@ -45,7 +45,7 @@ class LiveSession:
         self._predictor = load_predictor(model, options, processor)
         self._stream = self._predictor.head.start()
         self._reach = self._predictor.settings.history_steps + 1
-        self._history: deque[Pixels] = deque(maxlen=None if self._predictor.head.remembers else self._reach)
+        self._history: deque[Pixels] = deque(maxlen=None if self._predictor.head.is_stateful else self._reach)
         self._lock = threading.Lock()
         self._newest_second = self._answered_step = -1
         self._origin = self._last_time = -math.inf
@@ -73,7 +73,7 @@ class LiveSession:
             raise InputError(f"a frame's time must not go back, as from {self._last_time} s to {seconds} s")
         origin = seconds if self._last_frame is None else self._origin
         elapsed, step_seconds = seconds - origin, self._predictor.settings.step_seconds
-        if self._predictor.head.remembers and elapsed - self._newest_second > MAX_SECONDS:
+        if self._predictor.head.is_stateful and elapsed - self._newest_second > MAX_SECONDS:
             raise InputError(f"a frame's time leaps by more than a day, from {self._last_time} s to {seconds} s")
 
         # The steps before this frame showed the last one; one that it lands on shows this one.
@@ -100,7 +100,7 @@ class LiveSession:
             raise InputError("there is no frame yet to predict from")
         step = second // self._predictor.settings.step_seconds
         if step > self._answered_step:
-            first = self._answered_step + 1 if self._predictor.head.remembers else step
+            first = self._answered_step + 1 if self._predictor.head.is_stateful else step
             clips = self._predictor.settings.clip_steps(range(first, step + 1)) - (step + 1 - len(history))
             self._probabilities = self._stream.push(self._run(history, clips))[-1]
             self._answered_step = step

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from PIL import Image
 
-from ...cases.joined_video import Case
+from ...cases.joined_video import JoinedVideo
 from ...model.video_decoding import Frame
 from ...model.video_index import check_limits, open_video
 
@@ -56,7 +56,7 @@ def read_header(path: Path) -> Header:
     return Header(length, max(origin, 0), media_type, form, pixel_aspect)
 
 
-def describe_parts(files: Sequence[Path], case: Case | None = None) -> list[dict[str, Any]]:
+def describe_parts(files: Sequence[Path], case: JoinedVideo | None = None) -> list[dict[str, Any]]:
     """Each file for the page's player. Their lengths are exact with `case`, and otherwise the headers'."""
     headers = [read_header(path) for path in files]
     lengths = [part.duration for part in case.parts] if case else [header.length for header in headers]

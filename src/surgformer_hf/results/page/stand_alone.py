@@ -10,7 +10,7 @@ from urllib.parse import quote
 import jinja2
 import numpy as np
 
-from ...cases.joined_video import Case
+from ...cases.joined_video import JoinedVideo
 from ...cases.key_frames import nearest_key_frames
 from ...timeline import Timeline
 from .media import STATIC_FOLDER, as_jpeg, describe_parts
@@ -23,7 +23,7 @@ _IMPORT = re.compile(r'^import \{[^}]*\} from "\./(.+)";\n', re.MULTILINE)
 
 
 def review_page(
-    stem: Path, case: Case, timeline: Timeline, truth: Timeline | None, model_name: str, thumbnails: bool
+    stem: Path, case: JoinedVideo, timeline: Timeline, truth: Timeline | None, model_name: str, thumbnails: bool
 ) -> str:
     """The page for the outputs at `stem`. It links to the recording, which it does not hold, by a relative path."""
     files = [part.path for part in case.parts]
@@ -62,7 +62,7 @@ def _link(video: Path, folder: Path) -> str:
     return quote(os.fsencode(Path(os.path.relpath(video.resolve(), folder.resolve())).as_posix()))
 
 
-def _thumbnails(case: Case, runs: list[Run]) -> dict[int, str]:
+def _thumbnails(case: JoinedVideo, runs: list[Run]) -> dict[int, str]:
     """Frames from the middle half of the longest segments, by the segments' starts."""
     pictured = sorted(heapq.nlargest(_MAX_THUMBNAILS, runs, key=lambda run: run[1] - run[0]))
     starts, ends, _ = np.array(pictured).T

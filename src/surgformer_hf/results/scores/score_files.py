@@ -19,7 +19,7 @@ from .score_tables import report_tables
 TABLE_NAMES = ("scores.json", "scores.md", "scores.tex")
 MOST_RIBBONS = 20
 
-_SUBJECT = "score"
+_OWNER = "score"
 
 
 def write_scores(
@@ -56,12 +56,12 @@ def save_scores(
     """`write_scores` into a user's folder, in place of all that an earlier `score` left there."""
     names = [*TABLE_NAMES, f"confusion.{figure_format}", *_ribbon_pages(pairs, figure_format, ribbons)]
     with OutputFolder(path) as folder:
-        if folder.subject_of("scores.json") is None:
-            folder.adopt(_unchanged_from_before_the_ledger(path), _SUBJECT)
-        folder.check(names, _SUBJECT)
-        with folder.writing(_SUBJECT) as draft:
+        if folder.owner_of("scores.json") is None:
+            folder.adopt(_unchanged_from_before_the_ledger(path), _OWNER)
+        folder.check(names, _OWNER)
+        with folder.writing(_OWNER) as draft:
             write_scores(draft, report, tables, pairs, figure_format, ribbons)
-        folder.remove(set(folder.names(_SUBJECT)) - set(names), _SUBJECT)
+        folder.remove(set(folder.names(_OWNER)) - set(names), _OWNER)
 
 
 def _ribbon_pages(pairs: Pairs, suffix: str, chosen: Sequence[str] | None) -> dict[str, list[str]]:

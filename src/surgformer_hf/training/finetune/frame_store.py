@@ -10,7 +10,7 @@ import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
 
-from ...cases.joined_video import Case
+from ...cases.joined_video import JoinedVideo
 from ...cases.pictures import PictureFolder
 from ...cases.splits import LabelledVideo
 from ...errors import InputError, explain_writing
@@ -84,7 +84,7 @@ def prepare_store(
         if not FrameStore(folder).is_whole():
             for outdated in family.iterdir():
                 shutil.rmtree(outdated)
-            footage = pictures or Case(video.parts)
+            footage = pictures or JoinedVideo(video.parts)
             seconds = pictures.times if pictures else np.arange(footage.seconds)
             with staged(folder) as draft:
                 draft.mkdir()

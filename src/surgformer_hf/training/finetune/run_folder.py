@@ -18,7 +18,7 @@ from .run_identity import Identity, differences
 
 FORMAT_VERSION = 2
 MODEL_SUBJECT = "a Surgformer's training run"
-"""One subject serves every run, since `run_settings.json` tells them apart and a folder holds only one."""
+"""One owner serves every run, since `run_settings.json` tells them apart and a folder holds only one."""
 
 _RECORD = "run_settings.json"
 _MODEL_FILES = (
@@ -70,10 +70,10 @@ class RunFolder:
                 )
         self.check(_MODEL_FILES, MODEL_SUBJECT)
 
-    def check(self, names: Iterable[str], subject: str) -> None:
+    def check(self, names: Iterable[str], owner: str) -> None:
         if self.is_finished:
-            names = [name for name in names if self.output.subject_of(name) not in (None, subject)]
-        self.output.check(names, subject)
+            names = [name for name in names if self.output.owner_of(name) not in (None, owner)]
+        self.output.check(names, owner)
 
     def begin(self, identity: Identity) -> None:
         """Record the run, once nothing stands in its way."""
@@ -94,13 +94,13 @@ class RunFolder:
             write_json(draft / _RECORD, record)
 
     @contextmanager
-    def writing(self, subject: str = MODEL_SUBJECT) -> Iterator[Path]:
+    def writing(self, owner: str = MODEL_SUBJECT) -> Iterator[Path]:
         """As `OutputFolder.writing`, but a finished run passes over the files that it may not replace."""
-        with self.output.writing(subject) as draft:
+        with self.output.writing(owner) as draft:
             yield draft
             for path in sorted(draft.rglob("*")) if self.is_finished else ():
                 name = path.relative_to(draft).as_posix()
-                if (self.path / name).is_file() and not self.output.owns(name, subject):
+                if (self.path / name).is_file() and not self.output.owns(name, owner):
                     self.kept += [name] * (checksum(path) != checksum(self.path / name))
                     path.unlink()
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...model.hmm import PhaseChain, Values
+from ...model.hmm import PhaseHMM, Values
 from ...model.phase_memory import Floats, PhaseMemory, RunningCentre
 from ...timeline import UNLABELLED
 
@@ -36,11 +36,11 @@ def fit_head(
 ) -> dict[str, Values]:
     """The arrays of a `PhaseMemory`."""
     classifier = fit_classifier(examples, phases, centring, shrinkage)
-    chain = count_chain([example.labels[example.labels != UNLABELLED] for example in examples], phases, states)
+    chain = count_hmm([example.labels[example.labels != UNLABELLED] for example in examples], phases, states)
     if any((example.labels == UNLABELLED).any() for example in examples):
         # Counted without its unlabelled stretches, a phase looks shorter than it is. The first chain fills them in.
         memory = PhaseMemory(classifier | asdict(chain), centring, evidence_weight)
-        chain = count_chain([_filled_in(example, memory) for example in examples], phases, states)
+        chain = count_hmm([_filled_in(example, memory) for example in examples], phases, states)
     return classifier | asdict(chain)
 
 
@@ -69,7 +69,7 @@ def fit_classifier(examples: Sequence[Example], phases: int, centring: float, sh
     return {"weight": weight, "bias": bias}
 
 
-def count_chain(recordings: Sequence[Ids], phases: int, states: int) -> PhaseChain:
+def count_hmm(recordings: Sequence[Ids], phases: int, states: int) -> PhaseHMM:
     """From each recording's phase at every step."""
     starts, changes = np.zeros((phases, states)), np.full((phases, phases), _EXIT_FLOOR)
     for ids in recordings:
@@ -77,7 +77,7 @@ def count_chain(recordings: Sequence[Ids], phases: int, states: int) -> PhaseCha
         starts[order[:1], 0] += 1
         np.add.at(changes, (order[:-1], order[1:]), 1)
     np.fill_diagonal(changes, 0)
-    return PhaseChain(
+    return PhaseHMM(
         (1 - _LATE_START_SHARE) * starts / starts.sum() + _LATE_START_SHARE / starts.size,
         np.minimum(states / np.maximum(mean_lengths(recordings, phases), 1), _FASTEST_ADVANCE),
         changes / changes.sum(axis=1, keepdims=True),

@@ -18,21 +18,21 @@ _EARLIER = "earlier"
 
 
 class MemoryFolder:
-    """It replaces only a model of the same `lineage`, which moves to `earlier/1`, `earlier/2` and so on."""
+    """It replaces only a model of the same `owner`, which moves to `earlier/1`, `earlier/2` and so on."""
 
-    def __init__(self, folder: OutputFolder, lineage: str) -> None:
-        self._folder, self._lineage = folder, lineage
+    def __init__(self, folder: OutputFolder, owner: str) -> None:
+        self._folder, self._owner = folder, owner
 
     def check(self, videos: Mapping[str, list[str]]) -> None:
         """Before the long work. The videos' names are by split."""
-        self._folder.check([*CHECKPOINT_FILES, FILE_NAME, "README.md", *result_names(videos)], self._lineage)
+        self._folder.check([*CHECKPOINT_FILES, FILE_NAME, "README.md", *result_names(videos)], self._owner)
 
     def save(
         self, model: PreTrainedModel, processor: BaseVideoProcessor, provenance: Provenance, results: RunResult
     ) -> Path | None:
         """Return where the model that was there has gone, if it was another."""
-        old = [name for name in self._folder.names(self._lineage) if (self._folder.path / name).is_file()]
-        with self._folder.writing(self._lineage) as draft:
+        old = [name for name in self._folder.names(self._owner) if (self._folder.path / name).is_file()]
+        with self._folder.writing(self._owner) as draft:
             model.save_pretrained(draft)
             processor.save_pretrained(draft)
             write_results(draft, results, self._folder.path.name)
@@ -40,7 +40,7 @@ class MemoryFolder:
             new = {path.relative_to(draft).as_posix() for path in draft.rglob("*")}
             is_same = all(name in new and cmp(draft / name, self._folder.path / name, shallow=False) for name in old)
             earlier = None if is_same else self._keep(old)
-        self._folder.remove(set(old) - new, self._lineage)
+        self._folder.remove(set(old) - new, self._owner)
         return earlier
 
     def _keep(self, names: list[str]) -> Path:

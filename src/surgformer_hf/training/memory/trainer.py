@@ -35,7 +35,7 @@ _USUAL_STATES = 4
 _EVIDENCE_PER_SECOND, _SECONDS_TO_DIFFER = 0.0375, 4
 
 
-def train_sequences(settings: MemorySettings) -> RunResult:
+def train_memory_model(settings: MemorySettings) -> RunResult:
     """Train, and score the splits that the `--do_` flags ask for, or without any, all that the settings name."""
     asked = settings.training
     if asked.output_dir is None:
@@ -51,7 +51,7 @@ def train_sequences(settings: MemorySettings) -> RunResult:
 
     with OutputFolder(Path(asked.output_dir).expanduser()) as output:
         trainer = MemoryTrainer(settings)
-        folder = MemoryFolder(output, trainer.lineage)
+        folder = MemoryFolder(output, trainer.owner)
         folder.check({split: [video.name for video in videos] for split, videos in splits.items()})
         for split, videos in splits.items():
             print(trainer.describe(split, videos))
@@ -91,7 +91,7 @@ class MemoryTrainer:
             "centring": chosen.centring,
             "evidence_weight": usual_weight if chosen.evidence_weight is None else chosen.evidence_weight,
         }
-        self._under_memory = encoder.under_memory
+        self._build_model = encoder.build_model
         self.model = self._blank_model(_USUAL_STATES if chosen.states_per_phase is None else chosen.states_per_phase)
 
         kind = "a frozen Surgformer" if self.model.config.encodes_clips else "a frozen image backbone"
@@ -105,7 +105,7 @@ class MemoryTrainer:
         self._encoded: dict[str, _EncodedVideo] = {}
 
     @property
-    def lineage(self) -> str:
+    def owner(self) -> str:
         """What the models of one team's rounds of labelling and training have in common."""
         return "memory " + digest(self._encoder.identity, self._preset.phases)
 
@@ -125,7 +125,7 @@ class MemoryTrainer:
         return {split: self._score(splits[split], smooth, leaked) for split, leaked in leaks.items()}
 
     def _blank_model(self, states: int) -> SurgformerMemoryForVideoClassification:
-        return self._under_memory(self._preset.phases, states_per_phase=states, **self._head_settings)
+        return self._build_model(self._preset.phases, states_per_phase=states, **self._head_settings)
 
     def _encode(self, video: LabelledVideo) -> _EncodedVideo:
         if video.name not in self._encoded:

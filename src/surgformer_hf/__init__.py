@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import model  # noqa: F401  It arranges for the Auto classes to be registered.
 from .errors import InputError
+from .progress import Reporter, reporting_to
 
 if TYPE_CHECKING:
     from .model import (
@@ -31,6 +32,7 @@ __all__ = [
     "METRIC_PATH",
     "InputError",
     "LiveSession",
+    "Reporter",
     "SurgformerConfig",
     "SurgformerForVideoClassification",
     "SurgformerMemoryConfig",
@@ -44,6 +46,7 @@ __all__ = [
     "optimize_for_inference",
     "phase_at",
     "read_frames",
+    "reporting_to",
 ]
 
 __version__ = "0.2.0"

@@ -2,7 +2,7 @@
 
 import errno
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,6 +16,9 @@ __all__ = [
     "explain_writing",
     "hide_passwords",
     "is_address",
+    "listed",
+    "setting_name",
+    "spelling_settings",
 ]
 
 _ADDRESS = re.compile(
@@ -27,6 +30,9 @@ _ADDRESS = re.compile(
 )
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 _HOST = re.compile(r"(\[[0-9a-f:]+\]|[\w.-]+)(:\d+)?(?=[/?#]|$)", re.IGNORECASE)
+
+
+_spellings: list[Callable[[str], str]] = [str]
 
 
 class KeptFileError(InputError, FileExistsError):
@@ -48,6 +54,28 @@ def explain_writing(folder: Path, only_if_full: bool = False) -> Iterator[None]:
         if only_if_full or isinstance(error, InputError):
             raise
         raise InputError(f"cannot be written to ({error.strerror or error})", folder) from error
+
+
+def setting_name(name: str) -> str:
+    """A setting, for a message, as the user would give it: `label_fps` in Python and `--label_fps` to a command."""
+    return _spellings[-1](name)
+
+
+@contextmanager
+def spelling_settings(spell: Callable[[str], str]) -> Iterator[None]:
+    _spellings.append(spell)
+    try:
+        yield
+    finally:
+        _spellings.pop()
+
+
+def listed(names: Sequence[str], most: int = 5) -> str:
+    """
+    >>> listed(["a", "b", "c"], most=2)
+    'a, b and 1 more'
+    """
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def is_address(text: str) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,24 @@ if TYPE_CHECKING:
     import pandas as pd
 
 UNLABELLED = -1
+
+
+class Run(NamedTuple):
+    """An unbroken stretch of one value, in samples. For phases the value is an id, or -1 where there is no label."""
+
+    start: int
+    end: int
+    value: int
+
+
+def runs_of(values: NDArray[Any]) -> list[Run]:
+    """
+    >>> [tuple(run) for run in runs_of(np.array([0, 0, -1, 2]))]
+    [(0, 2, 0), (2, 3, -1), (3, 4, 2)]
+    """
+    changes = (np.flatnonzero(values[1:] != values[:-1]) + 1).tolist()
+    starts = [0, *changes] if len(values) else []
+    return list(map(Run, starts, [*changes, len(values)], values[starts].tolist()))
 
 
 class Segment(NamedTuple):
@@ -33,6 +51,8 @@ class Timeline:
         probabilities: The model's, (samples, phases); None for annotations.
         computed: Which samples the model was run on, if not all; the others are interpolated.
         uses_later_frames: Whether a sample's phase may depend on what came after it, so that it is not online.
+        delay: If above 0, the later frames were only those of the next so many seconds.
+        unfamiliar: Whether the video is unlike those that the model was trained on; None where it cannot tell.
 
     >>> timeline = Timeline(np.array([0, 0, -1, 1]), ("Access", "Repair"))
     >>> timeline.segments
@@ -47,6 +67,8 @@ class Timeline:
     probabilities: NDArray[np.float32] | None = None
     computed: NDArray[np.bool_] | None = None
     uses_later_frames: bool = False
+    delay: int = 0
+    unfamiliar: bool | None = None
 
     def __len__(self) -> int:
         return len(self.phase_ids)
@@ -59,11 +81,10 @@ class Timeline:
     @property
     def segments(self) -> list[Segment]:
         """The labelled stretches, in order."""
-        starts = np.flatnonzero(np.diff(self.phase_ids, prepend=UNLABELLED - 1)).tolist()
         return [
-            Segment(start / self.fps, end / self.fps, self.phase_names[self.phase_ids[start]])
-            for start, end in zip(starts, [*starts[1:], len(self)], strict=True)
-            if self.phase_ids[start] != UNLABELLED
+            Segment(start / self.fps, end / self.fps, self.phase_names[phase_id])
+            for start, end, phase_id in runs_of(self.phase_ids)
+            if phase_id != UNLABELLED
         ]
 
     @property

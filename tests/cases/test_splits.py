@@ -1,6 +1,8 @@
 import pytest
 
 from surgformer_hf import InputError
+from surgformer_hf.cases.finding import CaseSource
+from surgformer_hf.cases.labelled import LabelSource
 from surgformer_hf.cases.splits import find_splits
 from surgformer_hf.labels.options import ReadOptions
 from surgformer_hf.labels.presets import find_preset
@@ -15,7 +17,12 @@ def find(folder, videos, labels, **splits):
     (folder / "labels").mkdir()
     for name, text in labels.items():
         (folder / "labels" / name).write_text(text)
-    return find_splits(folder, find_preset(None, ["In", "Out"]), splits, ReadOptions("label"))
+    return find_splits(
+        CaseSource(
+            [folder / "videos"], LabelSource(folder / "labels", find_preset(None, ["In", "Out"]), ReadOptions("label"))
+        ),
+        splits,
+    )
 
 
 def test_a_shared_sheet_is_read_beside_one_videos_own_file(tmp_path):
@@ -32,15 +39,15 @@ def test_a_video_in_a_subfolder_is_found_by_its_own_name(tmp_path):
 
 
 def test_a_name_that_two_subfolders_have_matches_neither(tmp_path):
-    with pytest.raises(InputError, match="has no video a"):
+    with pytest.raises(InputError, match="a could be 2024/a or 2025/a"):
         find(tmp_path, ["2024/a.mp4", "2025/a.mp4"], {"a.csv": OWN_FILE}, train="a")
 
 
-@pytest.mark.parametrize("spelling", ["op/{}.mp4", "op_part{}.mp4"])
+@pytest.mark.parametrize("spelling", ["op/part{}.mp4", "op_part{}.mp4"])
 def test_one_label_file_for_a_split_case_takes_its_files_in_order(tmp_path, spelling):
-    names = [spelling.format(number) for number in (1, 2, 10)]
+    names = [spelling.format(number) for number in range(1, 11)]
     (video,) = find(tmp_path, names, {"op.csv": OWN_FILE}, train="all")["train"]
-    assert video.parts == tuple(tmp_path / "videos" / name for name in names)
+    assert video.case.files == tuple(tmp_path / "videos" / name for name in names)
 
 
 def test_all_is_what_is_labelled_and_in_no_other_split(tmp_path):
@@ -54,8 +61,8 @@ def test_all_is_what_is_labelled_and_in_no_other_split(tmp_path):
 
 
 def test_a_file_of_a_training_case_cannot_be_a_test_video(tmp_path):
-    with pytest.raises(InputError, match="in the train split too"):
-        find(tmp_path, ["op/1.mp4", "op/2.mp4"], {"op.csv": OWN_FILE}, train="op", test="op/2")
+    with pytest.raises(InputError, match="has no video op/part2"):
+        find(tmp_path, ["op/part1.mp4", "op/part2.mp4"], {"op.csv": OWN_FILE}, train="op", test="op/part2")
 
 
 def test_an_operation_that_is_divided_between_splits_is_noted(tmp_path):

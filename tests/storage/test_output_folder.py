@@ -9,7 +9,8 @@ import pytest
 
 from surgformer_hf import InputError
 from surgformer_hf.errors import KeptFileError
-from surgformer_hf.storage.files import recording_identity, write_text
+from surgformer_hf.storage.files import write_text
+from surgformer_hf.storage.identity import recording_identity
 from surgformer_hf.storage.output_folder import OutputFolder
 from tests.support import contents
 

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from ..errors import InputError
-from .footage import operation_of
+from .parts import operation_of
 
 
 def group_by_operation(names: Sequence[str], pattern: str | None = None) -> list[list[str]]:

@@ -1,6 +1,5 @@
 """The recordings in a folder, and the names that each answers to."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
@@ -9,8 +8,7 @@ from typing import NamedTuple
 from ..errors import InputError
 from ..labels.names import video_key
 from ..storage.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES, visible_files
-
-_PART_NUMBER = re.compile(r"[\s_./(-]+(?:part|pt|teil|clip|segment|seg|chapter|ch)[\s_.-]*\d+\)?$", re.IGNORECASE)
+from .parts import natural_order, operation_of
 
 
 class Footage(NamedTuple):
@@ -49,20 +47,10 @@ def find_footage(folder: Path) -> dict[str, Footage]:
     return {key: named[0] for key, named in by_last_name.items() if len(named) == 1} | found
 
 
-def operation_of(name: str) -> str:
-    """A video's name without its part number, if it has one."""
-    return _PART_NUMBER.sub("", name)
-
-
 def _split_cases(singles: Iterable[Footage]) -> list[Footage]:
     cases: dict[str, set[Path]] = defaultdict(set)
     for name, _, parts in singles:
         for case in {operation_of(name), PurePosixPath(name).parent.as_posix()} - {name, "."}:
             cases[case].update(parts)
-    ordered = {name: sorted(parts, key=_natural_order) for name, parts in cases.items() if parts}
+    ordered = {name: sorted(parts, key=natural_order) for name, parts in cases.items() if parts}
     return [Footage(name, parts[0].parent, tuple(parts)) for name, parts in ordered.items()]
-
-
-def _natural_order(path: Path) -> list[int | str]:
-    """So that part 2 comes before part 10."""
-    return [int(piece) if index % 2 else piece for index, piece in enumerate(re.split(r"(\d+)", str(path).lower()))]

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import InputError
-from ..storage.files import VIDEO_SUFFIXES, digest, recording_identity, visible_files
+from ..storage.files import VIDEO_SUFFIXES, digest, visible_files
+from ..storage.identity import sampled_identity
 
 
 class Job(NamedTuple):
@@ -22,10 +23,10 @@ class Job(NamedTuple):
         source: dict[str, Any] = {
             "files": [part.name for part in self.parts],
             "location": self.location(),
-            "content": recording_identity(self.parts),
+            "content": sampled_identity(self.parts),
         }
         if len(self.parts) > 1:
-            source["parts"] = [recording_identity(part) for part in self.parts]
+            source["parts"] = [sampled_identity(part) for part in self.parts]
         return source
 
     def location(self) -> str:

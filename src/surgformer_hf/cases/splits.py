@@ -2,90 +2,83 @@
 
 import re
 import warnings
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from itertools import combinations
 from pathlib import Path
-from typing import NamedTuple
 
-from ..errors import InputError, MissingInputError
-from ..labels.annotations import Annotation, find_annotation_files, read_annotations
+from .. import progress
+from ..errors import InputError, MissingInputError, listed, setting_name
 from ..labels.names import video_key
-from ..labels.options import ReadOptions
-from ..labels.pairing import trim_reference
-from ..labels.presets import Preset
-from ..storage.files import VIDEO_SUFFIXES, recording_identity
-from ..timeline import Timeline
-from .footage import Footage, find_footage, operation_of
-from .joined_video import JoinedVideo
+from ..storage.files import VIDEO_SUFFIXES
+from ..storage.identity import sampled_identity
+from .case import Case, Cases
+from .finding import CaseSource, find_cases
+from .labelled import LabelledCase, read_case_labels
+from .parts import operation_of
 
 Selection = str | int | Sequence[str | int]
 
 ALL = "all"
 """Selects every labelled video that no other split names."""
 
-_VIDEO_FOLDERS = ("videos", "frames")
-_LABEL_FOLDERS = ("phase_annotations", "labels", "annotations", "annotations.csv")
+VIDEO_FOLDERS = ("videos", "frames")
+LABEL_FOLDERS = ("phase_annotations", "labels", "annotations", "annotations.csv")
 
 
-class LabelledVideo(NamedTuple):
-    """A `Footage` with its labels."""
-
-    name: str
-    source: Path
-    annotation: Annotation
-    parts: tuple[Path, ...] = ()
-
-    def labels_for(self, seconds: int, last_frame_second: int, max_difference: float) -> Timeline:
-        """Its labels, cut to a recording of that length, which they must nearly agree with."""
-        rate_flags = "--label_fps" if self.parts else "--label_fps and --frame_fps"
-        unknown_end = seconds - last_frame_second - 1  # Sparse pictures do not show just where the video ends.
-        return trim_reference(self.annotation, seconds, self.source, max_difference + unknown_end, rate_flags)
+Splits = Mapping[str, Sequence[LabelledCase]]
 
 
-Splits = Mapping[str, Sequence[LabelledVideo]]
+def data_set_folders(data_dir: Path | None, videos_dir: Path | None, labels_dir: Path | None) -> tuple[Path, Path]:
+    """Where the recordings and the labels are: as given, or else where a data set has them."""
+
+    def within(names: Sequence[str], setting: str) -> Path:
+        if data_dir is None:
+            raise InputError(f"give the data set's folder with {setting_name('data_dir')}, or start a project")
+        if not data_dir.is_dir():
+            raise MissingInputError("no such folder", data_dir)
+        if found := next((data_dir / name for name in names if (data_dir / name).exists()), None):
+            return found
+        raise MissingInputError(
+            f"has none of {', '.join(names)}; name the folder with {setting_name(setting)}", data_dir
+        )
+
+    return videos_dir or within(VIDEO_FOLDERS, "videos_dir"), labels_dir or within(LABEL_FOLDERS, "labels_dir")
 
 
 def find_splits(
-    data_dir: Path,
-    preset: Preset,
-    splits: Mapping[str, Selection],
-    options: ReadOptions,
-    videos_dir: Path | None = None,
-    labels_dir: Path | None = None,
-    only: Container[str] | None = None,
-) -> dict[str, list[LabelledVideo]]:
-    """The videos of each split that names any, or `only` of some. No video, nor a copy of one, may be in two."""
-    if not data_dir.is_dir():
-        raise MissingInputError("no such folder", data_dir)
-    videos_dir = videos_dir or _first_existing(data_dir, _VIDEO_FOLDERS, "--videos_dir")
-    labels_dir = labels_dir or _first_existing(data_dir, _LABEL_FOLDERS, "--labels_dir")
-    footage = find_footage(videos_dir)
-    keys = {split: chosen for split, selection in splits.items() if (chosen := expand_selection(selection, footage))}
-    named = {split: list(dict.fromkeys(footage[k] for k in chosen if k in footage)) for split, chosen in keys.items()}
+    source: CaseSource, splits: Mapping[str, Selection], only: Container[str] | None = None
+) -> dict[str, list[LabelledCase]]:
+    """The cases of each split that names any, or `only` of some. No video, nor a copy of one, may be in two."""
+    assert source.labels is not None
+    cases, videos_dir, labels_dir = find_cases(source), source.videos[0], source.labels.path
+    keys = {split: chosen for split, selection in splits.items() if (chosen := expand_selection(selection, cases))}
+    named = {split: list(dict.fromkeys(filter(None, map(cases.match, chosen)))) for split, chosen in keys.items()}
     refuse_shared_videos(named)
     keys = {split: chosen for split, chosen in keys.items() if only is None or split in only}
     if not keys:
         raise InputError("no split has any videos: name them with --train_videos, --validation_videos or --test_videos")
-    takes_all = [split for split, chosen in keys.items() if chosen == [ALL] and ALL not in footage]
+    takes_all = [split for split, chosen in keys.items() if chosen == [ALL] and not cases.match(ALL)]
     for split, chosen in keys.items():
-        if split not in takes_all and (missing := [key for key in chosen if key not in footage]):
-            raise InputError(f"has no video {_listed(missing)}; choose others with --{split}_videos", videos_dir)
+        if split not in takes_all and (missing := [key for key in chosen if not cases.match(key)]):
+            raise InputError(f"has no video {listed(missing)}; choose others with --{split}_videos", videos_dir)
 
-    wanted = [found for split in keys for found in named[split]]
-    labelled = _read_labels(labels_dir, footage, None if takes_all else wanted, preset, options)
-    for found in wanted:
-        if found not in labelled:
-            raise InputError(f"has no labels in {labels_dir}", found.source)
-    taken = {path for chosen in named.values() for found in chosen for path in _files(found)}
+    wanted = [case for split in keys for case in named[split]]
+    labels = read_case_labels(cases, source.labels, None if takes_all else {case.name for case in wanted})
+    if labels.strays:
+        progress.note(f"{labels_dir}: no video was found for the labels of {listed(labels.strays)}")
+    for case in wanted:
+        if case.name not in labels.annotations:
+            raise InputError(f"has no labels in {labels_dir}", case.files[0])
+    taken = {case for chosen in named.values() for case in chosen}
     for split in takes_all:
-        named[split] = sorted(found for found in labelled if taken.isdisjoint(_files(found)))
+        named[split] = sorted(case for case in cases if case.name in labels.annotations and case not in taken)
         if not named[split]:
             raise InputError(f"has labels for no video in {videos_dir} that is left for the {split} split", labels_dir)
         refuse_shared_videos(named)
-    return {split: [LabelledVideo(f.name, f.source, labelled[f], f.parts) for f in named[split]] for split in keys}
+    return {split: [LabelledCase(case, labels.annotations[case.name]) for case in named[split]] for split in keys}
 
 
-def expand_selection(selection: Selection, sources: Container[str] = ()) -> list[str]:
+def expand_selection(selection: Selection, cases: Cases | None = None) -> list[str]:
     """The keys of names, numbers and ranges, such as `1-3, 7, case_b`."""
     keys: list[str] = []
     for item in [selection] if isinstance(selection, str | int) else selection:
@@ -94,16 +87,16 @@ def expand_selection(selection: Selection, sources: Container[str] = ()) -> list
                 word.removesuffix(Path(word).suffix) if Path(word).suffix.lower() in VIDEO_SUFFIXES else word
             )
             span = re.fullmatch(r"(\d{1,6})\s*[-–]\s*(\d{1,6})", word)
-            if span and key not in sources and int(span[1]) <= int(span[2]):
+            if span and not (cases and cases.match(word)) and int(span[1]) <= int(span[2]):
                 keys += map(str, range(int(span[1]), int(span[2]) + 1))
             else:
-                keys.append(key)
+                keys.append(word if cases and word in cases else key)
     return list(dict.fromkeys(keys))
 
 
-def refuse_shared_videos(splits: Mapping[str, Sequence[Footage | LabelledVideo]]) -> None:
+def refuse_shared_videos(splits: Mapping[str, Sequence[Case]]) -> None:
     identities = {
-        split: {recording_identity(path): path for video in videos for path in _files(video)}
+        split: {sampled_identity(path): path for video in videos for path in video.files}
         for split, videos in splits.items()
     }
     for one, other in combinations(splits, 2):
@@ -113,45 +106,7 @@ def refuse_shared_videos(splits: Mapping[str, Sequence[Footage | LabelledVideo]]
         operations = {operation_of(video.name) for video in splits[one]}
         if divided := [video.name for video in splits[other] if operation_of(video.name) in operations]:
             warnings.warn(
-                f"{_listed(divided)}: another part of the same operation is in the {one} split, "
+                f"{listed(divided)}: another part of the same operation is in the {one} split, "
                 f"so the {other} split's scores will flatter",
                 stacklevel=2,
             )
-
-
-def _read_labels(
-    labels_dir: Path,
-    footage: Mapping[str, Footage],
-    wanted: Sequence[Footage] | None,
-    preset: Preset,
-    options: ReadOptions,
-) -> dict[Footage, Annotation]:
-    """Of the videos that are wanted, or of all."""
-
-    def duration(key: str) -> float | None:
-        return JoinedVideo(footage[key].parts).seconds if key in footage and footage[key].parts else None
-
-    only = None if wanted is None else {key for key, found in footage.items() if found in wanted}
-    annotations = read_annotations(find_annotation_files(labels_dir), preset, options, duration, only, wanted is None)
-    if strays := [annotation.name for key, annotation in annotations.items() if key not in footage]:
-        warnings.warn(f"{labels_dir}: no video was found for the labels of {_listed(strays)}", stacklevel=2)
-    labelled: dict[Footage, Annotation] = {}
-    for key, annotation in annotations.items():
-        if key in footage and (other := labelled.setdefault(footage[key], annotation)) is not annotation:
-            raise InputError(f"is for the same video as {other.path}; move one away", annotation.path)
-    return labelled
-
-
-def _files(video: Footage | LabelledVideo) -> Iterable[Path]:
-    return video.parts or (video.source,)
-
-
-def _first_existing(data_dir: Path, names: Sequence[str], flag: str) -> Path:
-    for name in names:
-        if (data_dir / name).exists():
-            return data_dir / name
-    raise MissingInputError(f"has none of {', '.join(names)}; name the folder with {flag}", data_dir)
-
-
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")

@@ -12,9 +12,10 @@ from typing import Any
 
 from wrapt import register_post_import_hook
 
-from .. import __version__
-from ..errors import InputError
-from .streams import escape_what_cannot_be_printed, exit_at_once, hiding_passwords, report_error, say
+from .. import __version__, progress
+from ..errors import InputError, spelling_settings
+from .streams import escape_what_cannot_be_printed, exit_at_once, hiding_passwords, report_error
+from .terminal import Terminal
 
 _COMMANDS = {
     "demo": "train and try a tiny model on synthetic videos, with no download",
@@ -33,6 +34,7 @@ _COMMANDS = {
     "push": "upload a model or the metric to the Hugging Face Hub",
 }
 
+_TAKING_RECIPES = ("prepare", "train", "cross-validate")  # Their flags are spelt as the Trainer's are.
 # Bad input is one of these. Anything else is our fault, and keeps its traceback.
 INPUT_ERRORS = (ValueError, OSError)
 
@@ -41,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. Without `argv` this is the whole process, which it may end."""
     arguments = sys.argv[1:] if argv is None else argv
     escape_what_cannot_be_printed()
-    with hiding_passwords(arguments) as has_passwords, warnings.catch_warnings():
+    with hiding_passwords(arguments) as has_passwords, warnings.catch_warnings(), progress.reporting_to(Terminal()):
         warnings.showwarning = _show_as_note
         options = _parser().parse_args(arguments)
         try:
@@ -81,7 +83,9 @@ def _run(command: str, arguments: Sequence[str]) -> int:
         # In a log, the libraries' bars for loading and saving would only bury our own lines.
         for library in ("transformers", "datasets"):
             register_post_import_hook(lambda module: module.logging.disable_progress_bar(), library)
-    status = import_module(f".{command.replace('-', '_')}", __name__).main(arguments)
+    separator = "_" if command in _TAKING_RECIPES else "-"
+    with spelling_settings(lambda name: "--" + name.replace("_", separator)):
+        status = import_module(f".{command.replace('-', '_')}", __name__).main(arguments)
     sys.stdout.flush()  # So that a closed pipe or a full disk shows here.
     return status or 0
 
@@ -116,4 +120,5 @@ def reject_unused_flags(arguments: argparse.Namespace, defaults: Mapping[str, An
 
 
 def _show_as_note(message: Warning | str, *_: Any, **__: Any) -> None:
-    say("note:", message)
+    """The code that a checkpoint carries cannot reach our reporter, so it warns."""
+    progress.note(str(message))

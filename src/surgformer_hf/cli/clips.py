@@ -17,7 +17,8 @@ from ..results.catalogue import Catalogue, Files
 from ..results.clips import clip_name, stretches_of, write_clip
 from ..results.exports import timeline_of
 from ..results.folder import Result, ResultFolder
-from ..storage.files import VIDEO_SUFFIXES, recording_identity
+from ..storage.files import VIDEO_SUFFIXES
+from ..storage.identity import sampled_identity
 from ..storage.output_folder import OutputFolder
 from ..timeline import Timeline
 from . import INPUT_ERRORS, command_parser, report_error
@@ -122,7 +123,7 @@ def _cut(source: _Source, folder: OutputFolder, arguments: argparse.Namespace) -
         raise MissingInputError(f"the recording of {source.name} was not found; name it with --videos", source.path)
     if source.result and not source.result.is_of(source.files):
         raise InputError(f"is not the recording that {source.path} was made from", source.files[0])
-    case, recording = JoinedVideo(source.files), recording_identity(source.files)
+    case, recording = JoinedVideo(source.files), sampled_identity(source.files)
     if not timeline.duration <= case.seconds + arguments.max_length_difference:
         lengths = f"its labels last {timeline.duration:g} s, and {source.files[0]} only {case.seconds} s"
         raise InputError(f"{lengths}; check --labels-fps, or allow it with --max-length-difference", source.path)

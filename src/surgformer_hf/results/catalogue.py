@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from ..cases.footage import Footage, find_footage
 from ..errors import InputError, MissingInputError
 from ..labels.names import video_key
-from ..storage.files import VIDEO_SUFFIXES, digest, recording_identity
+from ..storage.files import VIDEO_SUFFIXES, digest
+from ..storage.identity import sampled_identity
 from .folder import Result
 
 Files = tuple[Path, ...]
@@ -88,7 +89,7 @@ class Catalogue:
         clues: list[Callable[[Files], bool]] = [
             lambda files: name in (self.names[files[0]], str(PurePosixPath(self.names[files[0]]).parent)),
             lambda files: digest([path.resolve() for path in files]) == source.get("location"),
-            lambda files: recording_identity(files) == source.get("content"),
+            lambda files: sampled_identity(files) == source.get("content"),
         ]
         return next((files for fits in clues for files in candidates if fits(files)), None)
 

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from ..errors import InputError, MissingInputError
 from ..labels.names import name_key
-from ..storage.files import recording_identity, visible_files
-from ..timeline import UNLABELLED, Timeline
+from ..storage.files import visible_files
+from ..storage.identity import sampled_identity
+from ..timeline import UNLABELLED, Run, Timeline
 from .exports import read_record, timeline_of
-from .page.page_data import Run
 
 _name_key = cache(name_key)  # A thousand results name the same few phases.
 
@@ -33,7 +33,7 @@ class Result:
 
     def is_of(self, files: Sequence[Path]) -> bool:
         """Recorders use their file names again, so only the content can tell."""
-        return "source" not in self.record or self.record["source"]["content"] == recording_identity(files)
+        return "source" not in self.record or self.record["source"]["content"] == sampled_identity(files)
 
     def runs(self, phases: Sequence[str]) -> list[Run]:
         """Its segments, with ids that count in `phases`."""

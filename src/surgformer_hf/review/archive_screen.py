@@ -11,8 +11,8 @@ from ..labels.saved.spans import UNCHECKED
 from ..labels.saved.store import LENGTH_SLACK, Labels
 from ..results.catalogue import Entry
 from ..results.folder import Result
-from ..results.page.page_data import Run, confidence_of, describe_phases, runs_of
-from ..timeline import UNLABELLED
+from ..results.page.page_data import confidence_of, describe_phases
+from ..timeline import UNLABELLED, Run, runs_of
 from .outliers import durations_of, rare_steps, spread_of
 from .workspace import Workspace
 

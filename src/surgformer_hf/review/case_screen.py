@@ -5,8 +5,9 @@ from typing import Any
 from ..labels.saved.store import Labels
 from ..results.catalogue import Entry
 from ..results.page.media import describe_parts, whole_seconds
-from ..results.page.page_data import describe_phases, describe_prediction, runs_of
+from ..results.page.page_data import describe_phases, describe_prediction
 from ..storage.files import digest
+from ..timeline import runs_of
 from .workspace import Workspace
 
 

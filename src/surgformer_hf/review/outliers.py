@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..results.page.page_data import Run
-from ..timeline import UNLABELLED
+from ..timeline import UNLABELLED, Run
 
 _FEWEST_CASES = 8
 _RARE_SHARE = 0.05

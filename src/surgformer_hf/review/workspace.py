@@ -18,7 +18,8 @@ from ..labels.saved.store import CaseLabels
 from ..results.catalogue import Catalogue, Entry, Files
 from ..results.folder import Result, ResultFolder
 from ..results.page.media import describe_parts, whole_seconds
-from ..storage.files import digest, recording_identity
+from ..storage.files import digest
+from ..storage.identity import sampled_identity
 from ..storage.output_folder import OutputFolder
 from .stills import Pictures
 
@@ -79,7 +80,7 @@ class Workspace:
 
     def labels(self, entry: Entry, listing: Listing | None = None) -> CaseLabels:
         """With a `listing`, which many cases can share, they are only for looking at: the recording is not read."""
-        key, recording = entry.key, "" if listing else recording_identity(entry.files)
+        key, recording = entry.key, "" if listing else sampled_identity(entry.files)
         files = listing or self.list_labels()
 
         def find_foreign(ours: Path | None) -> Annotation | None:
@@ -114,7 +115,7 @@ class Workspace:
     def _remember(self, entry: Entry) -> None:
         joined = dict(self._settings.joined)
         if len(entry.files) > 1:
-            joined[entry.name] = {"files": [f.name for f in entry.files], "content": recording_identity(entry.files)}
+            joined[entry.name] = {"files": [f.name for f in entry.files], "content": sampled_identity(entry.files)}
         if (settings := Settings(list(self.phases), joined)) != self._settings:
             settings.write(self.folder.path)
             self._settings = settings

@@ -37,7 +37,7 @@ class ConversionCache:
 
     def __init__(self, backend: str, options: RunOptions, name: str | None) -> None:
         self._backend, self._options, self._name = backend, options, name
-        self._folder = cache_folder() / "converted"
+        self._folder = cache_folder("converted")
         self._converter = (backend, runtime(backend).VERSION, _code_digest())
         self._checkpoint_key = self._read_checkpoint_key()
 

@@ -13,7 +13,8 @@ from ..cases.pictures import PictureFolder
 from ..checkpoints.encoders import Encoder
 from ..errors import InputError
 from ..storage.cache import cache_folder
-from ..storage.files import digest, printable, recording_identity
+from ..storage.files import digest, printable
+from ..storage.identity import sampled_identity
 from .encoding import encode_steps
 from .feature_store import Features, FeatureStore
 from .loading import RunOptions, load_predictor
@@ -28,7 +29,7 @@ class StoredEncoder:
     def __init__(self, predictor: Predictor, width: int, cache_dir: str | os.PathLike[str] | None = None) -> None:
         self.predictor = predictor
         self.identity = digest(predictor.network_fingerprint, predictor.network.dtype, predictor.settings.step_seconds)
-        self._store = FeatureStore(Path(cache_dir or cache_folder()).expanduser() / "features" / self.identity, width)
+        self._store = FeatureStore(cache_folder("features", cache_dir) / self.identity, width)
 
     def features(self, name: str, source: Sequence[Path] | PictureFolder) -> Features:
         """Of the files of one operation, or of a folder of pictures. The name is for the progress bar."""
@@ -37,9 +38,7 @@ class StoredEncoder:
             recording = source if isinstance(source, PictureFolder) else JoinedVideo(source)
             return recording.seconds, self._encode(name, recording, first_step)
 
-        return self._store.get(
-            source.state if isinstance(source, PictureFolder) else recording_identity(source), encode
-        )
+        return self._store.get(source.state if isinstance(source, PictureFolder) else sampled_identity(source), encode)
 
     def _encode(self, name: str, recording: JoinedVideo | PictureFolder, first_step: int) -> Iterator[Floats]:
         total = self.predictor.settings.count_steps(recording.seconds)

@@ -1,26 +1,27 @@
-"""Writing files whole or not at all, and telling when they have changed."""
+"""Writing files whole or not at all, and finding and reading them."""
 
 import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError, MissingInputError
+from ..errors import InputError
 
 VIDEO_SUFFIXES = frozenset(
-    ".mp4 .m4v .mov .mkv .webm .avi .mpg .mpeg .m2v .vob .ts .mts .m2ts .wmv .asf .flv .mxf .3gp".split()  # noqa: SIM905
+    {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".wmv", ".asf", ".flv", ".mxf", ".3gp", ".ogv", ".dv"}
+    | {".mpg", ".mpeg", ".m2v", ".vob", ".ts", ".mts", ".m2ts", ".m2t", ".h264", ".264", ".h265", ".265", ".hevc"}
 )
 PICTURE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"})
 
-_SAMPLED_BYTES = 1 << 20
+_SYSTEM_FOLDERS = ("lost+found", "System Volume Information", "$RECYCLE.BIN")
 
 
 @contextmanager
-def staged(destination: Path) -> Iterator[Path]:
+def staged(destination: Path, flush: bool = True) -> Iterator[Path]:
     """A path to make a file or a new folder at; it takes `destination`'s place only if the block succeeds.
 
     The name is fixed, so the next run clears what a killed one left behind.
@@ -30,7 +31,7 @@ def staged(destination: Path) -> Iterator[Path]:
     _remove(draft)
     try:
         yield draft
-        if draft.is_file():
+        if flush and draft.is_file():
             flush_to_disk(draft)
         draft.replace(destination)
     finally:
@@ -43,9 +44,9 @@ def flush_to_disk(path: Path) -> None:
         os.fsync(file.fileno())
 
 
-def write_text(path: Path, text: str) -> None:
+def write_text(path: Path, text: str, flush: bool = True) -> None:
     """Into a cache or a draft; a user's folder is written through `OutputFolder`."""
-    with staged(path) as draft:
+    with staged(path, flush) as draft:
         # A file's name that is not UTF-8 becomes escapes, from which JSON gives the very name back.
         draft.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
 
@@ -71,49 +72,31 @@ def read_versioned_json(path: Path, newest_version: int) -> dict[str, Any]:
     return content
 
 
-def visible_files(folder: Path, suffixes: frozenset[str]) -> list[Path]:
-    """The files of those types in or below a folder, without hidden ones and Office's lock files."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in suffixes
-        and not path.is_dir()
-        and not any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
-    )
+def visible_files(folder: Path, suffixes: frozenset[str] | None = None) -> list[Path]:
+    """The files in or below a folder, without hidden ones and Office's lock files. Links are followed."""
+    found = []
+    ancestry = {os.fspath(folder): {os.path.realpath(folder)}}
+    for parent, folders, names in os.walk(folder, onerror=_raise_unless_gone, followlinks=True):
+        above = ancestry.pop(parent)
+        for name in list(folders):
+            path = os.path.join(parent, name)  # noqa: PTH118  It must be spelt as `walk` spells it.
+            if name.startswith(".") or (real := os.path.realpath(path)) in above:  # A link may lead back up.
+                folders.remove(name)
+            else:
+                ancestry[path] = above | {real}
+        found += [Path(parent, name) for name in names if not name.startswith((".", "~$"))]
+    return sorted(path for path in found if suffixes is None or path.suffix.lower() in suffixes)
+
+
+def _raise_unless_gone(error: OSError) -> None:
+    """A folder that cannot be listed may hold cases, so it must not pass for an empty one."""
+    name = Path(error.filename).name
+    if not isinstance(error, FileNotFoundError | NotADirectoryError) and name not in _SYSTEM_FOLDERS:
+        raise InputError(f"cannot be listed ({error.strerror})", error.filename) from error
 
 
 def digest(*facts: Any) -> str:
     return hashlib.sha256(json.dumps(facts, sort_keys=True, default=str).encode()).hexdigest()[:16]
-
-
-def recording_identity(parts: Path | Sequence[Path]) -> str:
-    """The same for a recording wherever it lies and whatever it is called, and another for any other recording.
-
-    Args:
-        parts: A video, a folder of its frames as pictures, or in order the files of one operation. To find the
-            operations that share a file, compare the identities of their single files.
-    """
-    paths = [parts] if isinstance(parts, Path) else parts
-    return digest([_pictures_digest(path) if path.is_dir() else content_digest(path) for path in paths])
-
-
-def content_digest(path: Path) -> str:
-    """From the size, start, middle and end of a file: recordings are too large to read whole at each run."""
-    if not path.is_file():
-        raise MissingInputError("no such file", path)
-    size = path.stat().st_size
-    hasher = hashlib.sha256(str(size).encode())
-    with path.open("rb") as file:
-        for offset in (0, size // 2, max(size - _SAMPLED_BYTES, 0)):
-            file.seek(offset)
-            hasher.update(file.read(_SAMPLED_BYTES))
-    return hasher.hexdigest()[:16]
-
-
-def _pictures_digest(folder: Path) -> str:
-    pictures = visible_files(folder, PICTURE_SUFFIXES)
-    sampled = pictures[:: max(len(pictures) // 8, 1)] + pictures[-1:]
-    return digest([picture.stat().st_size for picture in pictures], [content_digest(picture) for picture in sampled])
 
 
 def _remove(path: Path) -> None:

@@ -17,6 +17,7 @@ from filelock import FileLock, Timeout
 
 from ..errors import InputError, KeptFileError, explain_writing
 from .files import flush_to_disk
+from .identity import same_recording
 from .ledger import Entry, Ledger, checksum
 
 HIDDEN_FOLDER = ".surgformer"
@@ -73,9 +74,14 @@ class OutputFolder:
         entry = self._ledger.entries().get(_key(name))
         return entry and entry.owner
 
+    def is_for(self, name: Name, owner: str) -> bool:
+        """Whether we wrote that file for that owner. A recording may have been known by its sample then."""
+        return (own := self.owner_of(name)) is not None and same_recording(own, owner)
+
     def names(self, owner: str | None = None) -> list[str]:
         """The files that we wrote, for that owner or about any. They may have changed or gone since."""
-        return sorted(name for name, entry in self._ledger.entries().items() if owner in (None, entry.owner))
+        entries = self._ledger.entries().items()
+        return sorted(name for name, entry in entries if owner is None or same_recording(entry.owner, owner))
 
     def owns(self, name: Name, owner: str = "") -> bool:
         """Whether the file is there, exactly as we wrote it for that owner."""
@@ -119,7 +125,7 @@ class OutputFolder:
         with self._changing():
             keys = _files_among(self.path, names)
             kept = [name for name in keys if self._reason_to_keep(name, owner)]
-            if gone := [name for name in keys if name not in kept and self.owner_of(name) == owner]:
+            if gone := [name for name in keys if name not in kept and self.is_for(name, owner)]:
                 for name in gone:
                     (self.path / name).unlink(missing_ok=True)
                 self._ledger.update(dict.fromkeys(gone))
@@ -133,7 +139,7 @@ class OutputFolder:
             old = {name: checksum(self.path / name) for name in new}
             for name in new:
                 # Nothing is lost where the bytes are the same, so a file from before the ledger is then taken over.
-                if old[name] != new[name] or self.owner_of(name) not in (None, owner):
+                if old[name] != new[name] or (self.owner_of(name) is not None and not self.is_for(name, owner)):
                     self._require_replaceable(name, owner)
             for name in new:
                 (self.path / name).parent.mkdir(parents=True, exist_ok=True)
@@ -160,7 +166,7 @@ class OutputFolder:
             return "is not known to be surgformer's own"
         if checksum(self.path / name) not in entry.checksums:
             return "was changed after surgformer wrote it"
-        return None if entry.owner == owner else "belongs to another recording or run"
+        return None if same_recording(entry.owner, owner) else "belongs to another recording or run"
 
     def _leave_no_trace(self, made: list[Path]) -> None:
         """A run that wrote nothing takes away the folders that it made."""

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..cases.folds import group_by_operation, group_k_fold
-from ..cases.splits import LabelledVideo, Splits, refuse_shared_videos
+from ..cases.labelled import LabelledCase
+from ..cases.splits import Splits, refuse_shared_videos
 from ..errors import InputError
 from ..evaluation.frame_scores import Rules
 from ..evaluation.report import Pairs, score_runs
@@ -61,7 +62,9 @@ def cross_validate(settings: RunSettings | MemorySettings, plan: Plan, say: Call
     first_seed = settings.training.seed or 0
     deals = {seed: group_k_fold(operations, count, seed) for seed in range(first_seed, first_seed + plan.seeds)}
     for folds in deals.values():
-        refuse_shared_videos({f"fold {n}": [videos[name] for name in fold] for n, fold in enumerate(folds, start=1)})
+        refuse_shared_videos(
+            {f"fold {n}": [videos[name].case for name in fold] for n, fold in enumerate(folds, start=1)}
+        )
 
     train_fold, is_first_rank = fold_trainer(settings, plan.smooth)
     if train_fold is None:
@@ -91,7 +94,7 @@ def cross_validate(settings: RunSettings | MemorySettings, plan: Plan, say: Call
     return outcome
 
 
-def _splits(videos: dict[str, LabelledVideo], tested: list[str]) -> Splits:
+def _splits(videos: dict[str, LabelledCase], tested: list[str]) -> Splits:
     """There are no validation videos, so nothing is chosen: a fold's model is the one that its training ends with."""
     return {"train": [v for name, v in videos.items() if name not in tested], "test": [videos[n] for n in tested]}
 

@@ -4,7 +4,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..cases.splits import LabelledVideo, find_splits
+from ..cases.finding import CaseSource, joined_cases
+from ..cases.labelled import LabelledCase, LabelSource
+from ..cases.splits import data_set_folders, find_splits
 from ..errors import InputError
 from ..labels.options import ReadOptions, parse_renames
 from ..labels.presets import PRESETS, Preset, find_preset
@@ -26,6 +28,11 @@ class DataArguments:
     test_videos: list[str] | None = setting(None, "Videos scored once, at the end.")
     videos_dir: str | None = setting(None, "Videos or folders of pictures, if not in DATA_DIR/videos or frames.")
     labels_dir: str | None = setting(None, "Annotations, if not in DATA_DIR/phase_annotations, labels or annotations.")
+    join_parts: bool = setting(False, "NAME_part1, NAME_part2... are the case NAME, even without labels of that name.")
+    case: list[str] | None = field(
+        default=None,
+        metadata={"help": "A name, and the files of one operation in order.", "action": "append"},
+    )
     label_fps: float | None = setting(None, "The rate at which the annotations count frames.")
     label_first_id: int | None = setting(None, "Whether the annotations' phase ids count from 0 or 1.")
     label_column: str | None = setting(None, "The column that holds the phases, where several could.")
@@ -42,11 +49,8 @@ class DataArguments:
     def preset(self) -> Preset:
         return find_preset(self.dataset, self.phases)
 
-    def find(self, splits: tuple[str, ...] = SPLITS) -> dict[str, list[LabelledVideo]]:
-        if self.data_dir is None:
-            raise InputError("give the data set's folder with --data_dir")
-        given = {split: getattr(self, f"{split}_videos") for split in SPLITS}
-        chosen = {split: self.preset.splits.get(split, "") if v is None else v for split, v in given.items()}
+    @property
+    def source(self) -> CaseSource:
         options = ReadOptions(
             "label",
             self.label_fps,
@@ -58,12 +62,22 @@ class DataArguments:
             unit=self.label_unit,
             origin=self.label_origin,
         )
-        videos, labels = (
-            Path(folder).expanduser() if folder else None for folder in (self.videos_dir, self.labels_dir)
+        folders = (self.data_dir, self.videos_dir, self.labels_dir)
+        videos, labels = data_set_folders(*(Path(folder).expanduser() if folder else None for folder in folders))
+        return CaseSource(
+            [videos],
+            LabelSource(labels, self.preset, options),
+            joined_cases(self.case or ()),
+            self.join_parts,
+            frame_fps=self.frame_fps,
         )
-        return find_splits(Path(self.data_dir).expanduser(), self.preset, chosen, options, videos, labels, only=splits)
 
-    def find_asked(self, do_train: bool, do_eval: bool, do_predict: bool) -> dict[str, list[LabelledVideo]]:
+    def find(self, splits: tuple[str, ...] = SPLITS) -> dict[str, list[LabelledCase]]:
+        given = {split: getattr(self, f"{split}_videos") for split in SPLITS}
+        chosen = {split: self.preset.splits.get(split, "") if v is None else v for split, v in given.items()}
+        return find_splits(self.source, chosen, only=splits)
+
+    def find_asked(self, do_train: bool, do_eval: bool, do_predict: bool) -> dict[str, list[LabelledCase]]:
         """The splits that the `--do_` flags ask for, or without any, all that have videos."""
         asked = dict(zip(SPLITS, (do_train, do_eval, do_predict), strict=True))
         # Training looks at the validation videos, asked or not.

@@ -3,13 +3,13 @@
 import warnings
 from collections.abc import Collection
 
-from ..cases.splits import LabelledVideo, Splits
-from ..storage.files import recording_identity
+from ..cases.labelled import LabelledCase
+from ..cases.splits import Splits
 
 
-def file_identities(video: LabelledVideo) -> list[str]:
+def file_identities(video: LabelledCase) -> list[str]:
     """One for each file of the operation. They follow from the content alone, and give away no name."""
-    return [recording_identity(part) for part in video.parts or [video.source]]
+    return video.case.file_samples()
 
 
 def note_leaks(splits: Splits, seen: Collection[str]) -> dict[str, list[str]]:

@@ -12,7 +12,8 @@ from surgformer_hf.cases.synthetic import write_video
 from surgformer_hf.checkpoints.provenance import Provenance
 from surgformer_hf.prediction.batch import run as archive_run
 from surgformer_hf.results import case_files
-from surgformer_hf.storage.files import recording_identity, write_text
+from surgformer_hf.storage.files import write_text
+from surgformer_hf.storage.identity import sampled_identity
 from tests.support import contents
 from tests.support.predicting import rows, summary
 from tests.support.tiny import noise_frames, save_tiny_checkpoint
@@ -139,7 +140,7 @@ def test_references_are_shown_and_one_that_is_missing_is_noted(predict, archive,
 
 def test_score_notices_training_videos_and_copies(predict, surgformer, archive, checkpoint, out, tmp_path):
     model = shutil.copytree(checkpoint, tmp_path / "model")
-    Provenance(seen_recordings=[recording_identity(archive / "b" / "case.mp4")]).save(model)
+    Provenance(seen_recordings=[sampled_identity(archive / "b" / "case.mp4")]).save(model)
     shutil.copy(archive / "a" / "case.mp4", archive / "copy.mp4")
     predict(archive, "--formats", "--model", model)
     for name, seconds in {"a/case": 12, "b/case": 13, "copy": 12, "b/op 1.2": 14}.items():

@@ -11,7 +11,8 @@ from torch.testing import assert_close
 from surgformer_hf import SurgformerVideoProcessor, load_clip_dataset
 from surgformer_hf.cases.synthetic import write_video
 from surgformer_hf.labels.presets import PRESETS
-from surgformer_hf.storage.files import content_digest, digest, write_text
+from surgformer_hf.storage.files import digest, write_text
+from surgformer_hf.storage.identity import sample_hash
 from surgformer_hf.training.finetune import frame_store
 from tests.support.tiny import noise_frames
 from tests.support.training import STORED
@@ -129,7 +130,7 @@ def test_frames_with_and_without_the_margin_are_stored_apart(tmp_path):
 def test_a_store_of_the_first_release_is_found_and_opens_whole(tmp_path, decoded):
     video = (STORED / "data" / "videos" / "case01.mp4").resolve()
     # Where that release put it.
-    family, state = digest(video, [3, 16, 16], True, 1), digest(content_digest(video), video.stat().st_mtime_ns)
+    family, state = digest(video, [3, 16, 16], True, 1), digest(sample_hash(video), video.stat().st_mtime_ns)
     shutil.copytree(STORED / "frame-store", tmp_path / "old" / "frames" / family / state)
     from_store = stored_case(tmp_path / "old")
     assert (decoded, len(from_store)) == ([], 24)

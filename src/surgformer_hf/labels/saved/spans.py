@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 from ...errors import InputError
 from ...model.video_index import MAX_SECONDS
-from ...results.exports import as_text
-from ...results.page.page_data import runs_of
-from ...timeline import UNLABELLED, Timeline
+from ...timeline import UNLABELLED, Timeline, runs_of
+from ..formats.own import as_text
 
 UNCHECKED, SET, ACCEPTED, IMPORTED = SOURCES = ("unchecked", "set", "accepted", "imported")
 

@@ -9,7 +9,8 @@ from safetensors.numpy import save_file
 from ...cases.jobs import Job
 from ...errors import InputError
 from ...runtime.stored_encoder import StoredEncoder
-from ...storage.files import digest, recording_identity
+from ...storage.files import digest
+from ...storage.identity import sampled_identity
 from ...storage.output_folder import OutputFolder
 
 FORMAT_VERSION = 1
@@ -40,7 +41,7 @@ def _write(job: Job, encoder: StoredEncoder, folder: OutputFolder, owner: str) -
         "format_version": str(FORMAT_VERSION),
         "seconds": str(features.seconds),
         "encoder": encoder.identity,
-        "recording": recording_identity(job.parts),
+        "recording": sampled_identity(job.parts),
     }
     with folder.writing(owner) as draft:
         (draft / name).parent.mkdir(parents=True, exist_ok=True)

@@ -16,7 +16,7 @@ from ...results.case_files import write_case
 from ...results.exports import SUMMARY_NAME
 from ...runtime.loading import load_predictor
 from ...runtime.predictor import Predictor
-from ...storage.files import recording_identity
+from ...storage.identity import sampled_identity
 from ...storage.output_folder import OutputFolder
 from ..labelling import label_case
 from .ranks import Ranks
@@ -139,7 +139,7 @@ class _Run:
             self.progress.measured(name, case.seconds)
             search, weight = settings.search_for(self.predictor), settings.weight_for(self.predictor)
             timeline = label_case(case, self.predictor, search, weight, partial(self.progress.advanced, name))
-        if recording_identity(parts) != about["source"]["content"]:
+        if sampled_identity(parts) != about["source"]["content"]:
             raise InputError("changed while it was read; run the command again once it is complete", parts[-1])
         self.workers.stop_if_abandoned()
         return write_case(self.results.folder, name, case, timeline, truth, settings.outputs, about)

@@ -6,12 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...timeline import Timeline
+from ...timeline import Timeline, runs_of
 from ..colours import colour_of
 from ..exports import OFFLINE_NOTE
-
-Run = tuple[int, int, int]
-"""A start, an end and a phase id, which is -1 where there is no label."""
 
 _DOUBTFUL_BELOW = 0.7
 # A model that is never very unsure still has weakest stretches, and they are the ones to look at.
@@ -21,16 +18,6 @@ _SMOOTHING_SECONDS, _MOST_DOUBTS = 5, 200
 
 def describe_phases(names: Sequence[str]) -> list[dict[str, str]]:
     return [{"name": name, "colour": colour_of(index)} for index, name in enumerate(names)]
-
-
-def runs_of(values: NDArray[Any]) -> list[Run]:
-    """
-    >>> runs_of(np.array([0, 0, -1, 2]))
-    [(0, 2, 0), (2, 3, -1), (3, 4, 2)]
-    """
-    changes = ((values[1:] != values[:-1]).nonzero()[0] + 1).tolist()
-    starts = [0, *changes] if len(values) else []
-    return list(zip(starts, [*changes, len(values)], values[starts].tolist(), strict=False))
 
 
 def describe_prediction(timeline: Timeline, model_name: str) -> dict[str, Any]:

@@ -12,9 +12,9 @@ import numpy as np
 
 from ...cases.joined_video import JoinedVideo
 from ...cases.key_frames import nearest_key_frames
-from ...timeline import Timeline
+from ...timeline import Run, Timeline, runs_of
 from .media import STATIC_FOLDER, as_jpeg, describe_parts
-from .page_data import Run, describe_phases, describe_prediction, runs_of
+from .page_data import describe_phases, describe_prediction
 
 _THUMBNAIL_SIZE = (192, 144)
 # A model that wavers can give a segment a second, and a picture for each would make a page of 100 MB.

@@ -12,7 +12,9 @@ import numpy as np
 import torch
 from tqdm.auto import tqdm
 
-from ...cases.splits import LabelledVideo, Selection, find_splits
+from ...cases.finding import CaseSource
+from ...cases.labelled import LabelledCase, LabelSource
+from ...cases.splits import Selection, data_set_folders, find_splits
 from ...errors import explain_writing
 from ...labels.options import ReadOptions
 from ...labels.presets import Preset, find_preset
@@ -110,7 +112,7 @@ class GatherClips:
 
 
 def prepare_clips(
-    splits: Mapping[str, Sequence[LabelledVideo]],
+    splits: Mapping[str, Sequence[LabelledCase]],
     preset: Preset,
     processor: SurgformerVideoProcessor,
     cache_dir: str | os.PathLike[str] | None = None,
@@ -120,7 +122,7 @@ def prepare_clips(
     """Decode whatever is not cached, and build the rows."""
     cache = Path(cache_dir or Path(datasets.config.HF_DATASETS_CACHE) / "surgformer").expanduser()
 
-    def prepare(video: LabelledVideo) -> PreparedVideo:
+    def prepare(video: LabelledCase) -> PreparedVideo:
         store = prepare_store(video, processor, cache, frame_fps, preset.video_fps)
         labels = video.labels_for(store.duration, store.seconds[-1], max_length_difference)
         return PreparedVideo(video.name, store, labels)
@@ -167,6 +169,8 @@ def load_clip_dataset(
     """
     preset = find_preset(dataset, phases)
     options = ReadOptions("label", label_fps, label_first_id)
-    found = find_splits(Path(data_dir), preset, splits or preset.splits, options)
+    videos, labels = data_set_folders(Path(data_dir), None, None)
+    source = CaseSource([videos], LabelSource(labels, preset, options), frame_fps=frame_fps)
+    found = find_splits(source, splits or preset.splits)
     builder = prepare_clips(found, preset, processor, cache_dir, frame_fps)
     return datasets.DatasetDict({split: builder.as_clips(split, processor) for split in found})

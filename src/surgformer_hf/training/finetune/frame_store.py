@@ -11,11 +11,12 @@ from filelock import FileLock
 from numpy.typing import NDArray
 
 from ...cases.joined_video import JoinedVideo
+from ...cases.labelled import LabelledCase
 from ...cases.pictures import PictureFolder
-from ...cases.splits import LabelledVideo
 from ...errors import InputError, explain_writing
 from ...model import SurgformerVideoProcessor
-from ...storage.files import content_digest, digest, read_versioned_json, staged, write_json
+from ...storage.files import digest, read_versioned_json, staged, write_json
+from ...storage.identity import sample_hash
 
 FORMAT_VERSION = 1
 
@@ -61,7 +62,7 @@ class FrameStore:
 
 
 def prepare_store(
-    video: LabelledVideo,
+    video: LabelledCase,
     processor: SurgformerVideoProcessor,
     cache_dir: Path,
     frame_fps: float | None,
@@ -71,10 +72,11 @@ def prepare_store(
 
     Any number of processes may call this at once: one decodes, and the others wait for it.
     """
+    files = video.case.files
     size = [3, processor.size["height"], processor.size["width"]]
-    pictures = None if video.parts else PictureFolder(video.source, frame_fps, video_fps)
-    stamps = [fact for part in video.parts for fact in (content_digest(part), part.stat().st_mtime_ns)]
-    paths = [path.resolve() for path in video.parts or [video.source]]
+    pictures = PictureFolder(files[0], frame_fps, video_fps) if video.case.is_pictures else None
+    stamps = [] if pictures else [fact for part in files for fact in (sample_hash(part), part.stat().st_mtime_ns)]
+    paths = [path.resolve() for path in files]
     family = cache_dir / "frames" / digest(*paths, size, processor.do_crop_margin, FORMAT_VERSION)
     folder = family / (pictures.state if pictures else digest(*stamps))
     with explain_writing(cache_dir):
@@ -84,7 +86,7 @@ def prepare_store(
         if not FrameStore(folder).is_whole():
             for outdated in family.iterdir():
                 shutil.rmtree(outdated)
-            footage = pictures or JoinedVideo(video.parts)
+            footage = pictures or JoinedVideo(files)
             seconds = pictures.times if pictures else np.arange(footage.seconds)
             with staged(folder) as draft:
                 draft.mkdir()

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields
 from typing import Any
 
-from ...cases.splits import LabelledVideo, Splits
+from ...cases.labelled import LabelledCase
+from ...cases.splits import Splits
 from ...storage.files import digest
 from ..leaks import file_identities
 from ..recipe_files import RunSettings
@@ -81,5 +82,5 @@ def _augmentation(settings: RunSettings) -> dict[str, Any]:
     return asdict(settings.augmentation) if settings.augmentation.augment else {"augment": False}
 
 
-def _videos(videos: Sequence[LabelledVideo]) -> str:
+def _videos(videos: Sequence[LabelledCase]) -> str:
     return digest([(file_identities(video), video.annotation.timeline.phase_ids.tolist()) for video in videos])

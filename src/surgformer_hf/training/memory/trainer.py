@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...cases.labelled import LabelledCase
 from ...cases.pictures import PictureFolder
-from ...cases.splits import LabelledVideo, Splits
+from ...cases.splits import Splits
 from ...checkpoints.encoders import load_encoder
 from ...checkpoints.model_card import derive_license
 from ...checkpoints.provenance import provenance_from
@@ -109,7 +110,7 @@ class MemoryTrainer:
         """What the models of one team's rounds of labelling and training have in common."""
         return "memory " + digest(self._encoder.identity, self._preset.phases)
 
-    def describe(self, split: str, videos: Sequence[LabelledVideo]) -> str:
+    def describe(self, split: str, videos: Sequence[LabelledCase]) -> str:
         """It encodes the videos, unless their features are stored."""
         ids = np.concatenate([self._encode(video).truth.phase_ids for video in videos])
         unlabelled = int((ids == UNLABELLED).sum())
@@ -127,18 +128,17 @@ class MemoryTrainer:
     def _blank_model(self, states: int) -> SurgformerMemoryForVideoClassification:
         return self._build_model(self._preset.phases, states_per_phase=states, **self._head_settings)
 
-    def _encode(self, video: LabelledVideo) -> _EncodedVideo:
+    def _encode(self, video: LabelledCase) -> _EncodedVideo:
         if video.name not in self._encoded:
-            pictures = (
-                None if video.parts else PictureFolder(video.source, self._data.frame_fps, self._preset.video_fps)
-            )
-            features = self._encoder.features(video.name, pictures or video.parts)
+            case = video.case
+            pictures = PictureFolder(case.files[0], case.frame_fps, case.video_fps) if case.is_pictures else None
+            features = self._encoder.features(video.name, pictures or case.files)
             last_frame = int(pictures.times[-1]) if pictures else features.seconds - 1
             truth = video.labels_for(features.seconds, last_frame, self._data.max_length_difference)
             self._encoded[video.name] = _EncodedVideo(features, truth)
         return self._encoded[video.name]
 
-    def _fit(self, videos: Sequence[LabelledVideo]) -> None:
+    def _fit(self, videos: Sequence[LabelledCase]) -> None:
         examples, phases = [], self._preset.phases
         for features, truth in map(self._encode, videos):
             labels = truth.phase_ids[:: self._step]
@@ -152,7 +152,7 @@ class MemoryTrainer:
         arrays = fit_head(examples, len(phases), states, shrinkage=self._settings.shrinkage, **self._head_settings)
         self.model.memory_head.set_arrays(arrays)
 
-    def _score(self, videos: Sequence[LabelledVideo], smooth: bool, leaked: Sequence[str]) -> SplitResult:
+    def _score(self, videos: Sequence[LabelledCase], smooth: bool, leaked: Sequence[str]) -> SplitResult:
         head = PhaseMemory(self.model.memory_head.arrays(), **self.model.head_settings())
         settings = replace(self._encoder.predictor.settings, phase_names=self._preset.phases)
         predictor = replace(self._encoder.predictor, head=head, settings=settings)

@@ -3,13 +3,13 @@
 import argparse
 import sys
 import threading
-import warnings
 import webbrowser
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..cases.jobs import plan_jobs
+from ..cases.finding import CaseSource, joined_cases
+from ..cases.labelled import LabelSource
 from ..errors import InputError, MissingInputError
 from ..labels.annotations import find_annotation_files
 from ..labels.presets import PRESETS, find_preset
@@ -37,14 +37,17 @@ def open_server(argv: Sequence[str]) -> Iterator[Server]:
     if not arguments.videos and not arguments.case:
         parser.error("name a video, a folder or a --case")
     preset = find_preset(arguments.dataset, arguments.phases) if arguments.dataset or arguments.phases else None
-    joined = [(job.name, tuple(map(Path.absolute, job.parts))) for job in plan_jobs([], arguments.case)]
-    options = read_options(arguments, "labels"), read_options(arguments, "reference")
-    sources = Sources(arguments.videos, joined, arguments.join_parts, arguments.results, arguments.references, *options)
-    _check_folders(sources, arguments.labels)
+    joined, join = joined_cases(arguments.case), arguments.join_parts
+    sources = Sources(
+        CaseSource(arguments.videos, joined=joined, join_parts=join, join_folders=join),
+        LabelSource(arguments.labels, preset, read_options(arguments, "labels")),
+        arguments.results,
+        arguments.references and LabelSource(arguments.references, preset, read_options(arguments, "reference")),
+    )
+    _check_folders(arguments.labels, arguments.results, arguments.references)
 
     with OutputFolder(arguments.labels) as folder:
-        workspace = Workspace(sources, folder, preset)
-        _note_unused_results(workspace)
+        workspace = Workspace(sources, folder)
         server = Server(workspace, arguments.port)
         count = len(workspace.cases)
         print(f"{count} case{'s' * (count > 1)}; labels are saved in {folder.path}. Ctrl-C stops.", file=sys.stderr)
@@ -72,20 +75,11 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _check_folders(sources: Sources, labels: Path) -> None:
-    for flag, path in (("--results", sources.results), ("--references", sources.references)):
+def _check_folders(labels: Path, results: Path | None, references: Path | None) -> None:
+    for flag, path in (("--results", results), ("--references", references)):
         if path and path.resolve().is_relative_to(labels.resolve()):
             raise InputError(f"{flag} must lie outside --labels, or `train` would take its files for labels", path)
-    if sources.references:
-        if not sources.references.exists():
-            raise MissingInputError("no such file or folder", sources.references)
-        find_annotation_files(sources.references)
-
-
-def _note_unused_results(workspace: Workspace) -> None:
-    used = {entry.result for entry in workspace.cases.values()}
-    if workspace.sources.results and not workspace.results:
-        warnings.warn(f"{workspace.sources.results}: holds no results of `surgformer predict` yet", stacklevel=1)
-    elif unused := [result for result in workspace.results if result not in used]:
-        more = f" and {len(unused) - 1} more" if len(unused) > 1 else ""
-        warnings.warn(f"{unused[0].path}{more}: not for any of these cases, so not shown", stacklevel=1)
+    if references:
+        if not references.exists():
+            raise MissingInputError("no such file or folder", references)
+        find_annotation_files(references)

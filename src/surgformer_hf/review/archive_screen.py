@@ -6,10 +6,11 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from ..cases.case import Case
+from ..labels.names import video_key
 from ..labels.saved.foreign import Listing
 from ..labels.saved.spans import UNCHECKED
 from ..labels.saved.store import LENGTH_SLACK, Labels
-from ..results.catalogue import Entry
 from ..results.folder import Result
 from ..results.page.page_data import confidence_of, describe_phases
 from ..timeline import UNLABELLED, Run, runs_of
@@ -35,12 +36,13 @@ class ArchiveScreen:
             workspace.refresh()
             listing, cases = workspace.list_labels(), workspace.cases
         described, reading = [], 0.0
-        for case_id, entry in cases.items():
-            is_new, began = (case_id, entry.result) not in self._read, time.perf_counter()
+        for entry in cases:
+            case_id = workspace.case_id(entry)
+            is_new, began = (case_id, workspace.result(entry)) not in self._read, time.perf_counter()
             may_read = not is_new or reading < _READING_SECONDS
             described.append(self._row(case_id, entry, listing, may_read))
             if is_new and may_read:
-                self._read.add((case_id, entry.result))
+                self._read.add((case_id, workspace.result(entry)))
                 reading += time.perf_counter() - began
 
         # A case that is only partly labelled would pass for a short one.
@@ -55,10 +57,10 @@ class ArchiveScreen:
             "rows": sorted((row for row, _ in described), key=lambda r: (_STATE_ORDER[r["state"]], -(r["doubt"] or 0))),
         }
 
-    def _row(self, case_id: str, entry: Entry, listing: Listing, may_read: bool) -> tuple[dict[str, Any], list[Run]]:
-        workspace, result = self._workspace, entry.result
+    def _row(self, case_id: str, entry: Case, listing: Listing, may_read: bool) -> tuple[dict[str, Any], list[Run]]:
+        workspace, result = self._workspace, self._workspace.result(entry)
         labels, predicted, seconds, doubt, problem = Labels(), [], result.seconds if result else 0, None, None
-        waits_for_labels = not may_read and listing.has_foreign(entry.key)
+        waits_for_labels = not may_read and listing.has_foreign(video_key(entry.name))
         waits_for_facts = not may_read and not (result and "confidence" in result.record)
         try:
             if not waits_for_labels:
@@ -68,7 +70,7 @@ class ArchiveScreen:
             predicted = result.runs(workspace.phases) if result else []
             if not waits_for_facts:
                 doubt = self._doubt(result) if result else None
-                seconds = seconds or workspace.declared_seconds(entry.files)
+                seconds = seconds or entry.seconds()
         except (ValueError, OSError) as error:
             problem = str(error)
 

@@ -1,8 +1,6 @@
 """The app's addresses. A case is named by its id, so none of them can reach a file that was not listed."""
 
-import json
 from pathlib import Path
-from typing import Any
 
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
@@ -11,21 +9,21 @@ from starlette.responses import FileResponse, Response
 from starlette.routing import Mount, Route
 from starlette.types import ASGIApp
 
-from ..errors import InputError, MissingInputError
+from ..cases.case import Case
+from ..errors import MissingInputError
 from ..labels.saved.spans import UNCHECKED, parse_spans
 from ..labels.saved.store import ConflictError
-from ..results.catalogue import Entry
 from ..results.page.media import STATIC_FOLDER
 from .archive_screen import ArchiveScreen
 from .case_screen import describe_case, describe_labels, describe_media
 from .guard import Guard
+from .messages import json_response, read_body
 from .workspace import Workspace
 
 _PACKAGE = Path(__file__).parents[1]
 _OWN_STATIC_FOLDER = Path(__file__).with_name("static")
 # Named here because Windows' registry may call a script plain text, which browsers then refuse to run.
 _MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css"}
-_MAX_BODY_BYTES = 16 << 20
 
 
 def build_app(workspace: Workspace, token: str) -> ASGIApp:
@@ -63,13 +61,13 @@ class _Api:
         self._workspace, self._archive = workspace, ArchiveScreen(workspace)
 
     def archive(self, _: Request) -> Response:
-        return _json(self._archive.describe())
+        return json_response(self._archive.describe())
 
     def case(self, request: Request) -> Response:
-        return _json(describe_case(self._workspace, self._entry(request)))
+        return json_response(describe_case(self._workspace, self._entry(request)))
 
     def media(self, request: Request) -> Response:
-        return _json(describe_media(self._workspace, self._entry(request), scan=True))
+        return json_response(describe_media(self._workspace, self._entry(request), scan=True))
 
     def video(self, request: Request) -> Response:
         files, part = self._entry(request).files, request.path_params["part"]
@@ -83,22 +81,22 @@ class _Api:
 
     def labels(self, request: Request) -> Response:
         with self._workspace.lock:
-            return _json(describe_labels(self._workspace.labels(self._entry(request)).load()))
+            return json_response(describe_labels(self._workspace.labels(self._entry(request)).load()))
 
     async def save(self, request: Request) -> Response:
-        body = await _read_body(request, spans=list, checked=bool, revision=str, editor=str)
+        body = await read_body(request, spans=list, checked=bool, revision=str, editor=str)
         body["spans"] = parse_spans(body["spans"], self._workspace.phases)
-        return _json({"revision": await run_in_threadpool(self._workspace.save, self._entry(request), **body)})
+        return json_response({"revision": await run_in_threadpool(self._workspace.save, self._entry(request), **body)})
 
     async def take_over(self, request: Request) -> Response:
-        body = await _read_body(request, revision=str)
+        body = await read_body(request, revision=str)
         kept = await run_in_threadpool(self._workspace.take_over, self._entry(request), **body)
-        return _json({"kept": kept and kept.relative_to(self._workspace.folder.path).as_posix()})
+        return json_response({"kept": kept and kept.relative_to(self._workspace.folder.path).as_posix()})
 
     def versions(self, request: Request) -> Response:
         with self._workspace.lock:
             versions = list(self._workspace.labels(self._entry(request)).versions.newest_first())
-        return _json(
+        return json_response(
             [
                 {
                     "number": version.number,
@@ -115,10 +113,10 @@ class _Api:
             for version in self._workspace.labels(self._entry(request)).versions.newest_first():
                 if version.number == request.path_params["number"]:
                     parse_spans([list(span) for span in version.spans], self._workspace.phases)
-                    return _json({"spans": version.spans, "checked": version.checked})
+                    return json_response({"spans": version.spans, "checked": version.checked})
         raise MissingInputError("That version is no longer kept.")
 
-    def _entry(self, request: Request) -> Entry:
+    def _entry(self, request: Request) -> Case:
         return self._workspace.case(request.path_params["case"])
 
 
@@ -129,20 +127,6 @@ def _file_route(address: str, path: Path, media_type: str) -> Route:
     return Route(address, send)
 
 
-async def _read_body(request: Request, **types: type) -> dict[str, Any]:
-    if int(request.headers.get("content-length", _MAX_BODY_BYTES)) >= _MAX_BODY_BYTES:
-        raise InputError(f"a request must state its length, which must be under {_MAX_BODY_BYTES >> 20} MB")
-    body = await request.json()
-    if not isinstance(body, dict) or {key: type(value) for key, value in body.items()} != types:
-        raise InputError(f"the request must hold {', '.join(types)}")
-    return body
-
-
-def _json(content: Any, status: int = 200) -> Response:
-    """As ASCII, which can also carry a file name that is not UTF-8."""
-    return Response(json.dumps(content, separators=(",", ":")), status, media_type="application/json")
-
-
 def _explain(_: Request, error: Exception) -> Response:
     status = 409 if isinstance(error, ConflictError) else 404 if isinstance(error, FileNotFoundError) else 400
-    return _json({"error": str(error)}, status)
+    return json_response({"error": str(error)}, status)

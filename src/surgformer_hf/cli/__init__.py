@@ -12,8 +12,9 @@ from typing import Any
 
 from wrapt import register_post_import_hook
 
-from .. import __version__, progress
+from .. import __version__
 from ..errors import InputError, spelling_settings
+from ..progress import note, reporting_to
 from .streams import escape_what_cannot_be_printed, exit_at_once, hiding_passwords, report_error
 from .terminal import Terminal
 
@@ -43,7 +44,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. Without `argv` this is the whole process, which it may end."""
     arguments = sys.argv[1:] if argv is None else argv
     escape_what_cannot_be_printed()
-    with hiding_passwords(arguments) as has_passwords, warnings.catch_warnings(), progress.reporting_to(Terminal()):
+    with hiding_passwords(arguments) as has_passwords, warnings.catch_warnings(), reporting_to(Terminal()):
         warnings.showwarning = _show_as_note
         options = _parser().parse_args(arguments)
         try:
@@ -121,4 +122,4 @@ def reject_unused_flags(arguments: argparse.Namespace, defaults: Mapping[str, An
 
 def _show_as_note(message: Warning | str, *_: Any, **__: Any) -> None:
     """The code that a checkpoint carries cannot reach our reporter, so it warns."""
-    progress.note(str(message))
+    note(str(message))

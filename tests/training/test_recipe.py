@@ -111,6 +111,26 @@ def test_translation_is_a_share_of_the_side_with_grey_fill():
     assert OPERATIONS["translate_x"](clip, 1)[0, 0, 10].tolist() == [*range(9, 20), *[128] * 9]
 
 
+def test_apples_gpus_are_not_asked_for_a_bicubic_warp(monkeypatch):
+    class OnApplesGpu(torch.Tensor):
+        """It stands in for that device, until it is moved to the CPU."""
+
+        device = torch.device("mps")
+
+        def to(self, target, *rest):
+            return self.as_subclass(torch.Tensor) if target == "cpu" else self
+
+    class Warped(Exception):
+        pass
+
+    def warp(planes, *_, **__):
+        raise Warped(planes.device.type)
+
+    monkeypatch.setattr("surgformer_hf.training.finetune.augmentation.grid_sample", warp)
+    with pytest.raises(Warped, match="cpu"):
+        OPERATIONS["rotate"](still_clips(1)[0].as_subclass(OnApplesGpu), 1)
+
+
 @pytest.mark.parametrize("other_mixer", ["mixup_alpha", "cutmix_alpha"])
 def test_labels_are_mixed_as_the_clips_are(other_mixer):
     only_mixing = {"randaugment_ops": 0, "min_crop_area": 1, "flip_probability": 0, "erase_probability": 0}
@@ -153,9 +173,12 @@ def test_the_trainer_is_extended_through_its_public_names_only():
     assert not private & vars(PhaseTrainer).keys()
 
 
-def test_gradient_checkpointing_takes_its_new_name_without_a_warning():
+@pytest.mark.parametrize("flag", ["--gradient_checkpointing", "--activation_checkpointing"])
+def test_checkpointing_takes_either_name_on_any_transformers_without_a_warning(flag):
     with warnings.catch_warnings(action="error"):
-        assert settings("--gradient_checkpointing").training.activation_checkpointing
+        args = settings(flag).training
+    assert args.activation_checkpointing
+    assert args.gradient_checkpointing
 
 
 def test_one_process_takes_one_of_several_gpus(monkeypatch):

@@ -23,10 +23,11 @@ def _warp(
     cos, sin = math.cos(math.radians(angle)), math.sin(math.radians(angle))
     # Coordinates run from -1 to 1, so a shift by a share of the side counts twice.
     matrix = torch.tensor([[[cos, sin + shear[0], 2 * shift[0]], [shear[1] - sin, cos, 2 * shift[1]]]])
-    planes = clip.flatten(0, 1)[None].float() - _GREY
-    grid = affine_grid(matrix.to(clip.device), [1, 1, *clip.shape[-2:]], align_corners=False)
+    device = "cpu" if clip.device.type == "mps" else clip.device  # Apple's GPUs lack the bicubic mode.
+    planes = clip.flatten(0, 1)[None].to(device).float() - _GREY
+    grid = affine_grid(matrix.to(device), [1, 1, *clip.shape[-2:]], align_corners=False)
     warped = grid_sample(planes, grid, mode="bicubic", align_corners=False)
-    return (warped + _GREY).round_().clamp_(0, 255).to(torch.uint8).view(clip.shape)
+    return (warped + _GREY).round_().clamp_(0, 255).to(clip.device, torch.uint8).view(clip.shape)
 
 
 # RandAugment's operations on a uint8 clip. A strength of ±1 is magnitude 10; the sign is drawn at random.

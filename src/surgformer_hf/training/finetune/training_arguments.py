@@ -41,6 +41,9 @@ class PhaseTrainingArguments(TrainingArguments):
     save_total_limit: int | None = 2
     logging_steps: float = 50
     report_to: list[str] | None = field(default_factory=lambda: ["tensorboard"])
+    activation_checkpointing: bool | None = field(
+        default=None, metadata={"help": "Compute activations again, to save memory.", "nargs": "?", "const": True}
+    )
     remove_unused_columns: bool = False
     ddp_find_unused_parameters: bool | None = False
     license: str | None = setting(None, "The model card's licence, where the data and starting weights leave it open.")
@@ -50,9 +53,11 @@ class PhaseTrainingArguments(TrainingArguments):
         # The Trainer takes --eval_strategy for --do_eval, which here would mean not to train.
         as_given = dict.fromkeys(stand_ins) | {"do_eval": self.do_eval}
         self.__dict__.update(stand_ins)
-        for suffix in ("", "_kwargs"):  # Recipes may go on using the name that transformers has deprecated.
-            if getattr(self, f"activation_checkpointing{suffix}") is None:
-                setattr(self, f"activation_checkpointing{suffix}", getattr(self, f"gradient_checkpointing{suffix}"))
+        # transformers 5.17 knows only the second name, and 5.27 deprecates it. Here either works on both.
+        for suffix in ("", "_kwargs"):
+            names = (f"activation_checkpointing{suffix}", f"gradient_checkpointing{suffix}")
+            given = [value for name in names if (value := getattr(self, name, None)) is not None]
+            self.__dict__.update(dict.fromkeys(names, given[0] if given else None))
         super().__post_init__()
         self.__dict__.update(as_given)
 

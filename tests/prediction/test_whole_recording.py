@@ -69,7 +69,7 @@ def test_without_counts_a_flicker_goes_and_a_phase_stays():
 def test_counts_and_the_weight_come_from_labelled_videos():
     truth = timeline([(0, 200), (1, 200), (0, 200)])
     counts = count_transitions([truth], 2)
-    assert counts == {"start_counts": [1, 0], "transition_counts": [[398, 1], [1, 199]]}
+    assert counts == {"start_counts": [1, 0], "transition_counts": [[398, 1], [1, 199]], "least_steps": [400, 200]}
     flickering = timeline([(0, 80), (1, 30), (0, 90), (1, 200), (0, 200)])
     assert choose_weight({"v": (truth, flickering)}, counts) == 0.1
 

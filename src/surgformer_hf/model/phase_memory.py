@@ -1,6 +1,6 @@
 """The memory model's head, in NumPy, so that it runs beside any back end and without PyTorch.
 
-feature -> centring -> linear classifier -> phase chain -> probabilities
+feature -> centring -> linear classifier -> HMM -> probabilities
 """
 
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .hmm import PhaseHMM, Values
+from .hmm import FixedLagSmoother, PhaseHMM, Values
 
 Floats = NDArray[np.float32]
 
@@ -47,12 +47,20 @@ class PhaseMemory:
     def __init__(self, arrays: Mapping[str, ArrayLike], centring: float, evidence_weight: float) -> None:
         exact = {name: np.asarray(array, dtype=np.float64) for name, array in arrays.items()}
         self._weight, self._bias = exact["weight"], exact["bias"]
-        self.chain = PhaseHMM(exact["starts"], exact["advances"], exact["exits"])
+        self.hmm = PhaseHMM.from_arrays(exact)
+        self.least_steps = None
         self.centring = centring
         self.evidence_weight = self.smoothing_weight = evidence_weight
 
-    def start(self) -> "MemoryStream":
-        return MemoryStream(self)
+    def start(self, delay_steps: int = 0) -> "MemoryStream":
+        return MemoryStream(self, delay_steps)
+
+    def emissions_and_hmm(self, outputs: Floats) -> tuple[Values, PhaseHMM]:
+        logits = self.classify(RunningCentre(self.centring).push(outputs))
+        return logits - np.logaddexp.reduce(logits, axis=-1, keepdims=True), self.hmm
+
+    def is_unfamiliar(self, outputs: Floats) -> bool | None:
+        return None
 
     def classify(self, centred: Values) -> Values:
         """Each step's logits, (steps, phases), from its own feature alone."""
@@ -60,21 +68,22 @@ class PhaseMemory:
 
     def smooth(self, outputs: Floats, weight: float) -> tuple[NDArray[np.int64], Floats]:
         """Each step's likeliest phase and all probabilities, given the features of the whole recording."""
-        evidence = weight * self.classify(RunningCentre(self.centring).push(outputs))
-        probabilities = self.chain.forward_backward(evidence).sum(axis=-1).astype(np.float32)
+        probabilities = self.hmm.posterior(weight * self.emissions_and_hmm(outputs)[0]).astype(np.float32)
         return probabilities.argmax(axis=-1), probabilities
 
 
 class MemoryStream:
     """All that is remembered of one recording: a sum of features and a belief. Neither grows with time."""
 
-    def __init__(self, memory: PhaseMemory) -> None:
+    unfamiliar = None
+
+    def __init__(self, memory: PhaseMemory, delay_steps: int) -> None:
         self._memory, self._centre = memory, RunningCentre(memory.centring)
-        self._belief: Values | None = None
+        self._smoother = FixedLagSmoother(memory.hmm, delay_steps)
 
     def push(self, outputs: Floats) -> Floats:
-        """The online probabilities, (steps, phases), from the next steps' features, (steps, width)."""
-        evidence = self._memory.evidence_weight * self._memory.classify(self._centre.push(outputs))
-        beliefs = self._memory.chain.forward(evidence, self._belief)
-        self._belief = beliefs[-1].copy()
-        return beliefs.sum(axis=-1).astype(np.float32)
+        logits = self._memory.classify(self._centre.push(outputs))
+        return self._smoother.push(self._memory.evidence_weight * logits).astype(np.float32)
+
+    def finish(self) -> Floats:
+        return self._smoother.finish().astype(np.float32)

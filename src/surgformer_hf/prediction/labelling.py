@@ -1,5 +1,7 @@
 """Labelling every second of a recording, with any model."""
 
+import math
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,13 +12,16 @@ from ..cases.joined_video import JoinedVideo, Videos
 from ..errors import InputError
 from ..runtime.encoding import Advance, encode_steps
 from ..runtime.loading import ModelOrName, RunOptions, load_predictor
-from ..runtime.predictor import Floats, Ints, Prediction, Predictor
-from ..timeline import Timeline
+from ..runtime.predictor import Floats, Head, Prediction, Predictor, PredictorSettings, check_delay
+from ..timeline import UNLABELLED, Timeline
 from .coarse_to_fine import coarse_to_fine
 from .search import Search
 
 if TYPE_CHECKING:
     from ..model import SurgformerVideoProcessor
+
+# A phase is in doubt below this share of its least length in training, which a few operations say little about.
+_FAR_SHORTER = 1 / 3
 
 
 def label_recording(
@@ -27,6 +32,7 @@ def label_recording(
     num_frames: int | None = None,
     fast: bool = False,
     smooth: bool = False,
+    delay: int = 0,
     device: str | None = None,
     dtype: str | None = None,
     backend: str | None = None,
@@ -40,6 +46,7 @@ def label_recording(
         num_frames: Another clip length than the checkpoint's.
         fast: Look closely only where the phase changes. This uses later frames.
         smooth: Choose the likeliest sequence of phases as a whole. This uses later frames.
+        delay: Let each second's answer use the frames of this many seconds after it, as a late live answer could.
         dtype: "float32", "bfloat16" or "float16".
         backend: "openvino", "onnx" or "torch"; by default the fastest that is installed, or torch for a loaded model.
 
@@ -49,11 +56,13 @@ def label_recording(
     >>> timeline.segments[0].start
     0.0
     """
+    check_delay(delay, smooth, fast)
     case = JoinedVideo(video)
     predictor = load_predictor(model, RunOptions(num_frames, device, dtype, backend=backend), processor)
     weight = predictor.head.smoothing_weight if smooth else None
     with tqdm(desc=case.parts[0].path.name, total=case.seconds, unit="s", disable=not progress) as bar:
-        return label_case(case, predictor, Search.suited_to(predictor) if fast else None, weight, bar.update)
+        search = Search.suited_to(predictor) if fast else None
+        return label_case(case, predictor, search, weight, bar.update, delay=delay)
 
 
 def phase_at(
@@ -91,55 +100,78 @@ def label_case(
     search: Search | None = None,
     smoothing_weight: float | None = None,
     advance: Advance = lambda seconds: None,
+    *,
+    delay: int = 0,
 ) -> Timeline:
-    """Online, unless a search or a weight for smoothing is given."""
+    """Online, unless a search, a weight for smoothing or a delay in seconds is given."""
+    settings, computed = predictor.settings, None
+    check_delay(delay, bool(smoothing_weight), bool(search))
     if search:
         outputs, computed = coarse_to_fine(case, predictor, search, advance)
-        return timeline_from(outputs, predictor, case.seconds, smoothing_weight, computed)
-
-    settings, stream = predictor.settings, predictor.head.start()
-    batches, left = [], case.seconds
-    for outputs in encode_steps(case.frames_at, predictor, range(settings.count_steps(case.seconds))):
-        batches.append(outputs if smoothing_weight else stream.push(outputs))  # Only smoothing needs all features.
-        advance(done := min(len(outputs) * settings.step_seconds, left))
-        left -= done
-    if smoothing_weight:
-        return timeline_from(np.concatenate(batches), predictor, case.seconds, smoothing_weight)
-    probabilities = np.concatenate(batches)
-    return _by_second(probabilities.argmax(-1), probabilities, predictor, case.seconds)
+    else:
+        batches, left = [], case.seconds
+        for batch in encode_steps(case.frames_at, predictor, range(settings.count_steps(case.seconds))):
+            batches.append(batch)
+            advance(done := min(len(batch) * settings.step_seconds, left))
+            left -= done
+        outputs = np.concatenate(batches)
+    return timeline_from(
+        outputs, predictor.head, settings, case.seconds, smoothing_weight, delay=delay, computed=computed
+    )
 
 
 def timeline_from(
     outputs: Floats,
-    predictor: Predictor,
+    head: Head,
+    settings: PredictorSettings,
     seconds: int,
     smoothing_weight: float | None = None,
+    *,
+    delay: int = 0,
     computed: NDArray[np.bool_] | None = None,
+    gaps: Iterable[tuple[float, float]] = (),
 ) -> Timeline:
-    """A phase for every second, from the network's outputs at every step, of which `computed` may flag some."""
+    """A phase for every second, from the network's outputs at every step. An answer holds until the next step.
+
+    Args:
+        computed: The steps that the network was run on, if the others are interpolated.
+        gaps: From when to when, in seconds, the recording has no picture. Those seconds get no phase.
+    """
+    delay_steps = settings.delay_steps(check_delay(delay, bool(smoothing_weight), computed is not None))
+    has_picture = seconds_with_picture(seconds, gaps)
+    is_shown = has_picture[:: settings.step_seconds]
+    shown = outputs[: len(is_shown)] if is_shown.all() else outputs[: len(is_shown)][is_shown]
     if smoothing_weight:
-        phase_ids, probabilities = predictor.head.smooth(outputs, smoothing_weight)
+        phase_ids, probabilities = head.smooth(shown, smoothing_weight)
+        unfamiliar = head.is_unfamiliar(shown)
     else:
-        probabilities = predictor.head.start().push(outputs)
-        phase_ids = probabilities.argmax(-1)
-    uses_later_frames = computed is not None or bool(smoothing_weight)
-    return _by_second(phase_ids, probabilities, predictor, seconds, computed, uses_later_frames)
+        stream = head.start(delay_steps)
+        probabilities = np.concatenate([stream.push(shown), stream.finish()])
+        phase_ids, unfamiliar = probabilities.argmax(-1), stream.unfamiliar
 
-
-def _by_second(
-    phase_ids: Ints,
-    probabilities: Floats,
-    predictor: Predictor,
-    seconds: int,
-    computed: NDArray[np.bool_] | None = None,
-    uses_later_frames: bool = False,
-) -> Timeline:
-    """Each step's answer holds until the next step."""
-    step_of = np.arange(seconds) // predictor.settings.step_seconds
+    step_of = np.arange(seconds) // settings.step_seconds
+    answer_of, is_answered = np.cumsum(is_shown)[step_of] - 1, has_picture & is_shown[step_of]
     return Timeline(
-        phase_ids[step_of],
-        predictor.settings.phase_names,
-        probabilities=probabilities[step_of],
+        np.where(is_answered, phase_ids[answer_of], UNLABELLED),
+        settings.phase_names,
+        probabilities=np.where(is_answered[:, None], probabilities[answer_of], 1 / len(settings.phase_names)),
         computed=None if computed is None else computed[step_of],
-        uses_later_frames=uses_later_frames,
+        uses_later_frames=computed is not None or bool(smoothing_weight) or delay > 0,
+        delay=delay,
+        unfamiliar=unfamiliar,
     )
+
+
+def seconds_with_picture(seconds: int, gaps: Iterable[tuple[float, float]]) -> NDArray[np.bool_]:
+    has_picture = np.ones(seconds, dtype=bool)
+    for start, end in gaps:
+        has_picture[math.ceil(start) : math.ceil(end)] = False
+    return has_picture
+
+
+def short_phases(timeline: Timeline, head: Head, settings: PredictorSettings) -> dict[str, int]:
+    """The usual phases that are missing or far too short, each with the least seconds that it had in training."""
+    if head.least_steps is None:
+        return {}
+    least = dict(zip(settings.phase_names, (steps * settings.step_seconds for steps in head.least_steps), strict=True))
+    return {phase: least[phase] for phase, own in timeline.durations.items() if own < _FAR_SHORTER * least[phase]}

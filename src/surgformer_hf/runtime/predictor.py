@@ -4,10 +4,10 @@ Every model is a network without state, run on one clip at each step, under a he
 
                     network, on any back end          head, in NumPy
     Surgformer      16 frames -> probabilities        passes them on
-    memory model    1 frame or a clip -> a feature    centring, classifier and phase chain
+    memory model    1 frame or a clip -> a feature    centring, classifier and HMM
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
@@ -15,12 +15,16 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..errors import InputError
+from ..errors import InputError, setting_name
 from ..model.clip_sampling import clip_seconds
+from ..model.hmm import PhaseHMM, Values
 
 Pixels = NDArray[np.uint8]
 Floats = NDArray[np.float32]
 Ints = NDArray[np.int64]
+
+# Each answer costs a pass over the steps that it waited for. Whoever can wait longer is better served by smoothing.
+MAX_DELAY = 300
 
 
 class Prediction(NamedTuple):
@@ -46,22 +50,46 @@ class Network(Protocol):
 class Stream(Protocol):
     """All the state of one case or live feed."""
 
+    @property
+    def unfamiliar(self) -> bool | None:
+        """`Head.is_unfamiliar` of the steps so far."""
+
     def push(self, outputs: Floats) -> Floats:
-        """The online probabilities, (steps, phases), from the network's outputs for the next steps."""
+        """Take the network's outputs for the next steps, and give the probabilities, (steps, phases), that are due.
+
+        Without a delay they are those of the same steps. With one they trail by that many, so at first there are none.
+        """
+
+    def finish(self) -> Floats:
+        """At the recording's end, the probabilities of the steps that were still waiting."""
 
 
 class Head(Protocol):
-    """What a kind of model provides."""
+    """What a kind of model provides. `outputs` are the network's, a row for each step of one recording."""
 
-    is_stateful: bool
-    """Whether an answer depends on all steps before it. If not, steps may be skipped or taken out of order."""
-    smoothing_weight: float
-    """The weight of a step's evidence in `smooth`, unless the user gives another."""
+    @property
+    def is_stateful(self) -> bool:
+        """Whether an online answer depends on all earlier steps. If not, steps may be skipped or taken out of order."""
 
-    def start(self) -> Stream: ...
+    @property
+    def smoothing_weight(self) -> float:
+        """The weight of the emissions in `smooth`, unless the user gives another."""
+
+    @property
+    def least_steps(self) -> Sequence[int] | None:
+        """The steps that each phase took up in nearly every training video, at the least; None if that is unknown."""
+
+    def start(self, delay_steps: int = 0) -> Stream:
+        """A stream with a delay must be given every step, whatever `is_stateful` says."""
+
+    def emissions_and_hmm(self, outputs: Floats) -> tuple[Values, PhaseHMM]:
+        """Each step's log-probabilities, (steps, phases), before the HMM and with no weight; and that HMM."""
 
     def smooth(self, outputs: Floats, weight: float) -> tuple[Ints, Floats]:
-        """Each step's phase id and probabilities, given the network's outputs for the whole recording."""
+        """Each step's phase id and probabilities, given the whole recording."""
+
+    def is_unfamiliar(self, outputs: Floats) -> bool | None:
+        """Whether the video is unlike the training videos; None if the model cannot tell."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +109,10 @@ class PredictorSettings:
 
     def count_steps(self, seconds: int) -> int:
         return -(-seconds // self.step_seconds)
+
+    def delay_steps(self, delay: int) -> int:
+        """The later steps that an answer may use, if it is due `delay` seconds after its own."""
+        return check_delay(delay) // self.step_seconds
 
     def clip_steps(self, steps: ArrayLike) -> Ints:
         """The steps whose frames make up each step's clip, on a new last axis."""
@@ -118,3 +150,12 @@ class Predictor:
     def prediction(self, second: int, probabilities: Floats) -> Prediction:
         names = self.settings.phase_names
         return Prediction(second, names[probabilities.argmax()], dict(zip(names, probabilities.tolist(), strict=True)))
+
+
+def check_delay(delay: int, smooth: bool = False, fast: bool = False) -> int:
+    if not 0 <= delay <= MAX_DELAY or delay != int(delay):
+        raise InputError(f"{setting_name('delay')} must be whole seconds from 0 to {MAX_DELAY}, not {delay}")
+    if delay and (smooth or fast):
+        other = setting_name("smooth" if smooth else "fast")
+        raise InputError(f"{other} looks further ahead than {setting_name('delay')} allows; choose one of them")
+    return int(delay)

@@ -6,7 +6,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from surgformer_hf.model.phase_memory import PhaseMemory, RunningCentre
 from surgformer_hf.training.memory import fitting as memory_fitting
-from surgformer_hf.training.memory.fitting import Example, count_hmm, fit_classifier, fit_head
+from surgformer_hf.training.memory.fitting import Example, fit_classifier, fit_head
 
 LOOKS = np.random.default_rng(0).normal(size=(4, 12))
 
@@ -46,15 +46,6 @@ def test_a_long_recording_is_centred_as_a_whole_though_it_is_read_in_pieces(monk
     np.testing.assert_allclose(fit_classifier([operation(1)], 4, 0.75, 1)["weight"], whole["weight"], atol=1e-9)
 
 
-def test_the_chain_counts_starts_lengths_and_changes():
-    chain = count_hmm([np.repeat([0, 1, 2], [10, 40, 20]), np.repeat([0, 2, 1, 2], [30, 20, 120, 20])], 3, 2)
-    np.testing.assert_allclose(chain.advances, [2 / 20, 2 / 80, 2 / 20])
-    np.testing.assert_allclose(
-        chain.exits, [[0, 0.5, 0.5], [0.02 / 2.04, 0, 2.02 / 2.04], [0.02 / 1.04, 1.02 / 1.04, 0]]
-    )
-    np.testing.assert_allclose(chain.starts, [[0.75, 0.05], [0.05, 0.05], [0.05, 0.05]])
-
-
 def test_unseen_patients_are_labelled_best_offline_and_worst_frame_by_frame():
     memory = fitted([operation(seed, noise=2) for seed in range(4)])
 
@@ -69,7 +60,7 @@ def test_unseen_patients_are_labelled_best_offline_and_worst_frame_by_frame():
 def test_partly_labelled_recordings_give_the_phases_their_whole_length():
     examples = [operation(seed, noise=0.3) for seed in range(4)]
     partly = [Example(features, np.where(np.arange(120) % 10 < 3, labels, -1)) for features, labels in examples]
-    assert 4 / fitted(partly).chain.advances == pytest.approx([20, 60, 10, 30], rel=0.25)
+    assert 4 / fitted(partly).hmm.advance == pytest.approx([20, 60, 10, 30], rel=0.25)
 
 
 def test_a_phase_with_no_example_is_never_predicted():

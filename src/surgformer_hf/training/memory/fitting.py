@@ -1,7 +1,6 @@
 """Fitting a memory model's head to stored features. There is no search and no randomness: it is counted and solved."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 from typing import NamedTuple
 
 import numpy as np
@@ -15,10 +14,6 @@ Ids = NDArray[np.int64]
 
 # Each recording is also shown as if it began this far in, since some do, and their running mean is another.
 _LATE_STARTS = (0, 0.2, 0.4, 0.6)
-_LATE_START_SHARE = 0.3
-# Added to the count of every change of phase, so that an order which training never saw stays possible.
-_EXIT_FLOOR = 0.02
-_FASTEST_ADVANCE = 0.9
 _RULED_OUT_LOGIT = -1e4
 _AGAINST_A_LABEL = -20.0
 _STEPS_AT_ONCE = 2048
@@ -36,12 +31,12 @@ def fit_head(
 ) -> dict[str, Values]:
     """The arrays of a `PhaseMemory`."""
     classifier = fit_classifier(examples, phases, centring, shrinkage)
-    chain = count_hmm([example.labels[example.labels != UNLABELLED] for example in examples], phases, states)
+    chain = PhaseHMM.count([example.labels[example.labels != UNLABELLED] for example in examples], phases, states)
     if any((example.labels == UNLABELLED).any() for example in examples):
         # Counted without its unlabelled stretches, a phase looks shorter than it is. The first chain fills them in.
-        memory = PhaseMemory(classifier | asdict(chain), centring, evidence_weight)
-        chain = count_hmm([_filled_in(example, memory) for example in examples], phases, states)
-    return classifier | asdict(chain)
+        memory = PhaseMemory(classifier | chain.arrays(), centring, evidence_weight)
+        chain = PhaseHMM.count([_filled_in(example, memory) for example in examples], phases, states)
+    return classifier | chain.arrays()
 
 
 def fit_classifier(examples: Sequence[Example], phases: int, centring: float, shrinkage: float) -> dict[str, Values]:
@@ -69,31 +64,6 @@ def fit_classifier(examples: Sequence[Example], phases: int, centring: float, sh
     return {"weight": weight, "bias": bias}
 
 
-def count_hmm(recordings: Sequence[Ids], phases: int, states: int) -> PhaseHMM:
-    """From each recording's phase at every step."""
-    starts, changes = np.zeros((phases, states)), np.full((phases, phases), _EXIT_FLOOR)
-    for ids in recordings:
-        order = _order_of_phases(ids)
-        starts[order[:1], 0] += 1
-        np.add.at(changes, (order[:-1], order[1:]), 1)
-    np.fill_diagonal(changes, 0)
-    return PhaseHMM(
-        (1 - _LATE_START_SHARE) * starts / starts.sum() + _LATE_START_SHARE / starts.size,
-        np.minimum(states / np.maximum(mean_lengths(recordings, phases), 1), _FASTEST_ADVANCE),
-        changes / changes.sum(axis=1, keepdims=True),
-    )
-
-
-def mean_lengths(recordings: Sequence[Ids], phases: int) -> Values:
-    """The steps that an unbroken stretch of each phase lasts on average; 0 for a phase that never occurs."""
-    stretches = np.bincount(np.concatenate([_order_of_phases(ids) for ids in recordings]), minlength=phases)
-    return np.bincount(np.concatenate(recordings), minlength=phases) / np.maximum(stretches, 1)
-
-
-def _order_of_phases(ids: Ids) -> Ids:
-    return ids[np.diff(ids, prepend=UNLABELLED) != 0]
-
-
 def _starts(steps: int) -> list[int]:
     return [int(share * steps) for share in _LATE_STARTS]
 
@@ -114,4 +84,4 @@ def _filled_in(example: Example, memory: PhaseMemory) -> Ids:
     is_labelled = example.labels != UNLABELLED
     evidence[is_labelled] = _AGAINST_A_LABEL
     evidence[is_labelled, example.labels[is_labelled]] = 0
-    return np.where(is_labelled, example.labels, memory.chain.forward_backward(evidence).sum(axis=-1).argmax(axis=-1))
+    return np.where(is_labelled, example.labels, memory.hmm.posterior(evidence).argmax(axis=-1))

@@ -17,6 +17,7 @@ from ...checkpoints.model_card import derive_license
 from ...checkpoints.provenance import provenance_from
 from ...errors import InputError
 from ...model import SurgformerMemoryForVideoClassification
+from ...model.hmm import mean_lengths
 from ...model.phase_memory import PhaseMemory
 from ...prediction.labelling import timeline_from
 from ...runtime.feature_store import Features
@@ -28,7 +29,7 @@ from ...timeline import UNLABELLED, Timeline
 from ..leaks import note_leaks, seen_after
 from ..recipe_files import MemorySettings
 from ..results import RunResult, SplitResult, card_entries, score_split
-from .fitting import Example, fit_head, mean_lengths
+from .fitting import Example, fit_head
 from .model_folder import MemoryFolder
 
 _USUAL_STATES = 4
@@ -119,11 +120,13 @@ class MemoryTrainer:
             f"{unlabelled} s unlabelled and left out"
         )
 
-    def fit_and_score(self, splits: Splits, smooth: bool = False) -> RunResult:
+    def fit_and_score(
+        self, splits: Splits, smooth: bool = False, delay: int = 0, operation: str | None = None
+    ) -> RunResult:
         """Fit a new head, as `model`, on the "train" split alone, and score the others."""
         leaks = note_leaks(splits, self.provenance.seen_recordings)
         self._fit(splits["train"])
-        return {split: self._score(splits[split], smooth, leaked) for split, leaked in leaks.items()}
+        return {split: self._score(splits[split], smooth, delay, leaked) for split, leaked in leaks.items()}
 
     def _blank_model(self, states: int) -> SurgformerMemoryForVideoClassification:
         return self._build_model(self._preset.phases, states_per_phase=states, **self._head_settings)
@@ -152,14 +155,13 @@ class MemoryTrainer:
         arrays = fit_head(examples, len(phases), states, shrinkage=self._settings.shrinkage, **self._head_settings)
         self.model.memory_head.set_arrays(arrays)
 
-    def _score(self, videos: Sequence[LabelledCase], smooth: bool, leaked: Sequence[str]) -> SplitResult:
+    def _score(self, videos: Sequence[LabelledCase], smooth: bool, delay: int, leaked: Sequence[str]) -> SplitResult:
         head = PhaseMemory(self.model.memory_head.arrays(), **self.model.head_settings())
         settings = replace(self._encoder.predictor.settings, phase_names=self._preset.phases)
-        predictor = replace(self._encoder.predictor, head=head, settings=settings)
         weight, pairs = head.smoothing_weight if smooth else None, {}
         for video in videos:
             features, truth = self._encode(video)
-            pairs[video.name] = truth, timeline_from(features.values, predictor, len(truth), weight)
+            pairs[video.name] = truth, timeline_from(features.values, head, settings, len(truth), weight, delay=delay)
         return score_split(pairs, self._preset, seen_videos=leaked)
 
 

@@ -79,7 +79,7 @@ def test_a_memory_model_answers_alike_by_every_road(memory_checkpoint, video):
     predictor, case = load_predictor(memory_checkpoint, RunOptions(batch_size=3, backend="torch")), JoinedVideo(video)
     features = np.concatenate(list(observing.encode_steps(case.frames_at, predictor, range(21))))
     for weight in (0.3, None):
-        expected = labelling.timeline_from(features, predictor, 41, weight).probabilities
+        expected = labelling.timeline_from(features, predictor.head, predictor.settings, 41, weight).probabilities
         found = labelling.label_case(case, predictor, smoothing_weight=weight)
         np.testing.assert_allclose(found.probabilities, expected, atol=1e-6)
     answer = phase_at(video, 27.5, memory_checkpoint, backend="torch")

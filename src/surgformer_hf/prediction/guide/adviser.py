@@ -1,0 +1,157 @@
+"""From the answers so far to a phase for every second, and to the second that is best asked about next."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...errors import InputError
+from ...model.hmm import Ids, Values
+from ...timeline import UNLABELLED
+from .ensemble import Ensemble
+from .prior import Prior
+
+Basis = Literal["model", "prediction", "order"]
+Mask = NDArray[np.bool_]
+
+TARGET_ACCURACY = 0.99
+
+# What it costs another phase, in log-probability. People slip, so several answers can outvote one, but not an edit.
+_ANSWER_COST, _EDIT_COST = 5, 30
+# Answers this near to each other are taken to be about the same moment.
+_SAME_MOMENT_SECONDS = 8
+_UNCLEAR_SECONDS = 3
+_FREE = -2
+
+
+class Answer(NamedTuple):
+    second: int
+    phase_id: int | None
+    """None for "I can't tell"."""
+
+
+@dataclass(frozen=True, eq=False)
+class Advice:
+    """
+    Attributes:
+        phase_ids: For each second. It is -1 only where a person left it so.
+        probabilities: (seconds, phases).
+        confidence: For each second, the probability that its phase is right.
+        question: None once 99% is expected to be right, or what doubt is left lies where the person cannot tell.
+        boundary_question: None once the seconds on both sides of every change of phase have been seen.
+        doubted: The answered seconds that all else speaks against.
+    """
+
+    phase_ids: Ids
+    probabilities: Values
+    confidence: Values
+    expected_accuracy: float
+    question: int | None
+    boundary_question: int | None
+    doubted: list[int]
+
+
+class Adviser:
+    """It keeps no answers, so taking one back is leaving it out, and threads may share it."""
+
+    def __init__(self, prior: Prior, basis: Basis) -> None:
+        self._ensemble, self.basis = Ensemble(prior), basis
+        self.seconds = self._ensemble.seconds
+
+    def advise(self, answers: Sequence[Answer], fixed: Sequence[tuple[int, int, int]] = ()) -> Advice:
+        """
+        Args:
+            answers: Of two for one second, the later counts.
+            fixed: The stretches that a person has set, as start, end and phase id. They overrule answers.
+        """
+        edited = self._edited_phases(fixed)
+        latest = {second: phase_id for second, phase_id in map(self._checked, answers) if edited[second] == _FREE}
+        told = {second: phase_id for second, phase_id in sorted(latest.items()) if phase_id is not None}
+        probabilities = self._infer(told, edited)
+
+        doubted = [second for second, phase_id in told.items() if probabilities[second].argmax() != phase_id]
+        decided = edited.copy()
+        for second, phase_id in told.items():
+            if second not in doubted or all(other in doubted for other in _same_moment(second, told)):
+                decided[second] = phase_id
+        is_decided = decided != _FREE
+        probabilities[is_decided] = decided[is_decided, None] == np.arange(self._ensemble.phases)
+        phase_ids = np.where(is_decided, decided, probabilities.argmax(axis=1))
+        doubt = np.where(is_decided, 0, np.clip(1 - probabilities.max(axis=1), 0, 1))
+        labelled_seconds = max(np.count_nonzero(phase_ids != UNLABELLED), 1)
+
+        is_open = (edited == _FREE) & ~self._unclear([second for second in latest if second not in told])
+        is_open[list(told)] = False
+        question = self._second_opinion(doubted, told, is_open)
+        if question is None and doubt[is_open].sum() > (1 - TARGET_ACCURACY) * labelled_seconds:
+            question = self._most_telling(np.where(is_open, doubt, 0), np.flatnonzero(is_decided))
+        expected_accuracy = float(1 - doubt.sum() / labelled_seconds)
+        boundary_question = _beside_a_boundary(phase_ids, is_open)
+        return Advice(phase_ids, probabilities, 1 - doubt, expected_accuracy, question, boundary_question, doubted)
+
+    def _checked(self, answer: Answer) -> Answer:
+        second, phase_id = answer
+        if not 0 <= second < self.seconds:
+            raise InputError(f"{second} s is outside the recording, whose last second is {self.seconds - 1}")
+        if phase_id is not None and not 0 <= phase_id < self._ensemble.phases:
+            raise InputError(f"there is no phase with the id {phase_id}")
+        return answer
+
+    def _edited_phases(self, fixed: Sequence[tuple[int, int, int]]) -> Ids:
+        edited = np.full(self.seconds, _FREE)
+        for start, end, phase_id in fixed:
+            if start < 0 or not UNLABELLED <= phase_id < self._ensemble.phases:
+                raise InputError(f"{[start, end, phase_id]} is not a stretch of one of the phases")
+            edited[start:end] = phase_id
+        return edited
+
+    def _infer(self, told: dict[int, int], edited: Ids) -> Values:
+        changes = np.flatnonzero(np.diff(edited))
+        # The HMMs need to see an edited stretch only at its ends and where they stop anyway.
+        marks = np.unique([*self._ensemble.grid, *changes, *(changes + 1)])
+        marks = marks[edited[marks] >= 0]
+        seconds = np.array([*told, *marks], dtype=np.int64)
+        is_other = np.array([*told.values(), *edited[marks]])[:, None] != np.arange(self._ensemble.phases)
+        costs = np.repeat([_ANSWER_COST, _EDIT_COST], [len(told), len(marks)])
+        return self._ensemble.posterior(seconds, np.where(is_other, -costs[:, None], 0.0))
+
+    def _unclear(self, skipped: Sequence[int]) -> Mask:
+        """Each further "I can't tell" at the edge of an unclear stretch doubles it, so a long one is soon left."""
+        is_unclear, reach_at = np.zeros(self.seconds, dtype=bool), dict[int, int]()
+        for second in skipped:
+            touching = [reach for other, reach in reach_at.items() if abs(other - second) <= 3 * reach]
+            reach = reach_at[second] = 2 * max(touching) if touching else _UNCLEAR_SECONDS
+            is_unclear[max(second - reach, 0) : second + reach + 1] = True
+        return is_unclear
+
+    def _second_opinion(self, doubted: Sequence[int], told: dict[int, int], is_open: Mask) -> int | None:
+        """A second beside an answer that is either a slip or a surprise, unless one has been answered already."""
+        for second in doubted:
+            if not _same_moment(second, told):
+                for nearby in (second + 2, second - 2):
+                    if 0 <= nearby < self.seconds and is_open[nearby]:
+                        return nearby
+        return None
+
+    def _most_telling(self, doubt: Values, decided: Ids) -> int:
+        """A doubtful second amid much doubt. An answer tells of about a phase's length, and nothing past another."""
+        seconds, reach = np.arange(self.seconds), round(self._ensemble.phase_seconds)
+        walls = np.concatenate([[0], decided, [self.seconds]])
+        next_wall = np.searchsorted(walls, seconds, side="right")
+        start = np.maximum(seconds - reach, walls[next_wall - 1])
+        end = np.minimum(seconds + reach + 1, walls[next_wall])
+        running = np.concatenate([[0], np.cumsum(doubt)])
+        return int((doubt * (running[end] - running[start])).argmax())
+
+
+def _same_moment(second: int, told: dict[int, int]) -> list[int]:
+    return [other for other in told if 0 < abs(other - second) <= _SAME_MOMENT_SECONDS]
+
+
+def _beside_a_boundary(phase_ids: Ids, is_open: Mask) -> int | None:
+    """A change is drawn where it is as likely to lie before as after, so asking there is a bisection."""
+    after = np.flatnonzero(np.diff(phase_ids)) + 1
+    sides = np.column_stack([after, after - 1]).ravel()
+    return next(iter(sides[is_open[sides]].tolist()), None)

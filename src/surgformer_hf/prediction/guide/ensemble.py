@@ -1,0 +1,99 @@
+"""Each phase's probability at each second, given a person's answers.
+
+No single HMM suits every operation. One that is strict about the order needs few answers, and is wrong with great
+confidence where phases recur; one that trusts the model fails on an unfamiliar video. So several run side by side,
+and each counts by how well it foresaw the answers (Bayesian model averaging).
+"""
+
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from ...model.hmm import Ids, PhaseHMM, Values
+from .prior import Course, Prior
+
+
+class _Variant(NamedTuple):
+    probability: float
+    disorder: float
+    tempo: float
+
+
+_VARIANTS = (_Variant(0.7, 0.01, 1), _Variant(0.25, 0.15, 1.5), _Variant(0.05, 0.6, 4))
+# A model errs for long stretches, so a whole phase of its evidence is worth only a few answers: this much in log-odds.
+_LOG_ODDS_PER_PHASE = (3, 8, 20)
+# No second counts against a phase for more than this many times the model's mean margin.
+_STRONGEST_MARGIN = 5
+_STATES_PER_PHASE = 3
+_FASTEST_ADVANCE = 0.9
+# The HMMs stop at so many evenly spread seconds and at each that was observed, so an answer's cost hardly grows with
+# the recording's length.
+_GRID_POINTS = 600
+
+
+class Ensemble:
+    def __init__(self, prior: Prior) -> None:
+        self.seconds, self.phases = prior.log_emissions.shape
+        self.phase_seconds = min(float(np.median(prior.course.lengths)), self.seconds)
+        """How long a phase typically lasts."""
+        spacing = -(-self.seconds // _GRID_POINTS)
+        self.grid = np.unique([*range(0, self.seconds, spacing), self.seconds - 1])
+
+        log_odds = prior.log_emissions - prior.log_emissions.max(axis=1, keepdims=True)
+        margin = -np.partition(log_odds, -2, axis=1)[:, -2].mean()
+        log_odds = np.maximum(log_odds, -_STRONGEST_MARGIN * margin)
+        self._running_log_odds = np.cumsum(np.pad(log_odds, ((1, 0), (0, 0))), axis=0)
+        weights = [min(odds / (margin * self.phase_seconds), 1) for odds in _LOG_ODDS_PER_PHASE] if margin else [0]
+
+        variants, self._weights = map(list, zip(*product(_VARIANTS, weights), strict=True))
+        hmms = [_hmm_of(prior.course.loosened(each.disorder, each.tempo, self.seconds)) for each in variants]
+        self._probabilities = np.array([variant.probability for variant in variants])
+        self._initial = np.array([hmm.initial.ravel() for hmm in hmms])
+        self._transitions = {1: np.array([hmm.transitions for hmm in hmms])}
+        """By the seconds that they span, (members, states, states)."""
+        for gap in range(2, spacing + 1):
+            self._transitions[gap] = self._transitions[gap - 1] @ self._transitions[1]
+
+    def posterior(self, observed: Ids, log_likelihoods: Values) -> Values:
+        """(seconds, phases), given some distinct seconds and, for each, how well each phase explains what was seen."""
+        times = np.union1d(self.grid, observed)
+        # Each time takes the model's evidence for the seconds that are nearest to it.
+        edges = np.concatenate([[0], (times[:-1] + times[1:] + 1) // 2, [self.seconds]])
+        by_model = np.diff(self._running_log_odds[edges], axis=0)
+        by_model -= by_model.max(axis=1, keepdims=True)
+        # Every member runs twice, with the answers and without: (times, members, 2, phases).
+        by_person = np.zeros((len(times), 1, 2, self.phases))
+        by_person[np.searchsorted(times, observed), 0, 0] = log_likelihoods
+        log_emissions = by_model[:, None, None] * np.reshape(self._weights, (-1, 1, 1)) + by_person
+
+        beliefs, log_totals = self._forward_backward(np.exp(log_emissions).repeat(_STATES_PER_PHASE, axis=-1), times)
+        foresight = log_totals[:, 0] - log_totals[:, 1]
+        shares = self._probabilities * np.exp(foresight - foresight.max())
+        by_state = np.einsum("tms,m->ts", beliefs, shares / shares.sum())
+        by_phase = by_state.reshape(len(times), self.phases, -1).sum(axis=-1)
+        return np.column_stack([np.interp(np.arange(self.seconds), times, column) for column in by_phase.T])
+
+    def _forward_backward(self, emissions: Values, times: Ids) -> tuple[Values, Values]:
+        """The first run's beliefs, (times, members, states), and both runs' log-likelihoods, (members, 2).
+
+        Unlike `PhaseHMM.posterior`, it takes several HMMs at once, and steps of uneven length.
+        """
+        transitions = [self._transitions[gap] for gap in np.diff(times).tolist()]
+        forward, totals = np.empty_like(emissions), np.empty((*emissions.shape[:-1], 1))
+        for step, emission in enumerate(emissions):
+            belief = (forward[step - 1] @ transitions[step - 1] if step else self._initial[:, None]) * emission
+            totals[step] = belief.sum(axis=-1, keepdims=True)
+            forward[step] = belief / totals[step]
+
+        scaled = (emissions[:, :, 0] / totals[:, :, 0])[..., None]
+        later = np.ones_like(scaled)
+        for step in range(len(times) - 1, 0, -1):
+            later[step - 1] = transitions[step - 1] @ (later[step] * scaled[step])
+        return forward[:, :, 0] * later[..., 0], np.log(totals[..., 0]).sum(axis=0)
+
+
+def _hmm_of(course: Course) -> PhaseHMM:
+    """With a step of one second."""
+    initial = np.outer(course.first_phase, np.full(_STATES_PER_PHASE, 1 / _STATES_PER_PHASE))
+    return PhaseHMM(initial, np.minimum(_STATES_PER_PHASE / course.lengths, _FASTEST_ADVANCE), course.next_phase)

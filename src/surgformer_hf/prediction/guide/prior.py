@@ -1,0 +1,103 @@
+"""What is known of a recording before anyone has answered: how its phases usually go, and what a model saw in it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ...model.hmm import Ids, PhaseHMM, Values
+from ...runtime.predictor import Floats, Head
+from ...timeline import UNLABELLED, Timeline, runs_of
+
+# The odds that one more phase is passed over, at a change of phase and at the start.
+_SKIP_ODDS, _LATE_START_ODDS = 0.15, 0.3
+_LEAST_PROBABILITY = 1e-6
+# What a second of a stored prediction counts for at most, as for a Surgformer's own probabilities.
+_PREDICTION_WEIGHT = 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class Course:
+    """How an operation usually goes.
+
+    Attributes:
+        first_phase: (phases,), the probability of each at the start.
+        lengths: (phases,), the seconds that an unbroken stretch of each lasts on average.
+        next_phase: (phases, phases), which phase follows which. Each row sums to 1.
+    """
+
+    first_phase: Values
+    lengths: Values
+    next_phase: Values
+
+    @classmethod
+    def in_order(cls, phases: int, seconds: int, examples: Sequence[Ids] = ()) -> Self:
+        """Each phase in turn, all equally long. That counts as one operation, beside others' phase at each second."""
+        ahead = np.arange(phases) - np.arange(phases)[:, None]
+        changes = np.where(ahead > 0, _SKIP_ODDS ** (ahead - 1.0), 0)
+        changes[-1] = _nearby_phases(phases)[-1]
+        starts, changes = _shares(_LATE_START_ODDS ** np.arange(phases)), _shares(changes)
+        totals, endings = np.full(phases, seconds / phases), np.ones(phases)
+        totals[-1] *= 2  # The recording's end cuts the last phase short.
+        for phase_ids in examples:
+            runs = runs_of(phase_ids[phase_ids != UNLABELLED])
+            order = np.array([run.value for run in runs], dtype=int)
+            starts[order[:1]] += 1
+            np.add.at(changes, (order[:-1], order[1:]), 1)
+            np.add.at(totals, order, [run.end - run.start for run in runs])
+            np.add.at(endings, order[:-1], 1)
+        return cls(_shares(starts), totals / endings, _shares(changes))
+
+    @classmethod
+    def of_hmm(cls, hmm: PhaseHMM, step_seconds: int) -> Self:
+        return cls(hmm.initial.sum(axis=1), step_seconds * hmm.initial.shape[1] / hmm.advance, hmm.next_phase)
+
+    def loosened(self, disorder: float, tempo: float, seconds: int) -> "Course":
+        """With a share `disorder` of its habits forgotten, and `tempo` times as many changes of phase."""
+        phases = len(self.lengths)
+        return Course(
+            (1 - disorder) * self.first_phase + disorder / phases,
+            self.lengths ** (1 - disorder) * np.minimum(self.lengths.mean(), seconds / phases) ** disorder / tempo,
+            (1 - disorder) * self.next_phase + disorder * _nearby_phases(phases),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Prior:
+    """
+    Attributes:
+        log_emissions: (seconds, phases), with the weight that they have in prediction. All 0 if no model has looked.
+    """
+
+    course: Course
+    log_emissions: Values
+
+    @classmethod
+    def from_order(cls, phases: int, seconds: int, examples: Sequence[Ids] = ()) -> Self:
+        return cls(Course.in_order(phases, seconds, examples), np.zeros((seconds, phases)))
+
+    @classmethod
+    def from_head(cls, head: Head, outputs: Floats, step_seconds: int, seconds: int) -> Self:
+        """From a network's outputs at every step."""
+        per_second = head.log_emissions(outputs) * head.smoothing_weight / step_seconds
+        return cls(Course.of_hmm(head.hmm, step_seconds), per_second.repeat(step_seconds, axis=0)[:seconds])
+
+    @classmethod
+    def from_prediction(cls, timeline: Timeline, examples: Sequence[Ids] = ()) -> Self:
+        """From any method's probabilities at every second or, failing that, its phases."""
+        phases, probabilities = len(timeline.phase_names), timeline.probabilities
+        if probabilities is None:
+            probabilities = (timeline.phase_ids[:, None] == np.arange(phases)).astype(np.float32)
+        logs = np.log(np.maximum(probabilities, _LEAST_PROBABILITY, dtype=np.float64))
+        return cls(Course.in_order(phases, len(timeline), examples), _PREDICTION_WEIGHT * logs)
+
+
+def _nearby_phases(phases: int) -> Values:
+    """From each phase to any other, and more often to those that are listed near it."""
+    distance = np.abs(np.arange(phases) - np.arange(phases)[:, None])
+    return _shares(np.where(distance > 0, 1 / np.maximum(distance, 1), 0))
+
+
+def _shares(weights: Values) -> Values:
+    return weights / weights.sum(axis=-1, keepdims=True)

@@ -6,12 +6,15 @@ import numpy as np
 import pytest
 
 from surgformer_hf import InputError, read_frames
-from surgformer_hf.model import video_decoding, video_index, video_reading, video_seeking
+from surgformer_hf.cases.joined_video import JoinedVideo, seconds_without_picture
+from surgformer_hf.model import video_decoding, video_index, video_reading
 from surgformer_hf.model.video_reading import Recording
 from tests.support import recordings
 from tests.support.recordings import FORMS, MPEG2, X264, X265, encode, ffmpeg, read_time_ms
 
 pytestmark = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs the ffmpeg command to make recordings")
+
+SMALL = (160, 96)
 
 
 def stamps(frames):
@@ -33,21 +36,21 @@ WHOLE_FORMS = [
 @pytest.fixture
 def decoded(monkeypatch):
     """The numbers of the packets that are given to a decoder."""
-    numbers, fetch = [], video_decoding.fetch_packets
+    numbers, fetch = [], video_decoding._fetch_packets
 
     def noting(*arguments):
         for packet in fetch(*arguments):
             numbers.extend([] if packet is None else [packet.pts])
             yield packet
 
-    monkeypatch.setattr(video_decoding, "fetch_packets", noting)
+    monkeypatch.setattr(video_decoding, "_fetch_packets", noting)
     return numbers
 
 
 @pytest.mark.parametrize("name", WHOLE_FORMS)
 def test_every_form_gives_the_frame_on_screen(name, tmp_path, monkeypatch):
     expected = recordings.make(name, tmp_path, seconds=8)["expected_ms"]
-    monkeypatch.setattr(video_seeking, "_WORTH_SEEKING", 0)
+    monkeypatch.setattr(video_decoding, "_WORTH_SEEKING", 0)
     with warnings.catch_warnings(action="error"):
         frames, recording = list(read_frames(tmp_path / name)), Recording(tmp_path / name)
         assert stamps(frames) == expected
@@ -85,6 +88,7 @@ def test_a_cut_off_file_gives_its_start_and_both_durations(name, tmp_path):
     expected = recordings.make(name, tmp_path)["expected_ms"]
     with pytest.warns(UserWarning, match=r"cut off; [67]\.\d s can be read, and the file declares 12\.0 s"):
         assert stamps(read_frames(tmp_path / name)) == expected[:7]
+        assert JoinedVideo(tmp_path / name).is_incomplete
 
 
 @pytest.mark.filterwarnings("ignore:.*cut off")
@@ -131,8 +135,8 @@ def test_other_mixes_of_codec_and_container(name, codec, tmp_path):
     [("a.mp4", f"{X264}:open-gop=1 -g 12"), ("a.mkv", f"{X265}:keyint=12 -pix_fmt yuv420p"), ("a.mpg", MPEG2)],
 )
 def test_each_frame_of_an_open_group_is_the_same_alone_as_in_order(name, codec, tmp_path, monkeypatch):
-    encode(tmp_path / name, 2, codec, size=(160, 96))
-    monkeypatch.setattr(video_seeking, "_WORTH_SEEKING", 0)
+    encode(tmp_path / name, 2, codec, size=SMALL)
+    monkeypatch.setattr(video_decoding, "_WORTH_SEEKING", 0)
     with av.open(tmp_path / name) as container:
         in_order = [frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)]
     recording = Recording(tmp_path / name)
@@ -142,10 +146,10 @@ def test_each_frame_of_an_open_group_is_the_same_alone_as_in_order(name, codec, 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts"])
 def test_only_what_leads_to_a_wanted_frame_is_read_and_decoded(name, tmp_path, decoded, monkeypatch):
-    encode(tmp_path / name, 12, f"{X264} -g 25 -bf 0", size=(160, 96))
-    recording, read, real = Recording(tmp_path / name), [], video_seeking.read_packets
+    encode(tmp_path / name, 12, f"{X264} -g 25 -bf 0", size=SMALL)
+    recording, read, real = Recording(tmp_path / name), [], video_decoding.read_packets
     assert recording.key_frame_times == pytest.approx(range(12))
-    monkeypatch.setattr(video_seeking, "read_packets", lambda stream: (read.append(0) or p for p in real(stream)))
+    monkeypatch.setattr(video_decoding, "read_packets", lambda stream: (read.append(0) or p for p in real(stream)))
     decoded.clear()
     assert stamps(recording.frames_at([5.08, 11])) == [5080, 11000]
     assert decoded == [125, 126, 127, 275]
@@ -153,19 +157,19 @@ def test_only_what_leads_to_a_wanted_frame_is_read_and_decoded(name, tmp_path, d
 
 
 def test_a_seek_that_overshoots_costs_time_but_no_frame(tmp_path, monkeypatch):
-    encode(tmp_path / "a.mp4", 12, X264, size=(160, 96))
+    encode(tmp_path / "a.mp4", 12, X264, size=SMALL)
     recording = Recording(tmp_path / "a.mp4")
     keys = recording._index.key_frames
     keys.pts[1] = keys.pts[3]
     assert stamps(recording.frames_at([0, 10])) == [0, 10000]
-    monkeypatch.setattr(video_seeking, "_WORTH_SEEKING", 0)
+    monkeypatch.setattr(video_decoding, "_WORTH_SEEKING", 0)
     assert stamps(recording.frames_at([0, 3, 10])) == [0, 3000, 10000]
 
 
 def test_a_new_size_that_is_stated_only_once_is_not_skipped(tmp_path):
     once = "-c:v libx264 -preset veryfast -pix_fmt yuv420p -g 25 -bf 0 -sc_threshold 0"
     drop = ["-c", "copy", "-bsf:v", "filter_units=remove_types=7|8"]
-    encode(tmp_path / "a.h264", 1, once, size=(160, 96))
+    encode(tmp_path / "a.h264", 1, once, size=SMALL)
     encode(tmp_path / "b.h264", 1, once, start=1)
     encode(tmp_path / "c.h264", 3, once, start=2)
     ffmpeg("-i", tmp_path / "c.h264", *drop, tmp_path / "d.h264")
@@ -175,7 +179,7 @@ def test_a_new_size_that_is_stated_only_once_is_not_skipped(tmp_path):
 
 @pytest.mark.parametrize(("tag", "named"), [("bt2020c", "bt2020c"), ("ycgco", "YCgCo")])
 def test_colours_that_cannot_be_converted_are_refused_by_name(tag, named, tmp_path):
-    encode(tmp_path / "a.mp4", 1, f"{X264} -colorspace {tag}", size=(160, 96))
+    encode(tmp_path / "a.mp4", 1, f"{X264} -colorspace {tag}", size=SMALL)
     with pytest.raises(InputError, match=rf"a\.mp4: .*{named}.*export it as BT\.709"):
         read_frames(tmp_path / "a.mp4")
 
@@ -192,6 +196,9 @@ def test_a_clock_that_leaps_forward_is_joined(tmp_path):
     encode(tmp_path / "b.ts", 3, f"{X264} -output_ts_offset 5000", start=3)
     (tmp_path / "c.ts").write_bytes((tmp_path / "a.ts").read_bytes() + (tmp_path / "b.ts").read_bytes())
     assert stamps(read_frames(tmp_path / "c.ts")) == list(range(0, 6000, 1000))
+    joined = JoinedVideo([tmp_path / "a.ts", tmp_path / "c.ts"])
+    assert joined.joints == [6]
+    assert joined.gaps == []
 
 
 def test_sound_that_outlasts_the_picture_is_no_cut(tmp_path):
@@ -208,8 +215,80 @@ def test_damage_in_the_middle_keeps_time_and_is_reported(tmp_path):
     content[start:end] = bytes(end - start)
     (tmp_path / "a.mp4").write_bytes(content)
     with pytest.warns(UserWarning, match="damaged"):
-        found = stamps(read_frames(tmp_path / "a.mp4"))
-    assert (found[:3], found[8:]) == ([0, 1000, 2000], [8000, 9000])
+        recording = JoinedVideo(tmp_path / "a.mp4")
+        found = stamps(recording.frames_at(range(10)))
+    assert found[:3] == [0, 1000, 2000]
+    assert found[8:] == [8000, 9000]
+    assert 4 in recording.damaged_times
+    assert recording.gaps == []
+
+
+@pytest.mark.parametrize("name", ["b.mkv", "b.ts", "b.mp4", "b.flv"])
+def test_a_file_trimmed_between_reordered_frames_is_whole(name, tmp_path):
+    encode(tmp_path / "a.mp4", 2, X264, size=SMALL)
+    for frames in (22, 23):
+        ffmpeg("-i", tmp_path / "a.mp4", "-frames:v", frames, "-c", "copy", tmp_path / name)
+        with warnings.catch_warnings(action="error"):
+            assert not JoinedVideo(tmp_path / name).is_incomplete
+
+
+@pytest.mark.filterwarnings("ignore:.*cut off")
+@pytest.mark.parametrize("filling", [b"", b"\0"], ids=["shorter", "zeros"])
+@pytest.mark.parametrize(
+    ("name", "codec"), [("a.mp4", f"{X264} -movflags +faststart"), ("a.mkv", X264), ("a.avi", X264), ("a.ts", X264)]
+)
+def test_half_a_copy_is_incomplete_and_no_part_may_follow_it(name, codec, filling, tmp_path):
+    whole, half = tmp_path / name, tmp_path / f"half-{name}"
+    encode(whole, 6, codec, size=SMALL)
+    content = whole.read_bytes()
+    kept = len(content) // 1024 * 512
+    half.write_bytes(content[:kept] + filling * (len(content) - kept))
+    joined = JoinedVideo([whole, half])
+    assert joined.is_incomplete
+    assert joined.seconds < 11
+    with pytest.raises(InputError, match=f"half-{name}: is cut off after .* when {name} starts"):
+        JoinedVideo([half, whole])
+
+
+@pytest.mark.filterwarnings("ignore:.*cut off")
+def test_a_stream_that_was_split_by_size_keeps_its_clock(tmp_path):
+    encode(tmp_path / "a.ts", 10, X264, size=SMALL)
+    content = (tmp_path / "a.ts").read_bytes()
+    split = len(content) // 1024 * 400
+    (tmp_path / "1.ts").write_bytes(content[:split])
+    (tmp_path / "2.ts").write_bytes(content[split:])
+    joined = JoinedVideo([tmp_path / "1.ts", tmp_path / "2.ts"])
+    assert stamps(joined.frames_at([1, 8, 9])) == [1000, 8000, 9000]
+    assert not joined.is_incomplete
+
+
+@pytest.mark.parametrize(("fps", "missing", "blank"), [(5, 65, range(4, 69)), (5, 8, []), ("1/4", 12, [])])
+def test_a_long_stretch_without_frames_is_a_gap(fps, missing, blank, tmp_path):
+    dropping = f"-vf select='lt(t,4)+gte(t,{4 + missing})' -fps_mode passthrough"
+    encode(tmp_path / "a.mkv", 80, f"{dropping} {X264}", fps=fps, size=SMALL)
+    recording = JoinedVideo(tmp_path / "a.mkv")
+    assert np.flatnonzero(seconds_without_picture(recording.gaps, recording.seconds)).tolist() == list(blank)
+
+
+def test_a_long_stretch_that_does_not_decode_is_a_gap_once_it_is_read(tmp_path):
+    encode(tmp_path / "a.mp4", 60, f"{X264} -g 5 -bf 0", fps=5, size=SMALL)
+    with av.open(tmp_path / "a.mp4") as container:
+        offsets = [packet.pos for packet in container.demux()]
+    content = bytearray((tmp_path / "a.mp4").read_bytes())
+    content[offsets[100] : offsets[200]] = bytes(offsets[200] - offsets[100])
+    (tmp_path / "a.mp4").write_bytes(content)
+    recording = JoinedVideo(tmp_path / "a.mp4")
+    with pytest.warns(UserWarning, match="damaged"):
+        list(recording.frames_at(range(1, 60, 4)))
+    assert recording.gaps == [(21, 41)]
+
+
+def test_a_bare_stream_is_timed_by_the_rate_that_it_states(tmp_path):
+    encode(tmp_path / "a.h264", 3, X264, fps=30, size=SMALL)
+    assert stamps(read_frames(tmp_path / "a.h264")) == [0, 1000, 2000]
+    encode(tmp_path / "a.hevc", 1, f"{X265}:vui-timing-info=0 -pix_fmt yuv420p", fps=30, size=SMALL)
+    with pytest.raises(InputError, match="states no frame rate"):
+        read_frames(tmp_path / "a.hevc")
 
 
 def test_what_is_no_recording_is_refused(tmp_path):

@@ -1,18 +1,18 @@
-"""When each frame of a file is shown, from a scan of its packets that decodes nothing."""
+"""When each frame of a file is shown, and where a decoder can start, from a scan of packets that decodes nothing."""
 
+import re
 from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .input_error import InputError, MissingInputError
-from .video_key_frames import KEY_FRAME_ROW, inspect_key_frame
 
 try:  # Under `try`, so that a Hub repo loads without it.
     import av
@@ -29,6 +29,69 @@ MAX_REORDERING = 16
 # In stream formats a step of the clock backwards, or further forwards than this, joins two recordings.
 _CLOCK_JUMP_SECONDS = 10
 _PROGRESSIVE = 1  # FFmpeg's AV_FIELD_PROGRESSIVE.
+# An MPEG transport stream is a whole number of packets of one of these sizes.
+_TRANSPORT_PACKET_BYTES = (188, 192, 204)
+# A copy that was broken off may leave the rest of the file as zeros. No packet of these codecs starts with so many.
+_NEVER_BLANK_CODECS, _BLANK = ("h264", "hevc", "mpeg4", "mpeg2video", "mjpeg", "prores"), bytes(8)
+
+UNKNOWN = -(2**63)
+
+_START_CODE = re.compile(b"\0\0\1(.)", re.DOTALL)
+
+
+class _Syntax(NamedTuple):
+    """How to read a unit's type from its first byte, and the types that matter here."""
+
+    shift: int
+    mask: int
+    pictures: range
+    fresh_starts: range
+    closed_starts: range
+    sequence_parameters: int
+
+
+_SYNTAX = {
+    "h264": _Syntax(0, 0x1F, range(1, 6), range(5, 6), range(5, 6), 7),
+    "hevc": _Syntax(1, 0x3F, range(32), range(19, 22), range(19, 21), 33),
+}
+
+
+class KeyFrame(NamedTuple):
+    """What a packet that is flagged as a key frame really offers to a decoder that starts there."""
+
+    number: int
+    """Of its packet, among all the stream's."""
+    byte: int
+    pts: int
+    dts: int
+    """These three are the demuxer's own, to seek by; any may be `UNKNOWN`."""
+    length: int
+    brings_parameters: bool
+    """It states the picture's size and format anew, which later key frames may rely on."""
+    is_fresh_start: bool
+    """It and the frames shown after it need no earlier one. H.264 also flags the start of a gradual refresh."""
+    is_closed: bool
+    """No frame that is stored after it needs an earlier one."""
+
+
+# A table of them stays small even where every frame is one.
+_KEY_FRAME_ROW = np.dtype(list(KeyFrame.__annotations__.items()))
+
+
+def inspect_key_frame(packet: Any, number: int) -> KeyFrame:
+    decoder = packet.stream.codec_context
+    byte, pts, dts = (UNKNOWN if value is None else value for value in (packet.pos, packet.pts, packet.dts))
+    brings_parameters = packet.has_sidedata("new_extradata")
+    is_fresh_start, is_closed = True, decoder.codec.intra_only
+    if syntax := _SYNTAX.get(decoder.name):
+        unit = -1
+        for header in _unit_headers(memoryview(packet), has_lengths=(decoder.extradata or b"").startswith(b"\1")):
+            unit = header >> syntax.shift & syntax.mask
+            brings_parameters |= unit == syntax.sequence_parameters
+            if unit in syntax.pictures:
+                break
+        is_fresh_start, is_closed = unit in syntax.fresh_starts, unit in syntax.closed_starts
+    return KeyFrame(number, byte, pts, dts, packet.size, brings_parameters, is_fresh_start, is_closed)
 
 
 @contextmanager
@@ -80,50 +143,46 @@ class PacketIndex:
     timed_by_order: bool
     """The file stores no display times, so `times[n]` is for the n-th frame out of the decoder."""
     declared_seconds: float | None
+    is_stream: bool
+    """Its format's clock may jump, and may run on from one file into the next."""
+    joints: list[float]
+    """Where that clock jumped, among `times`."""
     is_whole: bool
     """It has as many packets as it declares."""
     ends_early: bool
+    ends_mid_packet: bool
+    """A transport stream declares no length, but its size shows a cut."""
     is_clean: bool
     """An indexed container with plain key frames, whose packets are all timed, whole, shown and accounted for."""
 
 
 def scan_packets(path: Path) -> PacketIndex:
     with open_video(path) as stream:
-        container, codec, tick = stream.container, stream.codec_context, float(stream.time_base)
+        container, codec = stream.container, stream.codec_context
         declared = _declared_seconds(stream)
         check_limits(path, declared or 0, codec.width, codec.height)
-
-        stamps, flags, key_rows = array("d"), array("b"), bytearray()
-        file_end = 0.0
-        # Where only the whole file has a duration, sound that outlasts the picture must not pass for a cut.
-        for packet in read_packets(stream, all_streams=stream.duration is None):
-            if packet.stream is stream:
-                if packet.is_keyframe:
-                    key_rows += np.array(inspect_key_frame(packet, len(stamps) // 2), KEY_FRAME_ROW).tobytes()
-                stamps.extend(np.nan if stamp is None else stamp * tick for stamp in (packet.pts, packet.dts))
-                flags.extend((packet.is_discard, packet.is_corrupt))
-            if stream.duration is None and packet.pts is not None:
-                file_end = max(file_end, (packet.pts + (packet.duration or 0)) * float(packet.time_base))
-        if not stamps:
-            raise InputError("holds no frames", path)
-        times, decode_times = np.array(stamps).reshape(-1, 2).T
-        is_hidden, is_corrupt = np.array(flags, dtype=bool).reshape(-1, 2).T
-        key_frames = np.frombuffer(key_rows, KEY_FRAME_ROW).view(np.recarray)
+        if container.format.flags & av.format.Flags.no_timestamps.value and not codec.framerate:
+            raise InputError(
+                "is a bare stream that states no frame rate; give it one with `ffmpeg -r RATE -i FILE -c copy NEW.mp4`",
+                path,
+            )
+        packets = _list_packets(path, stream)
+        times, key_frames, is_corrupt = packets.times, packets.key_frames, packets.is_corrupt
 
         nominal_step = 1 / float(stream.guessed_rate or 25)
         timed_by_order = container.format.name == "avi" or bool(np.isnan(times).all())
         if timed_by_order:
-            times = np.arange(len(times)) * nominal_step if np.isnan(decode_times).any() else decode_times
-        clock_may_jump = bool(container.format.flags & av.format.Flags.ts_discont.value)
-        if clock_may_jump:
-            times = _join_clocks(times, nominal_step)
-        times = np.where(is_hidden, np.nan, times)
+            is_timed = not np.isnan(packets.decode_times).any()
+            times = packets.decode_times if is_timed else np.arange(len(times)) * nominal_step
+        is_stream = bool(container.format.flags & av.format.Flags.ts_discont.value)
+        times, joints = _join_clocks(times, nominal_step) if is_stream else (times, [])
+        times = np.where(packets.is_hidden, np.nan, times)
         shown = np.sort(times[~np.isnan(times)])
         if not len(shown):
             raise InputError("holds no frames", path)
         step = float(np.median(np.diff(shown))) if len(shown) > 1 else nominal_step
 
-        end = max(shown[-1] + step, file_end) if stream.duration is None else shown[-1] + step - shown[0]
+        end = max(shown[-1] + step, packets.file_end) if stream.duration is None else shown[-1] + step - shown[0]
         falls_short = declared is not None and end < declared - max(0.5, 2 * step)
         is_whole = stream.frames == len(times) and not is_corrupt[-1]
         ends_early = not is_whole and bool(is_corrupt[-1] or falls_short)
@@ -134,10 +193,58 @@ def scan_packets(path: Path) -> PacketIndex:
             and not (ends_early or is_corrupt.any() or np.isnan(times).any())
             and stream.frames in (0, len(times))
         )
-        may_split_fields = codec.name in ("h264", "mpeg2video") and codec.field_order != _PROGRESSIVE
         return PacketIndex(
-            times, key_frames, may_split_fields, step, timed_by_order, declared, is_whole, ends_early, is_clean
+            times=times,
+            key_frames=key_frames,
+            may_split_fields=codec.name in ("h264", "mpeg2video") and codec.field_order != _PROGRESSIVE,
+            frame_seconds=step,
+            timed_by_order=timed_by_order,
+            declared_seconds=declared,
+            is_stream=is_stream,
+            joints=joints,
+            is_whole=is_whole,
+            ends_early=ends_early,
+            ends_mid_packet=container.format.name == "mpegts" and _ends_mid_packet(container.size, key_frames),
+            is_clean=is_clean,
         )
+
+
+class _Packets(NamedTuple):
+    """What the demuxer says of each packet of the video, and when the last packet of any stream ends."""
+
+    times: NDArray[np.float64]
+    decode_times: NDArray[np.float64]
+    is_hidden: NDArray[np.bool_]
+    is_corrupt: NDArray[np.bool_]
+    key_frames: np.recarray
+    file_end: float
+
+
+def _list_packets(path: Path, stream: Any) -> _Packets:
+    tick, has_own_duration = float(stream.time_base), stream.duration is not None
+    may_be_blank = stream.codec_context.name not in _NEVER_BLANK_CODECS
+    stamps, flags, key_rows = array("d"), array("b"), bytearray()
+    file_end, count, written = 0.0, 0, 0
+    # Where only the whole file has a duration, sound that outlasts the picture must not pass for a cut.
+    for packet in read_packets(stream, all_streams=not has_own_duration):
+        if packet.stream is stream:
+            if packet.is_keyframe:
+                key_rows += np.array(inspect_key_frame(packet, count), _KEY_FRAME_ROW).tobytes()
+            stamps.extend(np.nan if stamp is None else stamp * tick for stamp in (packet.pts, packet.dts))
+            flags.extend((packet.is_discard, packet.is_corrupt))
+            count += 1
+            if may_be_blank or memoryview(packet)[: len(_BLANK)] != _BLANK:
+                written = count
+        if not has_own_duration and packet.pts is not None:
+            file_end = max(file_end, (packet.pts + (packet.duration or 0)) * float(packet.time_base))
+    if not written:
+        raise InputError("holds no frames", path)
+    times, decode_times = np.array(stamps).reshape(-1, 2)[:written].T
+    is_hidden, is_corrupt = np.array(flags, dtype=bool).reshape(-1, 2)[:written].T
+    if written < count:
+        is_corrupt[-1] = True  # The zeros begin somewhere within it.
+    key_frames = np.frombuffer(key_rows, _KEY_FRAME_ROW).view(np.recarray)
+    return _Packets(times, decode_times, is_hidden, is_corrupt, key_frames[key_frames.number < written], file_end)
 
 
 def check_limits(path: Path, seconds: float, width: int, height: int) -> None:
@@ -158,8 +265,14 @@ def _declared_seconds(stream: Any) -> float | None:
     return container.duration / av.time_base if container.duration else None
 
 
-def _join_clocks(times: NDArray[np.float64], frame_seconds: float) -> NDArray[np.float64]:
-    """Shift each stretch after a jump of the clock to start one frame after the stretch before it."""
+def _ends_mid_packet(file_size: int, key_frames: np.recarray) -> bool:
+    # The file may also begin within a packet, where a longer one was split.
+    lengths = (file_size, *(file_size - key_frames.byte[-1:]))
+    return all(length % size for length in lengths for size in _TRANSPORT_PACKET_BYTES)
+
+
+def _join_clocks(times: NDArray[np.float64], frame_seconds: float) -> tuple[NDArray[np.float64], list[float]]:
+    """Shift each stretch after a jump of the clock to start one frame after the one before, and say where it does."""
     timed = np.flatnonzero(~np.isnan(times))
     steps = np.diff(times[timed])
     reordering = (MAX_REORDERING + 1) * frame_seconds
@@ -168,4 +281,15 @@ def _join_clocks(times: NDArray[np.float64], frame_seconds: float) -> NDArray[np
     joined = times.copy()
     for before, stretch in pairwise(stretches):
         joined[stretch] += joined[before].max() + frame_seconds - joined[stretch].min()
-    return joined
+    return joined, [float(joined[stretch].min()) for stretch in stretches[1:]]
+
+
+def _unit_headers(data: memoryview, has_lengths: bool) -> Iterator[int]:
+    """Each unit's first byte. MP4 and Matroska put a four-byte length before a unit, and streams a start code."""
+    if not has_lengths:
+        yield from (found[1][0] for found in _START_CODE.finditer(data))
+        return
+    position = 0
+    while position + 4 < len(data):
+        yield data[position + 4]
+        position += 4 + int.from_bytes(data[position : position + 4])

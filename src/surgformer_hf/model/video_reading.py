@@ -20,6 +20,8 @@ except ImportError:
 
 # Far below any frame's length, and above the rounding error of timestamps as floats.
 TIME_SLACK = 1e-6
+# A stretch counts as having no picture if it is longer than both this many seconds and this many usual frames.
+_GAP_SECONDS, _GAP_FRAMES = 10, 5
 # decord fetches a clip's few scattered frames all at once, and holds them.
 _DECORD_MIN_GAP_SECONDS, _DECORD_MAX_FRAMES, _DECORD_MAX_BYTES = 2, 32, 200 << 20
 
@@ -45,6 +47,12 @@ class Recording:
         duration: Seconds until the last frame ends.
         frame_seconds: The usual time between frames.
         key_frame_times: The seconds of the frames that decode on their own, and so cost the least to read.
+        is_incomplete: Whether the file is cut off, as by a copy that did not finish.
+        gaps: The start and end of each long stretch with no picture, through which the frame before it stands.
+            Those whose frames are there but do not decode are added as they are read.
+        joints: The times at which a stream's clock jumped. As in a player, no time passes there.
+        clock_start: The first frame's own timestamp, in a stream whose clock never jumps; otherwise None.
+        damaged_times: Those of the damaged frames that have been read so far.
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
@@ -56,15 +64,23 @@ class Recording:
         number, first = next((pair for pair in decoded if not np.isnan(index.times[pair[0]])), (0, None))
         if first is None:
             raise InputError("none of its frames can be decoded", self.path)
-        self._packet_times = index.times - index.times[number]
+        first_time = float(index.times[number])
+        self._packet_times = index.times - first_time
 
         shown = np.flatnonzero(self._packet_times >= 0)
         self._packets = shown[np.argsort(self._packet_times[shown], kind="stable")]
-        is_cut = not index.is_whole and self._drop_broken_end()
+        self.is_incomplete = not index.is_whole and self._drop_broken_end()
         self._times = self._packet_times[self._packets]
         self.last_frame_time = float(self._times[-1])
         self.frame_seconds = index.frame_seconds
         self.duration = self.last_frame_time + self.frame_seconds
+        self.clock_start = first_time if index.is_stream and not index.joints else None
+        self.joints = [joint - first_time for joint in index.joints]
+        self.damaged_times: set[float] = set()
+        self._longest_pause = max(_GAP_SECONDS, _GAP_FRAMES * self.frame_seconds)
+        starts, ends = self._times[:-1] + self.frame_seconds, self._times[1:]
+        is_gap = ends - starts > self._longest_pause + TIME_SLACK
+        self.gaps = list(zip(starts[is_gap].tolist(), ends[is_gap].tolist(), strict=True))
         check_limits(self.path, self.duration, first.width, first.height)
         upright_rgb(first, av.video.reformatter.VideoReformatter(), self.path)  # Odd colours are refused up front.
         keys = index.key_frames
@@ -76,7 +92,7 @@ class Recording:
         fitting = _DECORD_MAX_BYTES // (first.width * first.height * 3)
         few = min(self.duration / _DECORD_MIN_GAP_SECONDS, _DECORD_MAX_FRAMES, fitting)
         self._most_frames_for_decord = few if suits_decord else 0
-        if is_cut:
+        if self.is_incomplete:
             declared = f"{index.declared_seconds:.1f} s" if index.declared_seconds else "no length"
             message = f"{self.path}: cut off; {self.duration:.1f} s can be read, and the file declares {declared}"
             warnings.warn(message, stacklevel=2)
@@ -112,15 +128,24 @@ class Recording:
             if self._packet_times[number] >= 0
         )
         shown = upcoming = next(decoded, None)
-        damaged = []
-        for time in self._packet_times[packets]:
+        damaged, lost = [], []
+        times = self._packet_times[packets].tolist()
+        for time in times:
             while upcoming is not None and upcoming[0] <= time:
                 shown, upcoming = upcoming, next(decoded, None)
             if shown is None:
                 raise InputError(f"damaged; no frame can be decoded at {time:.1f} s", self.path)
             # An interlaced frame's second field is shown as part of the first, a frame's length earlier.
-            if shown[1].is_corrupt or abs(time - shown[0]) > 1.5 * self._index.frame_seconds:
+            is_lost = abs(time - shown[0]) > 1.5 * self.frame_seconds
+            if is_lost or shown[1].is_corrupt:
                 damaged.append(time)
+                self.damaged_times.add(time)
+            if is_lost:
+                lost.append(time)
+            if lost and (not is_lost or time == times[-1]):
+                if lost[-1] - lost[0] > self._longest_pause:
+                    self.gaps.append((lost[0], time + self.frame_seconds if is_lost else time))
+                lost.clear()
             yield upright_rgb(shown[1], reformatter, self.path)
         if damaged:
             warnings.warn(
@@ -134,7 +159,8 @@ class Recording:
         index, last = self._index, len(self._index.times) - 1
         if index.timed_by_order:
             # Frames are reordered in the decoder, so any of the last few may stand in for a lost one.
-            self._packets = self._packets[: max(len(self._packets) - 4 * index.ends_early, 1)]
+            if index.ends_early:
+                self._packets = self._packets[: max(len(self._packets) - 4, 1)]
             return index.ends_early
 
         is_cut = index.ends_early
@@ -146,10 +172,10 @@ class Recording:
             self._packets = self._packets[self._packets != last]
 
         # Where frames are stored out of order, a cut loses some that are shown before the last ones it leaves.
+        # So does trimming without encoding again, which leaves a whole file.
         holes = np.flatnonzero(np.diff(self._packet_times[self._packets]) > 1.5 * index.frame_seconds)
         late_holes = holes[holes >= len(self._packets) - MAX_REORDERING]
         has_steady_rate = len(late_holes) == len(holes)
         if len(late_holes) and (np.diff(self._packets) < 0).any() and (is_cut or has_steady_rate):
             self._packets = self._packets[: late_holes[0] + 1]
-            return True
-        return is_cut
+        return is_cut or index.ends_mid_packet

@@ -9,6 +9,7 @@ import pytest
 
 from surgformer_hf import InputError
 from surgformer_hf.errors import KeptFileError
+from surgformer_hf.storage import output_folder
 from surgformer_hf.storage.files import write_text
 from surgformer_hf.storage.identity import recording_identity
 from surgformer_hf.storage.output_folder import OutputFolder
@@ -83,7 +84,7 @@ def test_a_full_disk_at_any_step_leaves_whole_files_that_are_still_ours(tmp_path
         return replace(self, target)
 
     monkeypatch.setattr(Path, "replace", fail_in_time)
-    for step in range(6):  # Two drafts, the ledger, two files, and the ledger again.
+    for step in range(4):  # Two drafts and two files.
         out, steps, failing_step = tmp_path / str(step), itertools.count(), None
         write(out, {"a": "old", "b": "old"})
         steps, failing_step = itertools.count(), step
@@ -123,3 +124,58 @@ def test_a_recording_keeps_its_identity_when_moved_and_loses_it_when_changed(tmp
     assert recording_identity(copied) == recording_identity(frames)
     (copied / "2.png").write_text("3")
     assert len({recording_identity(parts) for parts in (a, b, [a, b], [b, a], frames, copied)}) == 6
+
+
+@pytest.mark.parametrize("moves", range(3))
+def test_files_with_a_key_file_are_never_a_mixture_and_the_next_run_finishes_them(tmp_path, monkeypatch, moves):
+    def save(text):
+        with OutputFolder(tmp_path) as folder, folder.writing(key_file="config") as draft:
+            for name in ("a", "config", "weights"):
+                (draft / name).write_text(text)
+
+    def die_in_time(new, old):
+        if next(steps) == moves:
+            raise KeyboardInterrupt
+        new.replace(old)
+
+    save("old")
+    steps = itertools.count()
+    monkeypatch.setattr(output_folder, "replace_file", die_in_time)
+    with pytest.raises(KeyboardInterrupt):
+        save("new")
+    assert "config" not in contents(tmp_path)
+    assert OutputFolder(tmp_path).was_cut_short
+    with OutputFolder(tmp_path):
+        assert contents(tmp_path) == dict.fromkeys(["a", "config", "weights"], b"new")
+
+
+def test_a_journal_that_a_kill_cut_off_loses_no_whole_line(tmp_path):
+    with OutputFolder(tmp_path / "out") as folder:
+        with folder.writing() as draft:
+            (draft / "a").write_text("1")
+        killed = shutil.copytree(tmp_path / "out", tmp_path / "killed")
+    with (killed / ".surgformer" / "ledger.journal").open("a") as journal:
+        journal.write('{"files": {"b"')
+    write(killed, {"a": "2", "c": "2"})
+    assert OutputFolder(killed).names() == ["a", "c"]
+    assert not (killed / ".surgformer" / "ledger.journal").exists()
+
+
+def test_files_follow_the_umask_whatever_a_library_gave_them(tmp_path):
+    with OutputFolder(tmp_path) as folder, folder.writing() as draft:
+        (draft / "private").touch(0o600)
+    (tmp_path / "plain").touch()
+    assert (tmp_path / "private").stat().st_mode == (tmp_path / "plain").stat().st_mode
+
+
+def test_a_file_is_replaced_once_its_reader_lets_go_as_on_windows(tmp_path, monkeypatch):
+    replace, refusals = Path.replace, itertools.cycle([True, True, False])
+
+    def refuse_while_read(self, target):
+        if next(refusals):
+            raise PermissionError(errno.EACCES, "in use")
+        return replace(self, target)
+
+    monkeypatch.setattr(Path, "replace", refuse_while_read)
+    write(tmp_path, {"a": "1"})
+    assert contents(tmp_path) == {"a": b"1"}

@@ -4,8 +4,9 @@ import hashlib
 import json
 import os
 import shutil
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +18,12 @@ VIDEO_SUFFIXES = frozenset(
 )
 PICTURE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"})
 
+_PAUSES_FOR_READERS = (0.002, 0.01, 0.01, 0.05, 0.05, 0.1, 0.1, 0.2, 0.5, 1)
 _SYSTEM_FOLDERS = ("lost+found", "System Volume Information", "$RECYCLE.BIN")
 
 
 @contextmanager
-def staged(destination: Path, flush: bool = True) -> Iterator[Path]:
+def staged(destination: Path) -> Iterator[Path]:
     """A path to make a file or a new folder at; it takes `destination`'s place only if the block succeeds.
 
     The name is fixed, so the next run clears what a killed one left behind.
@@ -31,11 +33,21 @@ def staged(destination: Path, flush: bool = True) -> Iterator[Path]:
     _remove(draft)
     try:
         yield draft
-        if flush and draft.is_file():
+        if draft.is_file():
             flush_to_disk(draft)
-        draft.replace(destination)
+        replace_file(draft, destination)
     finally:
         _remove(draft)
+
+
+def replace_file(new: Path, old: Path) -> None:
+    """Windows refuses while another thread, or a virus scanner, is reading the old one."""
+    for pause in _PAUSES_FOR_READERS:
+        with suppress(PermissionError):
+            new.replace(old)
+            return
+        time.sleep(pause)
+    new.replace(old)
 
 
 def flush_to_disk(path: Path) -> None:
@@ -44,9 +56,9 @@ def flush_to_disk(path: Path) -> None:
         os.fsync(file.fileno())
 
 
-def write_text(path: Path, text: str, flush: bool = True) -> None:
+def write_text(path: Path, text: str) -> None:
     """Into a cache or a draft; a user's folder is written through `OutputFolder`."""
-    with staged(path, flush) as draft:
+    with staged(path) as draft:
         # A file's name that is not UTF-8 becomes escapes, from which JSON gives the very name back.
         draft.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
 

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 from ..errors import InputError, MissingInputError
 from .cache import cache_folder
-from .files import PICTURE_SUFFIXES, digest, visible_files, write_text
+from .files import PICTURE_SUFFIXES, digest, visible_files
 
 Files = Path | Sequence[Path]
 """A video, a folder of its frames as pictures, or in order the files of one operation."""
@@ -57,22 +57,20 @@ def same_recording(one: str, other: str) -> bool:
 def remember(fact: str, files: Files, compute: Callable[[Any], Fact]) -> Fact:
     """`compute(files)`, which is not run again until one of them is touched."""
     entry, began = _entry(fact, files), time.time_ns()
-    with suppress(OSError, ValueError):
-        return json.loads(entry.read_bytes())
+    if (known := _read(entry)) is not None:
+        return known
     value = compute(files)
     if entry != _entry(fact, files):
         raise InputError("changed while it was read; run the command again once it is complete", _paths(files)[-1])
     if all(_is_settled(path, began) for path in _contents(files)):
         with suppress(OSError):  # A cache that cannot be written to costs only time.
-            write_text(entry, json.dumps(value), flush=False)
+            entry.write_text(json.dumps({"format_version": 1, "value": value}))
     return value
 
 
 def recall(fact: str, files: Files) -> Any:
     """What `remember` has computed for these files as they are now, or None."""
-    with suppress(OSError, ValueError):
-        return json.loads(_entry(fact, files).read_bytes())
-    return None
+    return _read(_entry(fact, files))
 
 
 def forget_facts(files: Files) -> None:
@@ -83,6 +81,12 @@ def forget_facts(files: Files) -> None:
 
 def _entry(fact: str, files: Files) -> Path:
     return cache_folder("recordings") / f"{_stamp(files)}.{fact}"
+
+
+def _read(entry: Path) -> Any:
+    with suppress(OSError, ValueError, TypeError, LookupError):
+        return json.loads(entry.read_bytes())["value"]
+    return None
 
 
 def _stamp(files: Files) -> str:

@@ -5,8 +5,10 @@ says what the file is about, such as a recording's or a run's identity.
 """
 
 import os
+import secrets
 import shutil
 import tempfile
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import takewhile
@@ -16,11 +18,12 @@ from typing import Self
 from filelock import FileLock, Timeout
 
 from ..errors import InputError, KeptFileError, explain_writing
-from .files import flush_to_disk
+from .files import flush_to_disk, replace_file
 from .identity import same_recording
 from .ledger import Entry, Ledger, checksum
 
 HIDDEN_FOLDER = ".surgformer"
+_REPLACING, _LAST = "replacing", ".comes-last"
 
 Name = str | PurePath
 """A path below the folder, such as `2024/case.csv`."""
@@ -44,7 +47,7 @@ class OutputFolder:
         self.path, self._is_joined = Path(path), joined
         self._hidden = self.path / HIDDEN_FOLDER
         self._ledger = Ledger(self._hidden / "ledger")
-        self._on_exit = ExitStack()
+        self._on_exit, self._turn = ExitStack(), threading.Lock()
 
     def __enter__(self) -> Self:
         if self._is_joined:
@@ -62,16 +65,23 @@ class OutputFolder:
                 raise InputError("another run is writing here; wait, or choose another folder", self.path) from None
             for left_by_a_kill in self._hidden.glob("draft-*"):
                 shutil.rmtree(left_by_a_kill)
-            self._ledger.entries()
+            self._finish_replacing()
+            self._fold_journal()
+            stack.callback(self._fold_journal_if_possible)
             self._on_exit = stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._on_exit.close()
 
+    @property
+    def was_cut_short(self) -> bool:
+        """Whether a kill came while files with a key file were replaced. Entering the folder puts that right."""
+        return (self._hidden / _REPLACING).exists()
+
     def owner_of(self, name: Name) -> str | None:
         """What we wrote that file about, whether or not it is still there; None if we never wrote it."""
-        entry = self._ledger.entries().get(_key(name))
+        entry = self._ledger.get(_key(name))
         return entry and entry.owner
 
     def is_for(self, name: Name, owner: str) -> bool:
@@ -96,16 +106,21 @@ class OutputFolder:
                 raise InputError("is not a folder that can be written to", nearest)
 
     @contextmanager
-    def writing(self, owner: str = "") -> Iterator[Path]:
+    def writing(self, owner: str = "", key_file: str | None = None) -> Iterator[Path]:
         """An empty hidden folder. If the block succeeds, the files in and below it move into the output folder.
 
         If one of them may not, `KeptFileError` is raised and none does. A kill leaves each file whole, old or new.
+
+        Args:
+            key_file: For files that are right only together, the one that readers open first, such as a model's
+                config. It is absent while the others are replaced, and the next run finishes what a kill cut short.
         """
         with explain_writing(self.path, only_if_full=True):
-            draft = Path(tempfile.mkdtemp(prefix="draft-", dir=self._hidden))
+            draft = self._hidden / f"draft-{secrets.token_hex(8)}"
+            draft.mkdir()  # On Windows, files from `mkdtemp` would keep its private permissions.
             try:
                 yield draft
-                self._publish(draft, owner)
+                self._publish(draft, owner, key_file)
             finally:
                 shutil.rmtree(draft, ignore_errors=True)
 
@@ -131,9 +146,12 @@ class OutputFolder:
                 self._ledger.update(dict.fromkeys(gone))
         return kept
 
-    def _publish(self, draft: Path, owner: str) -> None:
+    def _publish(self, draft: Path, owner: str, key_file: str | None) -> None:
         new = {name: checksum(draft / name) or "" for name in _files_among(draft, ["."])}
         for name in new:
+            # Some libraries save for the owner alone. A new folder shows what the umask allows.
+            with suppress(OSError):
+                (draft / name).chmod(draft.stat().st_mode & 0o666)
             flush_to_disk(draft / name)
         with self._changing():
             old = {name: checksum(self.path / name) for name in new}
@@ -144,14 +162,40 @@ class OutputFolder:
             for name in new:
                 (self.path / name).parent.mkdir(parents=True, exist_ok=True)
             self._ledger.update({name: Entry(owner, [new[name], old[name] or new[name]]) for name in new})
-            for name in new:
-                (draft / name).replace(self.path / name)
-            self._ledger.update({name: Entry(owner, [new[name]]) for name in new})
+            if key_file:
+                (draft / key_file).rename(draft / f"{key_file}{_LAST}")
+                draft.rename(self._hidden / _REPLACING)
+                self._finish_replacing()
+            else:
+                for name in new:
+                    replace_file(draft / name, self.path / name)
+            self._ledger.update({name: Entry(owner, [new[name]]) for name in new}, flush=False)
+
+    def _finish_replacing(self) -> None:
+        if not (waiting := self._hidden / _REPLACING).exists():
+            return
+        names = sorted(_files_among(waiting, ["."]), key=lambda name: name.endswith(_LAST))
+        targets = [name.removesuffix(_LAST) for name in names]
+        for name in targets:
+            self._require_replaceable(name, self.owner_of(name) or "")
+        if targets:
+            (self.path / targets[-1]).unlink(missing_ok=True)
+        for name, target in zip(names, targets, strict=True):
+            replace_file(waiting / name, self.path / target)
+        shutil.rmtree(waiting)
+
+    def _fold_journal(self) -> None:
+        with self._changing():
+            self._ledger.fold_journal()
+
+    def _fold_journal_if_possible(self) -> None:
+        with suppress(InputError):  # The journal is as good, and a full disk must not hide the run's own error.
+            self._fold_journal()
 
     @contextmanager
     def _changing(self) -> Iterator[None]:
         """The threads and processes of one run take turns."""
-        with explain_writing(self.path), FileLock(self._hidden / "ledger.lock"):
+        with explain_writing(self.path), self._turn, FileLock(self._hidden / "ledger.lock"):
             yield
 
     def _require_replaceable(self, name: str, owner: str) -> None:
@@ -161,7 +205,7 @@ class OutputFolder:
     def _reason_to_keep(self, name: str, owner: str) -> str | None:
         if _is_absent(self.path / name):
             return None
-        entry = self._ledger.entries().get(name)
+        entry = self._ledger.get(name)
         if entry is None:
             return "is not known to be surgformer's own"
         if checksum(self.path / name) not in entry.checksums:
@@ -171,7 +215,7 @@ class OutputFolder:
     def _leave_no_trace(self, made: list[Path]) -> None:
         """A run that wrote nothing takes away the folders that it made."""
         with suppress(OSError):
-            if not (self._hidden / "ledger").exists():
+            if not any((self._hidden / name).exists() for name in ("ledger", "ledger.journal")):
                 for lock in self._hidden.glob("*.lock"):
                     lock.unlink()
                 for folder in (self._hidden, *made):

@@ -15,6 +15,7 @@ from wrapt import register_post_import_hook
 from .. import __version__
 from ..errors import InputError, spelling_settings
 from ..progress import note, reporting_to
+from ..training.flags import FlagParser
 from .streams import escape_what_cannot_be_printed, exit_at_once, hiding_passwords, report_error
 from .terminal import Terminal
 
@@ -94,12 +95,11 @@ def _run(command: str, arguments: Sequence[str]) -> int:
 def command_parser(command: str, epilog: str | None = None) -> argparse.ArgumentParser:
     """The epilog is printed as it is written, so that an example keeps its lines."""
     purpose = _COMMANDS[command]
-    return argparse.ArgumentParser(
+    return FlagParser(
         f"surgformer {command}",
         description=f"{purpose[0].upper()}{purpose[1:]}.",
         epilog=epilog,
         formatter_class=_OneScreen,
-        allow_abbrev=False,  # Abbreviated flags would stop working whenever a new flag began the same way.
     )
 
 

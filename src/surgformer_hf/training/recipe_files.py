@@ -3,17 +3,17 @@
 import argparse
 import difflib
 import json
+import re
+import types
 from collections.abc import Iterator, Sequence
-from dataclasses import fields
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
-
-import torch
-from transformers import HfArgumentParser
+from dataclasses import MISSING, Field, fields
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn, Union, get_args, get_origin, get_type_hints
 
 from ..errors import InputError
 from .data_arguments import DataArguments
+from .flags import FlagParser
 from .memory.arguments import MemoryArguments, MemoryRunArguments
-from .recipe_reading import RECIPES, Layer, lay_over, read_recipe
+from .recipe_reading import RECIPES, Layer, Setting, as_bool, lay_over, read_recipe, setting_key
 
 if TYPE_CHECKING:
     from .finetune.arguments import AugmentationArguments, ModelArguments
@@ -35,77 +35,144 @@ class MemorySettings(NamedTuple):
     training: MemoryRunArguments
 
 
-class _Parser(HfArgumentParser):
+class Defaults(NamedTuple):
+    """What a project adds to a command line: the recipe, unless a flag names one, and settings to lay over it."""
+
+    recipe: Layer
+    settings: Layer
+
+
+class _Parser(FlagParser):
     def error(self, message: str) -> NoReturn:
         raise InputError(message)  # Without the usage text, which runs to pages.
 
 
-def parse_settings(argv: Sequence[str], prog: str = "surgformer train") -> Any:
+def parse_settings(argv: Sequence[str], prog: str = "surgformer train", defaults: Defaults | None = None) -> Any:
     """`RunSettings`, or `MemorySettings` where the method is "memory"."""
-    first_flags = _first_flags(prog)
-    chosen, flags = first_flags.parse_known_args(argv)
-    layers: Layer = {}
-    for recipe in chosen.recipe:
-        layers = lay_over(layers, read_recipe(recipe))
+    chosen, flags = _add_first_flags(_Parser(add_help=False)).parse_known_args(argv)
+    layers: Layer = defaults.recipe if defaults and not chosen.recipe else {}
+    for layer in (*map(read_recipe, chosen.recipe), defaults.settings if defaults else {}):
+        layers = lay_over(layers, layer)
     named = layers.pop("method", None)
     method = chosen.method or (named and named.value) or "clips"
     if method not in list(_METHODS):
         raise InputError(f"the method must be {' or '.join(_METHODS)}, not {method!r}", named and named.file)
 
-    usage = "%(prog)s --recipe NAME_OR_YAML --data_dir DIR --output_dir DIR [--SETTING VALUE ...]"
-    parser = _Parser(_groups(method), prog=prog, parents=[first_flags], allow_abbrev=False, usage=usage)
     known = _names(method)
     for name, (_, file) in layers.items():
         if name not in known:
             raise InputError(_explain_unknown(name, repr(name), method), file)
+    layers = lay_over(layers, {}, {_name_of(flag) for flag in flags if flag.startswith("--")})
+    if method == "clips":
+        layers = _suited_to_device(layers)
 
     # Files are turned into flags, so that both are typed and checked in one way: YAML itself reads 5e-4 as text.
-    typed = {_name_of(flag) for flag in flags if flag.startswith("--")}
-    values = {name: value for name, (value, _) in lay_over(layers, {}, typed).items() if value is not None}
-    if method == "clips" and not torch.accelerator.is_available():
-        values = {"use_cpu": True} | values | {"fp16": False}  # Without use_cpu, ranks would not find each other.
-
-    *groups, _, unknown = parser.parse_args_into_dataclasses(
-        [*_as_flags(values), *flags], return_remaining_strings=True, look_for_args_file=False
-    )
-    if unknown:
+    parser = _parser(method, prog)
+    values = argparse.Namespace()
+    for name, setting in layers.items():
+        _parse_setting(parser, name, setting, values)
+    if unknown := parser.parse_known_args(flags, values)[1]:
         raise InputError(_explain_unknown(_name_of(unknown[0]), unknown[0], method))
+    groups = [group(**{each.name: getattr(values, each.name) for each in _fields(group)}) for group in _groups(method)]
     return MemorySettings(*groups) if method == "memory" else RunSettings(*groups)
 
 
-def _first_flags(prog: str) -> argparse.ArgumentParser:
+def parse_data_settings(layer: Layer) -> DataArguments:
+    """Only those of the settings that say which cases there are. No method's code is imported for it."""
+    parser, values = _Parser(), argparse.Namespace()
+    _add_fields(parser, DataArguments)
+    parser.parse_args([], values)
+    for field in _fields(DataArguments):
+        if field.name in layer:
+            _parse_setting(parser, field.name, layer[field.name], values)
+    return DataArguments(**vars(values))
+
+
+def _parse_setting(parser: argparse.ArgumentParser, name: str, setting: Setting, values: argparse.Namespace) -> None:
+    if setting.value is None:
+        return
+    try:
+        if parser.parse_known_args(list(_as_flags(name, setting.value)), values)[1]:
+            raise InputError("takes one value, not a list")
+    except InputError as error:
+        raise InputError(f"{name}: {re.sub(r'^argument [^ ]+: ', '', error.cause)}", setting.file) from None
+
+
+def _suited_to_device(layers: Layer) -> Layer:
+    import torch
+
+    if torch.accelerator.is_available():
+        return layers
+    # Without use_cpu, ranks would not find each other.
+    return {"use_cpu": Setting("true", None)} | layers | {"fp16": Setting("false", None)}
+
+
+def _parser(method: str, prog: str) -> argparse.ArgumentParser:
+    options: dict[str, Any] = {"prog": prog, "usage": "%(prog)s [--recipe NAME_OR_YAML] [--SETTING VALUE ...]"}
+    if method == "memory":
+        parser = _add_first_flags(_Parser(**options))
+        for group in _groups(method):
+            _add_fields(parser, group)
+        return parser
+    from transformers import HfArgumentParser
+
+    class TrainerParser(HfArgumentParser, _Parser):
+        pass
+
+    return _add_first_flags(TrainerParser(_groups(method), **options))
+
+
+def _add_first_flags(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
     """Those that decide which other settings there are."""
-    parser = argparse.ArgumentParser(prog, add_help=False, allow_abbrev=False)
     parser.add_argument(
         "--recipe",
-        "--config",
         action="append",
         default=[],
         metavar="NAME_OR_YAML",
         help=f"A YAML file of settings or one of {', '.join(RECIPES)}. Repeat it to lay one over another.",
     )
-    parser.add_argument(
-        "--method", choices=_METHODS, help="; ".join(f"{name}: {job}" for name, job in _METHODS.items())
-    )
+    jobs = "; ".join(f"{name}: {job}" for name, job in _METHODS.items())
+    parser.add_argument("--method", choices=_METHODS, help=jobs)
     return parser
+
+
+def _add_fields(parser: argparse.ArgumentParser, group: type) -> None:
+    """As `HfArgumentParser` does. Importing that takes longer than all the rest of training a memory model again."""
+    hints = get_type_hints(group)
+    for field in _fields(group):
+        kind, options = hints[field.name], dict(field.metadata)
+        if get_origin(kind) in (types.UnionType, Union):
+            kind = get_args(kind)[0]
+        if get_origin(kind) is list:
+            kind, options["nargs"] = get_args(kind)[0], "+"
+        elif get_origin(kind) is Literal:
+            kind, options["choices"] = str, get_args(kind)
+        elif kind is bool:
+            kind, options["nargs"], options["const"] = as_bool, "?", True
+        flags = dict.fromkeys([f"--{field.name}", f"--{field.name.replace('_', '-')}", *options.pop("aliases", ())])
+        default = field.default if field.default_factory is MISSING else field.default_factory()
+        parser.add_argument(*flags, type=kind, default=default, **options)
 
 
 def _groups(method: str) -> list[type]:
     if method == "memory":
         return [MemoryArguments, DataArguments, MemoryRunArguments]
-    # The Trainer takes seconds to import, which is much of a memory model's training.
     from .finetune.arguments import AugmentationArguments, ModelArguments
     from .finetune.training_arguments import PhaseTrainingArguments
 
     return [ModelArguments, DataArguments, AugmentationArguments, PhaseTrainingArguments]
 
 
+def _fields(group: type) -> list[Field[Any]]:
+    return [field for field in fields(group) if field.init]
+
+
 def _names(method: str) -> list[str]:
-    return [field.name for group in _groups(method) for field in fields(group) if field.init]
+    return [field.name for group in _groups(method) for field in _fields(group)]
 
 
 def _name_of(flag: str) -> str:
-    return flag.lstrip("-").partition("=")[0].replace("-", "_")
+    return setting_key(flag.lstrip("-").partition("=")[0])
 
 
 def _explain_unknown(name: str, spelling: str, method: str) -> str:
@@ -113,15 +180,16 @@ def _explain_unknown(name: str, spelling: str, method: str) -> str:
         if other != method and name in _names(other):
             hint = "; upload with `surgformer push`" if "hub" in name else ""
             return f"{spelling} is a setting for {job}, and would have no effect on {_METHODS[method]}{hint}"
-    close = difflib.get_close_matches(name, [*_names(method), "extends", "method"], n=1, cutoff=0.75)
-    return f"unknown setting {spelling}; " + (
-        f"did you mean {close[0]}?" if close else "see `surgformer train --help-all`"
-    )
+    close = difflib.get_close_matches(name, [*_names(method), "extends", "method", "encoder"], n=1, cutoff=0.75)
+    hint = f"did you mean {close[0]}?" if close else "see `surgformer train --help-all`"
+    return f"unknown setting {spelling}; {hint}"
 
 
-def _as_flags(settings: dict[str, Any]) -> Iterator[str]:
-    for key, value in settings.items():
-        if isinstance(value, list):
-            yield from (f"--{key}", *(value or [""]))
-        else:
-            yield f"--{key}={json.dumps(value) if isinstance(value, dict) else value}"
+def _as_flags(name: str, value: Any) -> Iterator[str]:
+    if isinstance(value, list) and value and isinstance(value[0], list):
+        for each in value:
+            yield from _as_flags(name, each)
+    elif isinstance(value, list):
+        yield from (f"--{name}", *(value or [""]))
+    else:
+        yield f"--{name}={json.dumps(value) if isinstance(value, dict) else value}"

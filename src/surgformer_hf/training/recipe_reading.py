@@ -1,6 +1,8 @@
 """Reading a recipe: a YAML file of settings, which may extend another."""
 
-from collections.abc import Iterable
+import argparse
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,11 +15,12 @@ RECIPES = {path.stem: path for path in sorted((Path(__file__).parent / "recipes"
 # Naming one of a pair clears the other from the layer below.
 _RIVALS = (("fp16", "bf16"), ("dataset", "phases"), ("learning_rate", "base_learning_rate"))
 _NEVER_MAPPINGS = ("phases", "rename", "dataset", "train_videos", "validation_videos", "test_videos")
+_TRUTH = dict.fromkeys(("true", "yes", "t", "y", "1"), True) | dict.fromkeys(("false", "no", "f", "n", "0"), False)
 
 
 class Setting(NamedTuple):
     value: Any
-    file: Path
+    file: Path | None
 
 
 Layer = dict[str, Setting]
@@ -36,21 +39,52 @@ def read_recipe(name: str, folder: Path = Path(), seen: tuple[Path, ...] = ()) -
         raise MissingInputError(f"no such file, nor one of the recipes {', '.join(RECIPES)}", path)
     if path.resolve() in seen:
         raise InputError("extends itself", path)
+    settings = read_yaml_settings(path)
+    parent = settings.pop("extends", None)
+    inherited = read_recipe(str(parent), path.parent, (*seen, path.resolve())) if parent else {}
+    return lay_over(inherited, as_layer(settings, path))
+
+
+def read_yaml_settings(path: Path) -> dict[str, Any]:
+    """All values stay text, or a video named 010 would become 8 and a phase named No would become False."""
     try:
-        # All values stay text, or a video named 010 would become 8 and a phase named No would become False.
-        document = yaml.compose(path.read_bytes(), yaml.BaseLoader)
-        content = yaml.load(path.read_bytes(), yaml.BaseLoader) or {}
+        content = yaml.load(path.read_bytes(), _TextLoader) or {}
     except (yaml.YAMLError, RecursionError) as error:
         raise InputError(f"not valid YAML ({' '.join(str(error).split())})", path) from error
+    except InputError as error:
+        raise InputError(error.cause, path) from None
     if not isinstance(content, dict):
         raise InputError("must be lines of `setting: value`", path)
+    settings: dict[str, Any] = {}
+    for key, value in content.items():
+        if setting_key(key) in settings:
+            raise InputError(f"gives a setting twice: {key}", path)
+        settings[setting_key(key)] = value
+    return settings
 
-    settings = {key.strip().lower().replace("-", "_"): value for key, value in content.items()}
-    if document is not None and len(document.value) > len(settings):
-        raise InputError("gives a setting twice", path)
-    parent = settings.pop("extends", None)
-    own = {key: Setting(_checked(key, value, path), path) for key, value in settings.items()}
-    return lay_over(read_recipe(str(parent), path.parent, (*seen, path.resolve())) if parent else {}, own)
+
+def as_layer(settings: Mapping[str, Any], path: Path) -> Layer:
+    return {key: Setting(_checked(key, value, path), path) for key, value in settings.items()}
+
+
+def setting_key(spelling: str) -> str:
+    key = spelling.strip().lower().replace("-", "_")
+    return "model_name_or_path" if key == "encoder" else key
+
+
+def as_bool(text: str) -> bool:
+    if text.lower() not in _TRUTH:
+        raise argparse.ArgumentTypeError(f"must be true or false, not {text!r}")
+    return _TRUTH[text.lower()]
+
+
+class _TextLoader(yaml.BaseLoader):
+    def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
+        """YAML's own keeps the last of two equal keys, in silence."""
+        keys = Counter(key.value for key, _ in node.value if isinstance(key.value, str))
+        if repeated := [key for key, count in keys.items() if count > 1]:
+            raise InputError(f"gives a setting twice: {repeated[0]}")
+        return super().construct_mapping(node, deep)
 
 
 def _checked(key: str, value: Any, path: Path) -> Any:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     )
     from .prediction.labelling import label_recording, phase_at
     from .prediction.live.session import LiveSession
+    from .project import Project
     from .runtime.backends.optimize import optimize_for_inference
     from .timeline import Timeline
     from .training.finetune.builder import load_clip_dataset
@@ -32,6 +33,7 @@ __all__ = [
     "METRIC_PATH",
     "InputError",
     "LiveSession",
+    "Project",
     "Reporter",
     "SurgformerConfig",
     "SurgformerForVideoClassification",
@@ -56,6 +58,7 @@ METRIC_PATH = str(Path(__file__).parent / "evaluation" / "surgical_phase.py")
 
 _MODULE_OF = {
     "LiveSession": ".prediction.live.session",
+    "Project": ".project",
     "SurgformerConfig": ".model",
     "SurgformerForVideoClassification": ".model",
     "SurgformerMemoryConfig": ".model",

@@ -21,6 +21,8 @@ from .terminal import Terminal
 
 _COMMANDS = {
     "demo": "train and try a tiny model on synthetic videos, with no download",
+    "init": "start a project: a folder in which no command needs flags",
+    "status": "say where a project stands, and what to do next",
     "review": "label, correct and review recordings in the browser",
     "labels": "show what was understood from label files, or write them in another format",
     "prepare": "decode a data set's videos once, ahead of training",
@@ -30,6 +32,7 @@ _COMMANDS = {
     "live": "label a camera, a stream or a file as it plays",
     "score": "score any method's predictions against annotations",
     "clips": "cut one phase out of many operations",
+    "forget": "remove all that was computed from a case",
     "features": "write an encoder's features, for your own temporal model",
     "export": "save a model for ONNX Runtime or OpenVINO, to run without PyTorch",
     "convert": "turn the authors' checkpoint, or other weights, into a Hugging Face model",

@@ -3,38 +3,28 @@
 from collections.abc import Sequence
 
 from . import command_parser
+from .run_flags import DATA_FLAGS, add_help_all, read_settings, show_in_help
 
 _EPILOG = """\
 Give it the flags of the `surgformer train` command that will follow. It stores frames for
-Surgformer, or features for a memory model. `surgformer train --help-all` lists the other flags.
+Surgformer, or features for a memory model.
 
 example:
   surgformer prepare --recipe cholec80 --data_dir cholec80"""
 
 _MAIN_FLAGS = {
-    ("--recipe", "NAME_OR_YAML"): "a recipe's name, or a file of settings",
-    ("--data_dir", "DIR"): "the data set's folder, as it unpacks",
-    ("--dataset", "NAME"): "a public data set, whose phases and splits are known",
-    ("--phases", "NAME,..."): "or your own phases, in order",
-    ("--train_videos", "VIDEOS"): "names, numbers or ranges, such as 1-32",
-    ("--validation_videos", "VIDEOS"): "likewise",
-    ("--test_videos", "VIDEOS"): "likewise",
-    ("--image_size", "PIXELS"): "height and width of the stored frames",
-    ("--crop_margin", "BOOL"): "whether to cut the black margin from each",
-    ("--cache_dir", "DIR"): "where they are kept, if not in your home folder",
+    "--train_videos VIDEOS": "names, numbers or ranges, such as 1-32; likewise validation and test",
+    "--image_size PIXELS": "height and width of the stored frames",
 }
 
 
 def main(argv: Sequence[str]) -> None:
-    # This parser only shows the help, which then needs no torch.
     parser = command_parser("prepare", _EPILOG)
-    for (flag, metavar), purpose in _MAIN_FLAGS.items():
-        parser.add_argument(flag, metavar=metavar, help=purpose)
-    parser.parse_known_args(argv)
+    add_help_all(parser)
+    show_in_help(parser, DATA_FLAGS | _MAIN_FLAGS)
+    settings = read_settings(parser, argv, "surgformer prepare")
+    from ..training.recipe_files import MemorySettings
 
-    from ..training.recipe_files import MemorySettings, parse_settings
-
-    settings = parse_settings(argv, "surgformer prepare")
     if isinstance(settings, MemorySettings):
         from ..training.memory.trainer import MemoryTrainer
 

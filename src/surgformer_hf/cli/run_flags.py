@@ -34,9 +34,12 @@ def show_in_help(parser: argparse.ArgumentParser, flags: Mapping[str, str]) -> N
 def read_settings(
     parser: argparse.ArgumentParser, argv: Sequence[str], prog: str, added: Sequence[str] = ()
 ) -> "RunSettings | MemorySettings":
-    """From all flags that are not the parser's own."""
+    """From all flags that are not the parser's own, over the project's settings if there is one."""
     own, others = parser.parse_known_args(argv)
 
+    from ..project import find_project
     from ..training.recipe_files import parse_settings
 
-    return parse_settings([*others, *added, *["--help"] * own.help_all], prog)
+    flags = [*others, *added, *(["--help"] if own.help_all else [])]
+    project = find_project()
+    return project.run_settings(flags, prog) if project else parse_settings(flags, prog)

@@ -9,6 +9,7 @@ from .run_flags import DATA_FLAGS, add_help_all, read_settings, show_in_help
 
 _EPILOG = """\
 examples:
+  surgformer train    (in a project)
   surgformer train --recipe few-videos --data_dir ours --phases Access Repair --output_dir my-model
   surgformer train --recipe cholec80 --data_dir cholec80 --output_dir surgformer-cholec80"""
 

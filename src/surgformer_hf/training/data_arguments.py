@@ -49,8 +49,7 @@ class DataArguments:
     def preset(self) -> Preset:
         return find_preset(self.dataset, self.phases)
 
-    @property
-    def source(self) -> CaseSource:
+    def source(self, may_be_empty: bool = False) -> CaseSource:
         options = ReadOptions(
             "label",
             self.label_fps,
@@ -70,12 +69,13 @@ class DataArguments:
             joined_cases(self.case or ()),
             self.join_parts,
             frame_fps=self.frame_fps,
+            may_be_empty=may_be_empty,
         )
 
     def find(self, splits: tuple[str, ...] = SPLITS) -> dict[str, list[LabelledCase]]:
         given = {split: getattr(self, f"{split}_videos") for split in SPLITS}
         chosen = {split: self.preset.splits.get(split, "") if v is None else v for split, v in given.items()}
-        return find_splits(self.source, chosen, only=splits)
+        return find_splits(self.source(), chosen, only=splits)
 
     def find_asked(self, do_train: bool, do_eval: bool, do_predict: bool) -> dict[str, list[LabelledCase]]:
         """The splits that the `--do_` flags ask for, or without any, all that have videos."""

@@ -7,13 +7,14 @@ import re
 import types
 from collections.abc import Iterator, Sequence
 from dataclasses import MISSING, Field, fields
+from functools import reduce
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn, Union, get_args, get_origin, get_type_hints
 
 from ..errors import InputError
 from .data_arguments import DataArguments
 from .flags import FlagParser
 from .memory.arguments import MemoryArguments, MemoryRunArguments
-from .recipe_reading import RECIPES, Layer, Setting, as_bool, lay_over, read_recipe, setting_key
+from .recipe_reading import RECIPES, Layer, Setting, as_bool, lay_over, name_of_flag, read_recipe
 
 if TYPE_CHECKING:
     from .finetune.arguments import AugmentationArguments, ModelArguments
@@ -36,8 +37,9 @@ class MemorySettings(NamedTuple):
 
 
 class Defaults(NamedTuple):
-    """What a project adds to a command line: the recipe, unless a flag names one, and settings to lay over it."""
+    """What a project lays under the flags, from the lowest up. A flag may name another recipe."""
 
+    base: Layer
     recipe: Layer
     settings: Layer
 
@@ -50,9 +52,8 @@ class _Parser(FlagParser):
 def parse_settings(argv: Sequence[str], prog: str = "surgformer train", defaults: Defaults | None = None) -> Any:
     """`RunSettings`, or `MemorySettings` where the method is "memory"."""
     chosen, flags = _add_first_flags(_Parser(add_help=False)).parse_known_args(argv)
-    layers: Layer = defaults.recipe if defaults and not chosen.recipe else {}
-    for layer in (*map(read_recipe, chosen.recipe), defaults.settings if defaults else {}):
-        layers = lay_over(layers, layer)
+    base, recipe, settings = defaults or Defaults({}, {}, {})
+    layers = reduce(lay_over, [base, *(map(read_recipe, chosen.recipe) if chosen.recipe else [recipe]), settings])
     named = layers.pop("method", None)
     method = chosen.method or (named and named.value) or "clips"
     if method not in list(_METHODS):
@@ -62,7 +63,7 @@ def parse_settings(argv: Sequence[str], prog: str = "surgformer train", defaults
     for name, (_, file) in layers.items():
         if name not in known:
             raise InputError(_explain_unknown(name, repr(name), method), file)
-    layers = lay_over(layers, {}, {_name_of(flag) for flag in flags if flag.startswith("--")})
+    layers = lay_over(layers, {}, {name_of_flag(flag) for flag in flags if flag.startswith("--")})
     if method == "clips":
         layers = _suited_to_device(layers)
 
@@ -72,7 +73,7 @@ def parse_settings(argv: Sequence[str], prog: str = "surgformer train", defaults
     for name, setting in layers.items():
         _parse_setting(parser, name, setting, values)
     if unknown := parser.parse_known_args(flags, values)[1]:
-        raise InputError(_explain_unknown(_name_of(unknown[0]), unknown[0], method))
+        raise InputError(_explain_unknown(name_of_flag(unknown[0]), unknown[0], method))
     groups = [group(**{each.name: getattr(values, each.name) for each in _fields(group)}) for group in _groups(method)]
     return MemorySettings(*groups) if method == "memory" else RunSettings(*groups)
 
@@ -169,10 +170,6 @@ def _fields(group: type) -> list[Field[Any]]:
 
 def _names(method: str) -> list[str]:
     return [field.name for group in _groups(method) for field in _fields(group)]
-
-
-def _name_of(flag: str) -> str:
-    return setting_key(flag.lstrip("-").partition("=")[0])
 
 
 def _explain_unknown(name: str, spelling: str, method: str) -> str:

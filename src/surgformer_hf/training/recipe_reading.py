@@ -72,6 +72,10 @@ def setting_key(spelling: str) -> str:
     return "model_name_or_path" if key == "encoder" else key
 
 
+def name_of_flag(flag: str) -> str:
+    return setting_key(flag.lstrip("-").partition("=")[0])
+
+
 def as_bool(text: str) -> bool:
     if text.lower() not in _TRUTH:
         raise argparse.ArgumentTypeError(f"must be true or false, not {text!r}")

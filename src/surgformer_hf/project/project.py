@@ -48,7 +48,7 @@ class Project:
             raise MissingInputError(f"has no {FILE_NAME}; make it a project with `surgformer init`", self.folder)
         self._settings = settings = read_settings(path)
         self.videos, self.labels = settings.videos, settings.labels
-        self.smooth, self.operation = settings.smooth, settings.operation
+        self.smooth, self.table_file = settings.smooth, self.folder / TABLE_NAME
         self.model_dir, self.check_dir, self.predicted_dir = (self.folder / n for n in ("model", "check", "predicted"))
         self.data: DataArguments = parse_data_settings(lay_over(settings.recipe, settings.training))
         if settings.has_method_settings:
@@ -109,7 +109,7 @@ class Project:
         return find_cases(self.source)
 
     def case_table(self, cases: Cases) -> CaseTable:
-        return read_case_table(self.folder / TABLE_NAME, cases)
+        return read_case_table(self.table_file, cases)
 
     def trained_model(self) -> Path:
         """The model's folder, once it holds one."""

@@ -18,7 +18,7 @@ FILE_NAME = "surgformer.yaml"
 FORMAT_VERSION = 1
 DEFAULT_RECIPE = "few-videos"
 
-_OWN_KEYS = ("format_version", "videos", "labels", "recipe", "smooth", "operation", "joined")
+_OWN_KEYS = ("format_version", "videos", "labels", "recipe", "smooth", "joined")
 _SET_BY_THE_PROJECT = {
     "videos_dir": "call it `videos`",
     "labels_dir": "call it `labels`",
@@ -37,7 +37,6 @@ class ProjectSettings:
         recipe: The settings that the named recipe gives.
         training: Those that the file lays over it, with the project's folders and joined cases.
         smooth: Whether predictions use later frames too.
-        operation: A regular expression for the part of a name that the cases of one operation or surgeon share.
     """
 
     videos: Path
@@ -45,7 +44,6 @@ class ProjectSettings:
     recipe: Layer
     training: Layer
     smooth: bool
-    operation: str | None
 
     @property
     def has_method_settings(self) -> bool:
@@ -84,7 +82,7 @@ def read_settings(path: Path) -> ProjectSettings:
         raise InputError(f"smooth: {error}", path) from None
     if (recipe := text("recipe", DEFAULT_RECIPE)) not in RECIPES and not (folder / recipe).is_file():
         raise MissingInputError(f"recipe: {recipe} is no file, nor one of {', '.join(RECIPES)}", path)
-    return ProjectSettings(videos, labels, read_recipe(recipe, folder), own_layer | training, smooth, text("operation"))
+    return ProjectSettings(videos, labels, read_recipe(recipe, folder), own_layer | training, smooth)
 
 
 def _reject_misplaced_keys(settings: Mapping[str, Any], path: Path) -> None:

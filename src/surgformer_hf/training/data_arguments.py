@@ -43,6 +43,9 @@ class DataArguments:
     rename: list[str] | None = setting(None, "OLD=NEW for names in the annotations; OLD= leaves one out.")
     allow_overlaps: bool = setting(False, "Where segments overlap, let the later start win.")
     max_length_difference: float = setting(2.0, "Seconds by which labels and video may differ in length.")
+    allow_predictions: bool = setting(False, "Take a model's output among the labels as if a person had made it.")
+    operation: str | None = setting(None, "A regular expression for what the names of one operation's videos share.")
+    include_seen: bool = setting(False, "Also test on videos that the starting weights have seen, and mark the scores.")
     cache_dir: str | None = setting(None, "Where decoded frames and features are kept, if not in your home folder.")
 
     @property

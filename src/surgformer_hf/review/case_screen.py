@@ -1,59 +1,106 @@
 """What the case screen is sent."""
 
+from functools import lru_cache
 from typing import Any
 
+import msgspec
+import numpy as np
+
+from ..cases.case import Case
+from ..labels.saved.spans import SEEN, UNCHECKED, Labelling
 from ..labels.saved.store import Labels
-from ..results.catalogue import Entry
-from ..results.page.media import describe_parts, whole_seconds
+from ..labels.saved.versions import Version
+from ..prediction.guide.adviser import Advice, Adviser, Answer
+from ..results.page.media import describe_media
 from ..results.page.page_data import describe_phases, describe_prediction
-from ..storage.files import digest
-from ..timeline import runs_of
+from ..storage.identity import same_recording
+from ..timeline import UNLABELLED, runs_of
 from .workspace import Workspace
 
+_CERTAINTY_SAMPLES = 1000
 
-def describe_case(workspace: Workspace, entry: Entry) -> dict[str, Any]:
-    """It reads only the recording's header, so that a long one opens at once; `describe_media` then has the truth."""
+
+def describe_case(workspace: Workspace, case: Case) -> dict[str, Any]:
+    """It never scans the recording, so that a long one opens at once. Until `isMeasured`, lengths are the headers'."""
+    case.check()
     notes: list[str] = []
     prediction = reference = None
-    media = describe_media(workspace, entry, scan=False)
+    seconds, starts = case.known_seconds(), case.known_starts()
     try:
-        if entry.result and entry.result.is_of(entry.files):
-            timeline = entry.result.timeline(workspace.phases)
-            prediction = describe_prediction(timeline, entry.result.record["model"]["name"])
-            media["seconds"] = entry.result.seconds
+        if result := workspace.result(case):
+            timeline = result.timeline(workspace.phases)
+            prediction, seconds = describe_prediction(timeline, result.prediction), seconds or result.seconds
             if timeline.probabilities is None:
-                notes.append(f"{entry.result.name}.csv is missing or was edited, so no confidence is shown.")
-        elif entry.result:
-            notes.append(f"{entry.result.path.name} is the result of another recording of this name, and is not shown.")
+                notes.append(f"{result.name}.csv is missing or was edited, so no confidence is shown.")
+        elif problem := workspace.result_problem(case):
+            notes.append(problem)
     except (ValueError, OSError) as error:
         notes.append(f"The prediction is not shown. {error}")
-    with workspace.lock:
-        labels = workspace.labels(entry).load()
-        try:
-            found = workspace.reference(entry)
-            reference = found and runs_of(found.timeline.phase_ids)
-        except (ValueError, OSError) as error:
-            notes.append(f"The annotation is not shown. {error}")
-    return media | {
-        "name": entry.name,
-        "key": digest(workspace.folder.path.resolve(), entry.name),
+    if workspace.references:
+        workspace.references.refresh()
+        annotated = workspace.references.read(case)
+        if annotated.spans:
+            reference = runs_of(annotated.timeline(workspace.phases).phase_ids)
+        elif annotated.hold:
+            notes.append(f"The annotation is not shown. {annotated.hold}")
+    workspace.labels.refresh()
+    return describe_media(case, seconds, starts) | {
+        "isMeasured": bool(seconds and starts),
+        "name": case.name,
+        "key": workspace.draft_key(case),
+        "recording": case.identity(wait=False),
         "phases": describe_phases(workspace.phases),
         "prediction": prediction,
         "reference": reference,
-        "labels": describe_labels(labels),
+        "labels": describe_labels(workspace.labels.read(case)),
         "notes": notes,
     }
 
 
-def describe_media(workspace: Workspace, entry: Entry, scan: bool) -> dict[str, Any]:
-    pictures = workspace.pictures(entry.files)
-    case = pictures.scan() if scan else pictures.scanned
-    parts = describe_parts(entry.files, case)
-    if case is None and not all(part["length"] for part in parts):
-        return describe_media(workspace, entry, scan=True)
-    return {"parts": parts, "seconds": case.seconds if case else whole_seconds(parts)}
-
-
 def describe_labels(labels: Labels) -> dict[str, Any]:
-    described = {key: getattr(labels, key) for key in ("spans", "checked", "revision", "editor", "hold", "note")}
-    return described | {"canTakeOver": labels.can_take_over}
+    return msgspec.to_builtins(labels.labelling) | {
+        "revision": labels.revision,
+        "editor": labels.editor,
+        "hold": labels.hold,
+        "note": labels.note,
+        "canTakeOver": labels.can_take_over,
+        "isForAnother": labels.is_for_another,
+    }
+
+
+def describe_version(version: Version, recording: str) -> dict[str, Any]:
+    return msgspec.to_builtins(version.labelling) | {
+        "number": version.number,
+        "saved": version.saved,
+        "action": version.action,
+        "isForAnother": not same_recording(version.recording, recording),
+    }
+
+
+def describe_advice(adviser: Adviser, labelling: Labelling, phases: tuple[str, ...]) -> dict[str, Any]:
+    """What follows from a person's answers and edits, and which second to ask about next."""
+    answers = [Answer(second, None) for second in labelling.skipped if second < adviser.seconds]
+    fixed = []
+    for start, end, phase, source in labelling.spans:
+        phase_id = phases.index(phase) if phase else UNLABELLED
+        if source == SEEN and phase and labelling.guided:
+            answers += [Answer(second, phase_id) for second in range(start, min(end, adviser.seconds))]
+        elif source != UNCHECKED:
+            fixed.append((start, end, phase_id))
+    advice = adviser.advise(answers, fixed)
+    step = adviser.seconds // _CERTAINTY_SAMPLES + 1
+    return {
+        "runs": runs_of(advice.phase_ids),
+        "moved": [run[:2] for run in runs_of(advice.phase_ids != _unaided(adviser).phase_ids) if run.value],
+        "overruled": advice.doubted,
+        "certainty": {"step": step, "percents": np.round(100 * advice.confidence[::step]).astype(int).tolist()},
+        "expectedAccuracy": advice.expected_accuracy,
+        "question": advice.question,
+        "boundaryQuestion": advice.boundary_question,
+        "basis": adviser.basis,
+    }
+
+
+@lru_cache(maxsize=2)
+def _unaided(adviser: Adviser) -> Advice:
+    return adviser.advise([])

@@ -3,9 +3,10 @@
 import threading
 from collections.abc import Iterator
 from functools import lru_cache
-from pathlib import Path
 
+from ..cases.case import Case
 from ..cases.joined_video import JoinedVideo
+from ..cases.pictures import PictureFolder
 from ..errors import MissingInputError
 from ..model.video_decoding import Frame
 from ..results.page.media import as_jpeg
@@ -15,34 +16,30 @@ _LARGEST, _QUALITY = (1280, 1280), 85
 _READ_ON_SECONDS = 6
 
 
-class Pictures:
+class Stills:
     """They are the very frames that the model sees. The first reads through the files once, decoding nothing."""
 
-    def __init__(self, files: tuple[Path, ...]) -> None:
-        self._files = files
-        self._case: JoinedVideo | None = None
+    def __init__(self, case: Case) -> None:
+        self._case = case
+        self._recording: JoinedVideo | PictureFolder | None = None
         self._lock = threading.RLock()
         self._frames: Iterator[Frame] | None = None
         self._next_second = 0
         self.at = lru_cache(maxsize=200)(self._decode)
 
-    @property
-    def scanned(self) -> JoinedVideo | None:
-        return self._case
-
-    def scan(self) -> JoinedVideo:
+    def open(self) -> JoinedVideo | PictureFolder:
         with self._lock:
-            self._case = self._case or JoinedVideo(self._files)
-            return self._case
+            self._recording = self._recording or self._case.open()
+            return self._recording
 
     def _decode(self, second: int) -> bytes:
-        case = self.scan()
-        if not 0 <= second < case.seconds:
-            raise MissingInputError(f"has no picture at {second} s", self._files[0])
+        recording = self.open()
+        if not 0 <= second < recording.seconds:
+            raise MissingInputError(f"has no picture at {second} s", self._case.files[0])
         with self._lock:
             frames, self._frames = self._frames, None  # A reader that has failed is not used again.
             if frames is None or not 0 <= second - self._next_second <= _READ_ON_SECONDS:
-                frames, self._next_second = case.frames_at(range(second, case.seconds)), second
+                frames, self._next_second = recording.frames_at(range(second, recording.seconds)), second
             for _ in range(second - self._next_second + 1):
                 frame = next(frames)
             self._frames, self._next_second = frames, second + 1

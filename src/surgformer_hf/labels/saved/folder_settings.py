@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from ...errors import InputError, explain_writing
 from ...storage.files import read_versioned_json, write_json
-from .store import HIDDEN_FOLDER
+from .versions import HIDDEN_FOLDER
 
 FORMAT_VERSION = 1
 

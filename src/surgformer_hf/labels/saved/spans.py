@@ -1,16 +1,22 @@
-"""A case's labels as the app keeps them: stretches that cover the recording, each with who decided its phase."""
+"""A case's labels as the app keeps them: stretches that cover the recording, each with where its phase came from."""
 
-import csv
-import io
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import msgspec
 
 from ...errors import InputError
-from ...model.video_index import MAX_SECONDS
 from ...timeline import UNLABELLED, Timeline, runs_of
-from ..formats.own import as_text
+from ..formats.own import as_table, as_text
 
-UNCHECKED, SET, ACCEPTED, IMPORTED = SOURCES = ("unchecked", "set", "accepted", "imported")
+UNCHECKED, SEEN, SET, INFERRED, ACCEPTED, IMPORTED = SOURCES = (
+    "unchecked",
+    "seen",
+    "set",
+    "inferred",
+    "accepted",
+    "imported",
+)
 
 
 class Span(NamedTuple):
@@ -21,33 +27,61 @@ class Span(NamedTuple):
     source: str
 
 
-def parse_spans(rows: Any, phases: Sequence[str]) -> list[Span]:
-    """Check what a page sent."""
-    if not isinstance(rows, list) or not rows or not all(isinstance(row, list) and len(row) == 4 for row in rows):
-        raise InputError("labels must be a list of rows: start, end, phase and source")
-    spans = [Span(*row) for row in rows]
-    for position, span in zip([0, *(span.end for span in spans)], spans, strict=False):
-        if not (type(span.start) is type(span.end) is int and position == span.start < span.end <= MAX_SECONDS + 1):
-            raise InputError(f"rows must follow each other from 0 in whole seconds, and {list(span)} does not")
-        if span.source not in SOURCES or span.phase not in ([None] if span.source == UNCHECKED else [None, *phases]):
-            raise InputError(f"{list(span)} has an unknown source, or a phase that it cannot have")
-    return spans
+class Labelling(msgspec.Struct, frozen=True):
+    """All that a person has done to one case. Only the spans reach its table.
+
+    Attributes:
+        rest: The stretches that marking the case as checked filled in, and that unmarking empties again.
+        guided: Whether a question was answered, so that the guide fills in what is unchecked.
+        skipped: The seconds at which the answer was "I can't tell".
+    """
+
+    spans: tuple[Span, ...] = ()
+    checked: bool = False
+    rest: tuple[tuple[int, int], ...] = ()
+    guided: bool = False
+    skipped: tuple[int, ...] = ()
+
+    @property
+    def seconds(self) -> int:
+        return self.spans[-1].end if self.spans else 0
+
+    @property
+    def phases(self) -> set[str]:
+        return {span.phase for span in self.spans if span.phase}
+
+    def check(self, phases: Collection[str], most_seconds: int) -> None:
+        """Refuse what a page cannot have sent."""
+        if not self.spans:
+            raise InputError("labels must be a list of rows: start, end, phase and source")
+        for position, span in zip([0, *(span.end for span in self.spans)], self.spans, strict=False):
+            if not position == span.start < span.end <= most_seconds:
+                raise InputError(f"rows must follow each other from 0 in whole seconds, and {list(span)} does not")
+            if span.source not in SOURCES or (span.phase is not None and span.source == UNCHECKED):
+                raise InputError(f"{list(span)} has an unknown source, or a phase that it cannot have")
+            if span.phase is not None and span.phase not in phases:
+                raise InputError(f"“{span.phase}” is not among the phases that the app was started with")
+        if self.checked and not self.phases:
+            raise InputError("a case without labels cannot be marked as checked")
 
 
-def imported_spans(timeline: Timeline) -> list[Span]:
-    return [
+def imported_spans(timeline: Timeline) -> tuple[Span, ...]:
+    return tuple(
         Span(start, end, None, UNCHECKED)
-        if id_ == UNLABELLED
-        else Span(start, end, timeline.phase_names[id_], IMPORTED)
-        for start, end, id_ in runs_of(timeline.phase_ids)
-    ]
+        if phase_id == UNLABELLED
+        else Span(start, end, timeline.phase_names[phase_id], IMPORTED)
+        for start, end, phase_id in runs_of(timeline.phase_ids)
+    )
 
 
-def as_csv(spans: Sequence[Span]) -> bytes | None:
-    """The table that `train` and `score` read; None if nothing is labelled, since they refuse such a table."""
-    if not any(span.phase for span in spans):
-        return None
-    text = io.StringIO()
+def fitted(spans: Sequence[Span], seconds: int) -> tuple[Span, ...]:
+    """Cut or padded to a recording's length."""
+    kept = tuple(span._replace(end=min(span.end, seconds)) for span in spans if span.start < seconds)
+    end = kept[-1].end if kept else 0
+    return kept if end == seconds else (*kept, Span(end, seconds, None, UNCHECKED))
+
+
+def as_csv(spans: Sequence[Span]) -> bytes:
+    """The table that `train` and `score` read."""
     rows = ((start, end, as_text(phase or ""), source) for start, end, phase, source in spans)
-    csv.writer(text, lineterminator="\n").writerows([Span._fields, *rows])
-    return text.getvalue().encode()
+    return as_table(Span._fields, rows).encode()

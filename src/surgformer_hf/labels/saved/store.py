@@ -5,26 +5,31 @@ vouches for the table by its checksum. A table that no version vouches for is so
 replaced until a person has agreed and a copy has been put aside. Files of other names are never touched.
 """
 
-import hashlib
 import shutil
 import tempfile
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal
+
+import msgspec
+import numpy as np
 
 from ...errors import InputError, explain_writing
 from ...storage.files import digest, flush_to_disk
+from ...storage.identity import same_recording
 from ...storage.output_folder import OutputFolder
-from ...timeline import UNLABELLED
+from ...timeline import UNLABELLED, Timeline
 from ..annotations import Annotation
-from .foreign import stamp_of
-from .spans import UNCHECKED, Span, as_csv, imported_spans
-from .versions import Version, Versions
+from ..names import name_key
+from .spans import ACCEPTED, INFERRED, Labelling, Span, as_csv, fitted, imported_spans
+from .versions import HIDDEN_FOLDER, Version, Versions, checksum
 
-HIDDEN_FOLDER = ".review"
 LENGTH_SLACK = 2
 """The seconds by which labels may fall short of a recording and still cover it."""
+
+LabelState = Literal["none", "in progress", "checked"]
 
 
 class ConflictError(InputError):
@@ -33,98 +38,150 @@ class ConflictError(InputError):
 
 @dataclass(frozen=True)
 class Labels:
-    spans: list[Span] = field(default_factory=list)
-    checked: bool = False
+    """A case's labels as they stand in the folder.
+
+    Attributes:
+        revision: Changes whenever they do.
+        editor: The page that saved them.
+        hold: Why they may not be edited as they stand.
+        can_take_over: Whether a person's agreement lifts the hold.
+        is_for_another: Whether they were made for another recording of the case's name.
+    """
+
+    labelling: Labelling = field(default_factory=Labelling)
     revision: str = ""
-    """Changes whenever they do."""
     editor: str | None = None
     hold: str | None = None
-    """Why they may not be edited as they stand."""
     can_take_over: bool = False
-    """Whether a person's agreement lifts the hold."""
+    is_for_another: bool = False
     note: str | None = None
 
+    @property
+    def spans(self) -> tuple[Span, ...]:
+        """Those that are about this recording."""
+        return () if self.is_for_another else self.labelling.spans
 
-class CaseLabels:
-    """
+    @property
+    def state(self) -> LabelState:
+        if not self.labelled_seconds:
+            return "none"
+        return "checked" if self.labelling.checked else "in progress"
+
+    @property
+    def labelled_seconds(self) -> int:
+        return sum(span.end - span.start for span in self.spans if span.phase)
+
+    @property
+    def inferred_seconds(self) -> int:
+        """The labelled seconds whose phase no person gave: they were inferred from answers, or accepted."""
+        return sum(span.end - span.start for span in self.spans if span.phase and span.source in (INFERRED, ACCEPTED))
+
+    def timeline(self, phases: Sequence[str]) -> Timeline:
+        id_of = {name_key(phase): index for index, phase in enumerate(phases)}
+        phase_ids = np.full(self.spans[-1].end if self.spans else 0, UNLABELLED)
+        for start, end, phase, _ in self.spans:
+            if phase and name_key(phase) not in id_of:
+                raise InputError(f"the labels have the phase {phase!r}, which is not among {list(phases)}")
+            if phase:
+                phase_ids[start:end] = id_of[name_key(phase)]
+        return Timeline(phase_ids, tuple(phases))
+
+
+class SavedLabels:
+    """The labels that are kept under one name. Only the methods that write need `folder` to have been entered.
+
     Args:
-        find_foreign: Reads the case's labels from the folder's files, passing over the one that it is given.
-        recording: The recording's identity. Without it, a change of recording goes unseen and nothing can be saved.
+        phases: Those that the labels may have; None for any.
+        foreign: The case's labels from files that the app did not write, or why they cannot be read.
+        recording: Gives the recording's identity, which costs a read of it.
     """
 
     def __init__(
         self,
         folder: OutputFolder,
         name: str,
-        phases: Sequence[str],
-        find_foreign: Callable[[Path | None], Annotation | None],
-        recording: str = "",
+        phases: Sequence[str] | None,
+        foreign: Annotation | Exception | None,
+        recording: Callable[[], str],
     ) -> None:
-        self.versions = Versions(folder.path / HIDDEN_FOLDER / "versions" / name)
+        self.versions = Versions(folder.path, name)
         self._folder, self._name, self._path = folder, f"{name}.csv", folder.path / f"{name}.csv"
-        self._phases, self._find_foreign, self._recording = phases, find_foreign, recording
+        self._phases, self._foreign, self._recording = phases, foreign, recording
 
     def load(self) -> Labels:
         table, version = self._on_disk()
         own = self._own(version) if version else Labels()
-        try:
-            foreign = self._find_foreign(self._path if version else None)
-        except (ValueError, OSError) as error:
-            return replace(own, note=str(error)) if table and version else self._unreadable(str(error))
-        if foreign and table and version:
-            return replace(own, note=f"{foreign.path.name} has labels for this case too. {self._name} is what counts.")
-        if foreign:
-            return self._foreign(foreign, table)
-        return self._unreadable(f"{self._name} has no labels for this case.") if table and not version else own
+        if isinstance(self._foreign, Exception):
+            return replace(own, note=str(self._foreign)) if table and version else _unreadable(str(self._foreign))
+        if self._foreign and table and version:
+            note = f"{self._foreign.path.name} has labels for this case too. {self._name} is what counts."
+            return replace(own, note=note)
+        if self._foreign:
+            return self._imported(self._foreign, table)
+        return _unreadable(f"{self._name} has no labels for this case.") if table and not version else own
 
-    def save(self, spans: list[Span], checked: bool, revision: str, editor: str) -> str:
+    def save(self, labelling: Labelling, revision: str, editor: str, action: str = "") -> str:
         """Returns the new revision. A page may follow its own last save, whose answer it may never have had."""
         current = self.load()
         if current.hold or (revision != current.revision and editor != current.editor):
             raise ConflictError("These labels were changed in another tab or on disk.")
-        return self._write(spans, checked, editor)
+        return self._write(labelling, editor, action)
 
-    def take_over(self, revision: str, seconds: int) -> Path | None:
-        """Make held labels editable. If a file has to give way for that, returns where it is kept from now on."""
+    def put_aside(self, labelling: Labelling, editor: str, recording: str | None) -> None:
+        """Keep labels that are about to give way to others as a version, leaving the table as it is."""
+        version = self._version(labelling, editor, "Put aside for the other labels", None)
+        with explain_writing(self._folder.path):
+            self.versions.write(
+                msgspec.structs.replace(version, is_aside=True, recording=recording or version.recording)
+            )
+
+    def take_over(self, revision: str, seconds: int, instead: Labelling | None = None) -> Path | None:
+        """Make held labels editable, or put others in their place. Returns where a file that gave way is kept."""
         current = self.load()
-        if current.revision != revision or not current.can_take_over:
+        if current.revision != revision or not (current.can_take_over or (current.hold and instead)):
             raise ConflictError("These labels were changed in another tab or on disk.")
-        kept = self._put_aside() if self._path.exists() else None
-        spans = [span._replace(end=min(span.end, seconds)) for span in current.spans if span.start < seconds]
-        if (end := spans[-1].end if spans else 0) < seconds:
-            spans.append(Span(end, seconds, None, UNCHECKED))
-        self._write(spans, current.checked and end >= seconds - LENGTH_SLACK, "")
+        kept = self._keep_original() if self._path.exists() else None
+        labelling = instead or current.labelling
+        is_checked = labelling.checked and labelling.seconds >= seconds - LENGTH_SLACK
+        labelling = msgspec.structs.replace(labelling, spans=fitted(labelling.spans, seconds), checked=is_checked)
+        self._write(labelling, "", "Replaced the labels that were there" if instead else "Took over a label file")
         return kept
 
+    def complete_identity(self) -> None:
+        """Labels that know their recording only by its sample get its whole identity, if that is known by now."""
+        _, version = self._on_disk()
+        recording = self._recording()
+        if version and len(recording) > len(version.recording) and same_recording(version.recording, recording):
+            with explain_writing(self._folder.path):
+                self.versions.write(msgspec.structs.replace(version, recording=recording))
+
     def _on_disk(self) -> tuple[str | None, Version | None]:
-        """The CSV's checksum, and the version that vouches for it: after a kill between the writes, not the last."""
-        table = _checksum(self._path.read_bytes() if self._path.is_file() else None)
-        return table, next((version for version in self.versions.newest_first() if version.table == table), None)
+        table = checksum(self._path.read_bytes()) if self._path.is_file() else None
+        return table, self.versions.vouching_for(table)
 
     def _own(self, version: Version) -> Labels:
-        revision = digest(version.number, version.table)
-        if unknown := {span.phase for span in version.spans} - {None, *self._phases}:
-            hold = f"{self._name} has the phase “{unknown.pop()}”. Start the app again with it among the phases."
+        revision, labelling = digest(version.number, version.table), version.labelling
+        if self._phases is not None and (unknown := labelling.phases - set(self._phases)):
+            hold = f"{self._name} has the phase “{min(unknown)}”. Start the app again with it among the phases."
             return Labels(revision=revision, hold=hold)
-        if version.table and self._recording not in ("", version.recording):
-            hold = f"{self._name} was made for another recording of this name. Check that it fits before you edit it."
-            return Labels(version.spans, False, revision, hold=hold, can_take_over=True)
-        return Labels(version.spans, version.checked, revision, version.editor)
+        if same_recording(version.recording, self._recording()):
+            return Labels(labelling, revision, version.editor)
+        if not labelling.phases:
+            return Labels(revision=revision)
+        hold = f"{self._name} was made for another recording of this name. Check that it fits before you edit it."
+        return Labels(Labelling(labelling.spans), revision, hold=hold, can_take_over=True, is_for_another=True)
 
-    def _foreign(self, annotation: Annotation, table: str | None) -> Labels:
-        path, timeline = annotation.path, annotation.timeline
+    def _imported(self, annotation: Annotation, table: str | None) -> Labels:
+        path, spans = annotation.path, imported_spans(annotation.timeline)
         hold = (
             f"These labels come from {path.name}, written or changed outside this app. "
             f"Edits go to {self._name}, in whole seconds, which then counts in its place. "
             + (f"Today's {self._name} is kept in {HIDDEN_FOLDER}/originals." if table else "The file is left as it is.")
         )
-        is_whole = bool((timeline.phase_ids != UNLABELLED).all())
-        return Labels(imported_spans(timeline), is_whole, digest(path, stamp_of(path), table), None, hold, True)
+        labelling = Labelling(spans, checked=all(span.phase for span in spans))
+        return Labels(labelling, digest(path.name, spans, table), hold=hold, can_take_over=True)
 
-    def _unreadable(self, cause: str) -> Labels:
-        return Labels(revision=digest(cause), hold=f"The labels cannot be shown or edited. {cause}")
-
-    def _put_aside(self) -> Path:
+    def _keep_original(self) -> Path:
         originals = self._folder.path / HIDDEN_FOLDER / "originals"
         with explain_writing(self._folder.path):
             originals.mkdir(parents=True, exist_ok=True)
@@ -133,30 +190,43 @@ class CaseLabels:
             flush_to_disk(kept)
         return kept
 
-    def _write(self, spans: list[Span], checked: bool, editor: str) -> str:
-        table, number = as_csv(spans), self.versions.next_number()
-        version = Version(spans, checked, editor, self._recording, _checksum(table), int(time.time()), number)
+    def _version(self, labelling: Labelling, editor: str, action: str, table: bytes | None) -> Version:
+        return Version(
+            number=self.versions.next_number(),
+            labelling=labelling,
+            editor=editor,
+            action=action,
+            recording=self._recording(),
+            table=None if table is None else checksum(table),
+            saved=int(time.time()),
+        )
+
+    def _write(self, labelling: Labelling, editor: str, action: str) -> str:
+        # A case without labels has no table, unless one is needed to keep another file from counting again.
+        hides_a_file = self._foreign is not None and getattr(self._foreign, "path", None) != self._path
+        table = as_csv(labelling.spans) if labelling.phases or hides_a_file else None
+        version = self._version(labelling, editor, action, table)
         with explain_writing(self._folder.path):
-            record = self.versions.add(version)
+            record = self.versions.write(version)
             try:
-                self._publish(table)
+                self._publish(table, version.recording)
             except BaseException:
                 record.unlink()
                 raise
             self.versions.thin()
-        return digest(number, version.table)
+        return digest(version.number, version.table)
 
-    def _publish(self, table: bytes | None) -> None:
+    def _publish(self, table: bytes | None, recording: str) -> None:
         # What lies there is vouched for by a version or has been put aside, even if the folder's ledger is lost.
-        if not self._folder.owns(self._name, self._recording):
-            self._folder.adopt([self._name], self._recording)
+        if not self._folder.owns(self._name, recording):
+            self._folder.adopt([self._name], recording)
         if table is None:
-            self._folder.remove([self._name], self._recording)
+            self._folder.remove([self._name], recording)
             return
-        with self._folder.writing(self._recording) as draft:
+        with self._folder.writing(recording) as draft:
             (draft / self._name).parent.mkdir(parents=True, exist_ok=True)
             (draft / self._name).write_bytes(table)
 
 
-def _checksum(table: bytes | None) -> str | None:
-    return None if table is None else hashlib.sha256(table).hexdigest()[:32]
+def _unreadable(cause: str) -> Labels:
+    return Labels(revision=digest(cause), hold=f"The labels cannot be shown or edited. {cause}")

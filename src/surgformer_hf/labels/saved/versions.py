@@ -1,36 +1,46 @@
 """Every saved state of a case's labels, as numbered files in the labels' hidden folder."""
 
+import hashlib
 import json
-import warnings
+import os
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
+
+from ... import progress
 from ...errors import InputError
 from ...storage.files import digest, read_versioned_json, write_text
-from .spans import Span
+from .spans import ACCEPTED, Labelling
 
-FORMAT_VERSION = 1
+HIDDEN_FOLDER = ".review"
+FORMAT_VERSION = 2
 
 # A version a key press would fill a disk, so older ones are thinned to each page's last in every ten minutes.
 _RECENT, _PERIOD_SECONDS = 100, 600
 
 
-@dataclass(frozen=True)
-class Version:
-    spans: list[Span]
-    checked: bool
-    editor: str
-    """The page that saved it."""
-    recording: str
-    """The identity of the recording that was labelled."""
-    table: str | None
-    """The checksum of the CSV that goes with it, if there is one."""
-    saved: int
-    """Unix time."""
+class Version(msgspec.Struct, frozen=True, kw_only=True):
+    """
+    Attributes:
+        editor: The page that saved it.
+        action: What that page had just done, in its own words.
+        recording: The identity of the recording that was labelled.
+        table: The checksum of the CSV that goes with it, if there is one.
+        is_aside: Whether it gave way to other labels before it was ever the table's.
+        saved: Unix time.
+    """
+
     number: int
+    labelling: Labelling
+    editor: str
+    action: str = ""
+    recording: str
+    table: str | None
+    is_aside: bool = False
+    saved: int
 
 
 class _File(NamedTuple):
@@ -41,26 +51,37 @@ class _File(NamedTuple):
 
 
 class Versions:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    """Those of the table `NAME.csv` in a labels' folder."""
+
+    def __init__(self, labels: Path, name: str) -> None:
+        self._folder = labels / HIDDEN_FOLDER / "versions" / name
 
     def newest_first(self) -> Iterator[Version]:
         for number, _, path in reversed(self._files()):
             try:
-                record = read_versioned_json(path, FORMAT_VERSION)
-                del record["format_version"]
-                record.update(spans=[Span(*span) for span in record["spans"]], number=number)
-                yield Version(**record)
-            except (InputError, KeyError, TypeError) as error:
+                yield _read(path, number)
+            except FileNotFoundError:
+                continue  # The app thinned it out while another command was reading.
+            except (InputError, msgspec.ValidationError) as error:
                 # Without it the CSV is someone else's file, which is shown and kept.
-                warnings.warn(f"{path}: cannot be read, and is passed over ({error})", stacklevel=2)
+                progress.note(f"{path}: cannot be read, and is passed over ({error})")
+
+    def vouching_for(self, table: str | None) -> Version | None:
+        """The version that goes with a table of that checksum: after a kill between the two writes, not the last."""
+        return next((each for each in self.newest_first() if each.table == table and not each.is_aside), None)
 
     def next_number(self) -> int:
         return max((number for number, _, _ in self._files()), default=0) + 1
 
-    def add(self, version: Version) -> Path:
-        path = self.folder / f"{version.number:06}-{digest(version.editor, version.saved // _PERIOD_SECONDS)}.json"
-        write_text(path, json.dumps({"format_version": FORMAT_VERSION, **vars(version)}) + "\n")
+    def write(self, version: Version) -> Path:
+        """A version whose number is taken replaces that one."""
+        # One that was put aside is a sitting of its own, and so is never thinned out.
+        sitting = (
+            digest(version.number) if version.is_aside else digest(version.editor, version.saved // _PERIOD_SECONDS)
+        )
+        taken = {number: path for number, _, path in self._files()}
+        path = taken.get(version.number, self._folder / f"{version.number:06}-{sitting}.json")
+        write_text(path, json.dumps({"format_version": FORMAT_VERSION, **msgspec.to_builtins(version)}) + "\n")
         return path
 
     def thin(self) -> None:
@@ -69,5 +90,35 @@ class Versions:
                 file.path.unlink()
 
     def _files(self) -> list[_File]:
-        named = ((path.stem.split("-", 1), path) for path in self.folder.glob("*-*.json"))
+        named = ((path.stem.split("-", 1), path) for path in self._folder.glob("*-*.json"))
         return sorted(_File(int(number), sitting, path) for (number, sitting), path in named if number.isdecimal())
+
+
+def version_of(labels: Path, table: Path) -> Version | None:
+    """The version that goes with a file in a labels' folder; None if the app did not write the file as it is now."""
+    if table.suffix != ".csv" or not (labels / HIDDEN_FOLDER).is_dir():
+        return None
+    name = table.relative_to(labels).as_posix().removesuffix(".csv")
+    return Versions(labels, name).vouching_for(checksum(table.read_bytes()))
+
+
+def saved_names(labels: Path) -> list[str]:
+    """The names under which the app has saved labels in a folder."""
+    root = labels / HIDDEN_FOLDER / "versions"
+    return sorted(Path(folder).relative_to(root).as_posix() for folder, _, files in os.walk(root) if files)
+
+
+def checksum(table: bytes) -> str:
+    return hashlib.sha256(table).hexdigest()[:32]
+
+
+def _read(path: Path, number: int) -> Version:
+    record = read_versioned_json(path, FORMAT_VERSION) | {"number": number}
+    if record["format_version"] == 1:
+        labelling = msgspec.convert(record, Labelling)
+        # That format does not say which seconds were accepted by the marking itself, so it is taken to be all.
+        rest = tuple(
+            (span.start, span.end) for span in labelling.spans if span.source == ACCEPTED and labelling.checked
+        )
+        record["labelling"] = msgspec.structs.replace(labelling, rest=rest)
+    return msgspec.convert(record, Version)

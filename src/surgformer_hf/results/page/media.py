@@ -2,22 +2,22 @@
 
 import io
 import math
-from collections.abc import Sequence
 from fractions import Fraction
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from PIL import Image
 
-from ...cases.joined_video import JoinedVideo
+from ...cases.case import Case
 from ...model.video_decoding import Frame
-from ...model.video_index import check_limits, open_video
+from ...model.video_index import MAX_SECONDS, open_video
 
 STATIC_FOLDER = Path(__file__).with_name("static")
 
 # By FFmpeg's names. A browser is asked about these, and is not even offered the others.
 _CONTAINERS = {"mov": "video/mp4", "matroska": "video/x-matroska"}
+_WEBM_CODECS = ("vp8", "vp9", "av1")
 _CODECS = {
     "h264": "avc1.640028",
     "hevc": "hvc1.1.6.L93.B0",
@@ -38,6 +38,8 @@ class Header(NamedTuple):
     form: str
     pixel_aspect: Fraction
     """A pixel's width over its height, which in standard definition is not 1."""
+    file_length: float
+    """That of all its streams together, which is the one that a browser reports."""
 
 
 def read_header(path: Path) -> Header:
@@ -46,39 +48,44 @@ def read_header(path: Path) -> Header:
         container, codec = stream.container.format.name.split(",")[0], stream.codec_context.codec.canonical_name
         pixel_aspect = stream.sample_aspect_ratio or Fraction(1)
         origin = float((stream.start_time or 0) * stream.time_base)
+        file_length = (stream.container.duration or 0) / 1e6
         if stream.duration is not None:
             length = float(stream.duration * stream.time_base)
         else:  # Matroska gives the time at which it ends, and a recorder that was switched off not even that.
-            length = max((stream.container.duration or 0) / 1e6 - origin, 0)
-    is_known = container in _CONTAINERS and codec in _CODECS
-    media_type = f'{_CONTAINERS[container]}; codecs="{_CODECS[codec]}"' if is_known else None
+            length = max(file_length - origin, 0)
+    media_type = None
+    if container in _CONTAINERS and codec in _CODECS:
+        # FFmpeg has one name for WebM and Matroska, and Safari plays only the first.
+        is_webm = container == "matroska" and codec in _WEBM_CODECS
+        media_type = f'{"video/webm" if is_webm else _CONTAINERS[container]}; codecs="{_CODECS[codec]}"'
     form = f"{_USUAL_NAMES.get(codec, codec.upper())} in {path.suffix[1:].upper()}"
-    return Header(length, max(origin, 0), media_type, form, pixel_aspect)
+    return Header(length, max(origin, 0), media_type, form, pixel_aspect, file_length)
 
 
-def describe_parts(files: Sequence[Path], case: JoinedVideo | None = None) -> list[dict[str, Any]]:
-    """Each file for the page's player. Their lengths are exact with `case`, and otherwise the headers'."""
-    headers = [read_header(path) for path in files]
-    lengths = [part.duration for part in case.parts] if case else [header.length for header in headers]
-    check_limits(files[0], sum(lengths), 0, 0)
-    return [
+def describe_media(case: Case, seconds: int | None, starts: list[float] | None) -> dict[str, Any]:
+    """A case's files for the page's player. Where its length or their starts are not given, the headers stand in."""
+    if case.is_pictures:
+        part = {"file": case.files[0].name, "start": 0, "length": seconds, "form": "Pictures", "pixelAspect": 1}
+        return {"seconds": seconds, "parts": [part | {"isPictures": True}]}
+    headers = [read_header(path) for path in case.files]
+    *declared_starts, declared_end = accumulate([0.0, *(header.length for header in headers)])
+    seconds = seconds or min(max(math.ceil(declared_end - 1e-3), 1), MAX_SECONDS)
+    stretches = pairwise([*(starts or declared_starts), seconds])
+    parts = [
         {
             "file": path.name,
             "size": path.stat().st_size,
             "start": round(start, 6),
-            "length": length,
+            "length": round(end - start, 6),
             "origin": header.origin,
             "type": header.media_type,
             "form": header.form,
             "pixelAspect": float(header.pixel_aspect),
+            "declaredLengths": [header.length, header.file_length],
         }
-        for path, header, length, start in zip(files, headers, lengths, accumulate([0.0, *lengths]), strict=False)
+        for path, header, (start, end) in zip(case.files, headers, stretches, strict=True)
     ]
-
-
-def whole_seconds(parts: Sequence[dict[str, Any]]) -> int:
-    """How many of the times 0, 1, 2... s lie within the parts."""
-    return max(math.ceil(parts[-1]["start"] + parts[-1]["length"] - 1e-3), 1)
+    return {"seconds": seconds, "parts": parts}
 
 
 def as_jpeg(frame: Frame, largest: tuple[int, int], quality: int) -> bytes:

@@ -4,16 +4,19 @@ import base64
 import heapq
 import os
 import re
+from functools import cache
 from pathlib import Path
 from urllib.parse import quote
 
 import jinja2
 import numpy as np
 
+from ...cases.case import Case
 from ...cases.joined_video import JoinedVideo
 from ...cases.key_frames import nearest_key_frames
+from ...stored_prediction import StoredPrediction
 from ...timeline import Run, Timeline, runs_of
-from .media import STATIC_FOLDER, as_jpeg, describe_parts
+from .media import STATIC_FOLDER, as_jpeg, describe_media
 from .page_data import describe_phases, describe_prediction
 
 _THUMBNAIL_SIZE = (192, 144)
@@ -23,28 +26,38 @@ _IMPORT = re.compile(r'^import \{[^}]*\} from "\./(.+)";\n', re.MULTILINE)
 
 
 def review_page(
-    stem: Path, case: JoinedVideo, timeline: Timeline, truth: Timeline | None, model_name: str, thumbnails: bool
+    stem: Path,
+    case: Case,
+    timeline: Timeline,
+    stored: StoredPrediction,
+    truth: Timeline | None = None,
+    thumbnails: bool = False,
 ) -> str:
-    """The page for the outputs at `stem`. It links to the recording, which it does not hold, by a relative path."""
-    files = [part.path for part in case.parts]
-    parts = zip(describe_parts(files, case), files, strict=True)
-    data = {
+    """The page for the outputs at `stem`. It links to the recording, which it does not hold, by a relative path.
+
+    Without `thumbnails`, which may show faces, it reads no more of a recording that was scanned before than its header.
+    """
+    media = describe_media(case, len(timeline), case.starts())
+    for part, path in zip(media["parts"], case.files, strict=True):
+        part["address"] = _link(path, stem.parent)
+    data = media | {
         "name": stem.name,
-        "seconds": len(timeline),
         "phases": describe_phases(timeline.phase_names),
-        "parts": [part | {"address": _link(path, stem.parent)} for part, path in parts],
-        "prediction": describe_prediction(timeline, model_name),
+        "prediction": describe_prediction(timeline, stored),
         "reference": None if truth is None else runs_of(truth.phase_ids),
         "thumbnails": _thumbnails(case, runs_of(timeline.phase_ids)) if thumbnails else {},
     }
+    return _template().render(data=data)
+
+
+@cache
+def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     style = "\n".join((STATIC_FOLDER / name).read_text(encoding="utf-8") for name in ("base.css", "case.css"))
-    return environment.get_template("review.html.jinja").render(
-        data=data, style=style, script=_inline("page.js", set())
-    )
+    return environment.get_template("review.html.jinja", globals={"style": style, "script": _inline("page.js", set())})
 
 
 def _inline(module: str, seen: set[str]) -> str:
@@ -57,18 +70,22 @@ def _inline(module: str, seen: set[str]) -> str:
 
 
 def _link(video: Path, folder: Path) -> str:
-    if video.resolve().drive != folder.resolve().drive:
-        return video.resolve().as_uri()
-    return quote(os.fsencode(Path(os.path.relpath(video.resolve(), folder.resolve())).as_posix()))
+    """As the user named it: a link's target may bear a patient's name. On another drive, only its name is given."""
+    try:
+        relative = os.path.relpath(video, folder)
+    except ValueError:
+        relative = video.name
+    return quote(os.fsencode(Path(relative).as_posix()))
 
 
-def _thumbnails(case: JoinedVideo, runs: list[Run]) -> dict[int, str]:
+def _thumbnails(case: Case, runs: list[Run]) -> dict[int, str]:
     """Frames from the middle half of the longest segments, by the segments' starts."""
     pictured = sorted(heapq.nlargest(_MAX_THUMBNAILS, runs, key=lambda run: run[1] - run[0]))
     starts, ends, _ = np.array(pictured).T
     middles, leeway = (starts + ends - 1) // 2, (ends - starts - 1) // 4
-    frames = case.frames_at(nearest_key_frames(case, middles, middles - leeway, middles + leeway))
+    if isinstance(recording := case.open(), JoinedVideo):
+        middles = nearest_key_frames(recording, middles, middles - leeway, middles + leeway)
     return {
         start: f"data:image/jpeg;base64,{base64.b64encode(as_jpeg(frame, _THUMBNAIL_SIZE, 75)).decode()}"
-        for (start, _, _), frame in zip(pictured, frames, strict=True)
+        for (start, _, _), frame in zip(pictured, recording.frames_at(middles), strict=True)
     }

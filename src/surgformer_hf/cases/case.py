@@ -4,9 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from ..errors import InputError
 from ..labels.names import fold, video_key
@@ -52,18 +52,26 @@ class Case:
         self.check()
         if self.is_pictures:
             return PictureFolder(self.files[0], self.frame_fps, self.video_fps)
-        return JoinedVideo(self.files)
+        scan = cache(partial(JoinedVideo, self.files))
+        remember("timing", self.files, lambda _: {"seconds": scan().seconds, "starts": scan().starts.tolist()})
+        return scan()
 
     def seconds(self) -> int:
         """Its true length, which a header may misstate. A video is scanned for it only once."""
         self.check()
-        return (
-            self.open().seconds if self.is_pictures else remember("seconds", self.files, lambda _: self.open().seconds)
-        )
+        return self.known_seconds() or self.open().seconds
 
     def known_seconds(self) -> int | None:
         """`seconds`, if that needs no scan."""
-        return self.seconds() if self.is_pictures else recall("seconds", self.files)
+        return self.open().seconds if self.is_pictures else (recall("timing", self.files) or {}).get("seconds")
+
+    def starts(self) -> list[float]:
+        """The second of the case at which each file starts."""
+        return self.known_starts() or cast("JoinedVideo", self.open()).starts.tolist()
+
+    def known_starts(self) -> list[float] | None:
+        """`starts`, if that needs no scan."""
+        return [0.0] if len(self.files) == 1 else (recall("timing", self.files) or {}).get("starts")
 
     def identity(self, wait: bool = True) -> str:
         """See `storage.identity`."""

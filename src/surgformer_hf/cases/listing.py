@@ -64,13 +64,19 @@ def _place(case: Case) -> Path:
     return file.parent if is_a_folder else file.with_name(last_part)
 
 
+def _pictures_among(files: Sequence[Path]) -> set[Path]:
+    return {path for path in files if path.suffix.lower() in PICTURE_SUFFIXES}
+
+
 def _in_folder(folder: Path) -> list[Case]:
     files = visible_files(folder)
     if videos := [path for path in files if path.suffix.lower() in VIDEO_SUFFIXES]:
         cases = [Case(path.relative_to(folder).with_suffix("").as_posix(), (path,)) for path in videos]
         used = set(videos)
+    elif files and all(path.parent == folder for path in files) and len(used := _pictures_among(files)) > 1:
+        cases = [Case(Path(os.path.normpath(folder.absolute())).name, (folder,))]
     else:
-        used = {path for path in files if path.suffix.lower() in PICTURE_SUFFIXES and path.parent != folder}
+        used = {path for path in _pictures_among(files) if path.parent != folder}
         cases = [Case(path.relative_to(folder).as_posix(), (path,)) for path in sorted({p.parent for p in used})]
     skipped = [path for path in files if path not in used and path.suffix.lower() not in _PLAINLY_NO_RECORDING]
     if skipped:

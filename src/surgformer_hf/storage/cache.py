@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, get_args
 
-Kind = Literal["converted", "encoders", "features", "frames", "recordings", "rows"]
+Kind = Literal["converted", "encoders", "features", "frames", "manifests", "recordings", "rows"]
 _OWNER_ONLY = 0o700
 
 

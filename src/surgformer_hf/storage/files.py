@@ -1,12 +1,13 @@
 """Writing files whole or not at all, and finding and reading them."""
 
+import errno
 import hashlib
 import json
 import os
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -41,13 +42,19 @@ def staged(destination: Path) -> Iterator[Path]:
 
 
 def replace_file(new: Path, old: Path) -> None:
-    """Windows refuses while another thread, or a virus scanner, is reading the old one."""
-    for pause in _PAUSES_FOR_READERS:
-        with suppress(PermissionError):
+    for pause in (*_PAUSES_FOR_READERS, None):
+        try:
             new.replace(old)
-            return
-        time.sleep(pause)
-    new.replace(old)
+        except OSError as error:
+            if error.errno == errno.EXDEV:  # A folder on the way is a link to another drive.
+                with staged(old) as draft:
+                    shutil.move(new, draft)
+            elif isinstance(error, PermissionError) and pause:  # Windows refuses while anyone reads the old one.
+                time.sleep(pause)
+                continue
+            else:
+                raise
+        return
 
 
 def flush_to_disk(path: Path) -> None:

@@ -19,7 +19,7 @@ from .files import PICTURE_SUFFIXES, digest, visible_files
 
 Files = Path | Sequence[Path]
 """A video, a folder of its frames as pictures, or in order the files of one operation."""
-Fact = TypeVar("Fact", str, int, float)
+Fact = TypeVar("Fact")
 
 _SAMPLED_BYTES = 1 << 20
 _SAMPLE_DIGITS = 16
@@ -55,7 +55,7 @@ def same_recording(one: str, other: str) -> bool:
 
 
 def remember(fact: str, files: Files, compute: Callable[[Any], Fact]) -> Fact:
-    """`compute(files)`, which is not run again until one of them is touched."""
+    """`compute(files)`, which gives what JSON can hold, and is not run again until one of them is touched."""
     entry, began = _entry(fact, files), time.time_ns()
     if (known := _read(entry)) is not None:
         return known
@@ -75,12 +75,12 @@ def recall(fact: str, files: Files) -> Any:
 
 def forget_facts(files: Files) -> None:
     for subset in (files, *_paths(files)):
-        for entry in cache_folder("recordings").glob(f"{_stamp(subset)}.*"):
+        for entry in cache_folder("recordings").glob(f"{file_stamp(subset)}.*"):
             entry.unlink(missing_ok=True)
 
 
 def _entry(fact: str, files: Files) -> Path:
-    return cache_folder("recordings") / f"{_stamp(files)}.{fact}"
+    return cache_folder("recordings") / f"{file_stamp(files)}.{fact}"
 
 
 def _read(entry: Path) -> Any:
@@ -89,7 +89,7 @@ def _read(entry: Path) -> Any:
     return None
 
 
-def _stamp(files: Files) -> str:
+def file_stamp(files: Files) -> str:
     """As in git's index. The change time gives away an edit that restores the date; a moved folder changes nothing."""
     try:
         statuses = [(path.name, path.stat()) for path in _contents(files)]

@@ -143,6 +143,9 @@ class OutputFolder:
             if gone := [name for name in keys if name not in kept and self.is_for(name, owner)]:
                 for name in gone:
                     (self.path / name).unlink(missing_ok=True)
+                    with suppress(OSError):  # A folder that is left empty may bear a patient's name.
+                        for parent in PurePath(name).parents[:-1]:
+                            (self.path / parent).rmdir()
                 self._ledger.update(dict.fromkeys(gone))
         return kept
 

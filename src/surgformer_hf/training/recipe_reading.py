@@ -30,6 +30,8 @@ def lay_over(lower: Layer, upper: Layer, also_named: Iterable[str] = ()) -> Laye
     """`also_named` are settings that will be given later, as flags."""
     named = {*upper, *also_named}
     cleared = named | {other for pair in _RIVALS for one, other in (pair, pair[::-1]) if one in named}
+    if "num_frames" in named:  # Otherwise another model would be tested than the one that is saved.
+        cleared.add("test_num_frames")
     return {name: setting for name, setting in lower.items() if name not in cleared} | upper
 
 

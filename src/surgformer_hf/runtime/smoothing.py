@@ -20,6 +20,8 @@ SWITCH_COST = 6.0
 _WEIGHTS_TO_TRY = (DEFAULT_WEIGHT, 0.5, 0.1, 1.0, 0.05, 0.02)
 _TRANSITION_PRIOR, _START_PRIOR = 0.001, 0.01
 _LEAST_PROBABILITY = 1e-6
+# A few held-out videos that happen to be all right are no ground for certainty, so the range hardly goes below 1.
+_COLDEST, _HOTTEST, _HALVINGS = 0.5, 32.0, 12
 
 
 def count_transitions(timelines: Iterable[Timeline], num_phases: int) -> dict[str, Any]:
@@ -134,6 +136,43 @@ def choose_weight(validation: Mapping[str, tuple[Timeline, Timeline]], counts: M
         return float(score_frames(videos, "strict", Rules(len(counts["start_counts"]))).overall("jaccard"))
 
     return max(_WEIGHTS_TO_TRY, key=jaccard)
+
+
+def calibrate(validation: Mapping[str, tuple[Timeline, Timeline]], counts: Mapping[str, Any]) -> dict[str, float]:
+    """The smoothing weight and both temperatures, from (truth, prediction) pairs with the network's probabilities."""
+    weight, head = choose_weight(validation, counts), ClipHead(counts)
+    online, smoothed, labels = [], [], []
+    for truth, prediction in validation.values():
+        assert prediction.probabilities is not None
+        is_labelled = truth.phase_ids != UNLABELLED
+        log_emissions, hmm = head.emissions_and_hmm(prediction.probabilities)
+        online.append(prediction.probabilities[is_labelled].astype(np.float64))
+        smoothed.append(hmm.posterior(weight * log_emissions)[is_labelled])
+        labels.append(truth.phase_ids[is_labelled])
+    return {
+        "weight": weight,
+        "temperature": fit_temperature(np.concatenate(online), np.concatenate(labels)),
+        "smoothing_temperature": fit_temperature(np.concatenate(smoothed), np.concatenate(labels)),
+    }
+
+
+def fit_temperature(probabilities: Values, labels: Ints) -> float:
+    """The temperature at which `tempered` gives the labels of these steps the least log loss.
+
+    >>> fit_temperature(np.tile([0.9, 0.1], (4, 1)), np.array([0, 0, 0, 1]))
+    2.0
+    """
+    if not len(labels):
+        return 1.0
+    logs = np.log(np.maximum(probabilities, np.finfo(np.float64).tiny))
+    of_labels = logs[np.arange(len(labels)), labels].mean()
+    # The loss is convex in 1 / temperature, and least where the expected log-probability is that of the labels.
+    low, high = _COLDEST, _HOTTEST
+    for _ in range(_HALVINGS):
+        middle = (low * high) ** 0.5
+        is_too_sure = (np.exp(log_softmax(logs / middle)) * logs).sum(axis=-1).mean() > of_labels
+        low, high = (middle, high) if is_too_sure else (low, middle)
+    return round((low * high) ** 0.5, 2)
 
 
 def _log_emissions(probabilities: Floats) -> Values:

@@ -5,6 +5,7 @@ confidence where phases recur; one that trusts the model fails on an unfamiliar 
 and each counts by how well it foresaw the answers (Bayesian model averaging).
 """
 
+from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
@@ -15,12 +16,20 @@ from .prior import Course, Prior
 
 
 class _Variant(NamedTuple):
+    """One view of how closely an operation keeps to the usual course.
+
+    Attributes:
+        disorder: The share of changes that lead to any phase, whatever usually comes next.
+        tempo: None if each phase lasts about as long as it usually does. Otherwise a stretch may end at any moment,
+            and this is how many times faster than usual phases change.
+    """
+
     probability: float
     disorder: float
-    tempo: float
+    tempo: float | None
 
 
-_VARIANTS = (_Variant(0.7, 0.01, 1), _Variant(0.25, 0.15, 1.5), _Variant(0.05, 0.6, 4))
+_VARIANTS = (_Variant(0.5, 0.01, None), _Variant(0.35, 0.02, 1), _Variant(0.12, 0.5, 2.5), _Variant(0.03, 0.7, 8))
 # A model errs for long stretches, so a whole phase of its evidence is worth only a few answers: this much in log-odds.
 _LOG_ODDS_PER_PHASE = (3, 8, 20)
 # No second counts against a phase for more than this many times the model's mean margin.
@@ -35,7 +44,7 @@ _GRID_POINTS = 600
 class Ensemble:
     def __init__(self, prior: Prior) -> None:
         self.seconds, self.phases = prior.log_emissions.shape
-        self.phase_seconds = min(float(np.median(prior.course.lengths)), self.seconds)
+        self.phase_seconds = min(float(prior.course.lengths.mean()), self.seconds / self.phases)
         """How long a phase typically lasts."""
         spacing = -(-self.seconds // _GRID_POINTS)
         self.grid = np.unique([*range(0, self.seconds, spacing), self.seconds - 1])
@@ -47,10 +56,11 @@ class Ensemble:
         weights = [min(odds / (margin * self.phase_seconds), 1) for odds in _LOG_ODDS_PER_PHASE] if margin else [0]
 
         variants, self._weights = map(list, zip(*product(_VARIANTS, weights), strict=True))
-        hmms = [_hmm_of(prior.course.loosened(each.disorder, each.tempo, self.seconds)) for each in variants]
+        chains = [_chain(prior.course, variant, self.phase_seconds) for variant in variants]
+        initial, transitions = zip(*chains, strict=True)
         self._probabilities = np.array([variant.probability for variant in variants])
-        self._initial = np.array([hmm.initial.ravel() for hmm in hmms])
-        self._transitions = {1: np.array([hmm.transitions for hmm in hmms])}
+        self._initial = np.array(initial)
+        self._transitions = {1: np.array(transitions)}
         """By the seconds that they span, (members, states, states)."""
         for gap in range(2, spacing + 1):
             self._transitions[gap] = self._transitions[gap - 1] @ self._transitions[1]
@@ -93,7 +103,13 @@ class Ensemble:
         return forward[:, :, 0] * later[..., 0], np.log(totals[..., 0]).sum(axis=0)
 
 
-def _hmm_of(course: Course) -> PhaseHMM:
-    """With a step of one second."""
-    initial = np.outer(course.first_phase, np.full(_STATES_PER_PHASE, 1 / _STATES_PER_PHASE))
-    return PhaseHMM(initial, np.minimum(_STATES_PER_PHASE / course.lengths, _FASTEST_ADVANCE), course.next_phase)
+def _chain(course: Course, variant: _Variant, phase_seconds: float) -> tuple[Values, Values]:
+    """An HMM's initial and transition probabilities, with a step of one second."""
+    course, states = course.disordered(variant.disorder), _STATES_PER_PHASE
+    if variant.tempo:
+        course, states = replace(course, lengths=np.full_like(course.lengths, phase_seconds / variant.tempo)), 1
+    initial = course.first_phase.repeat(_STATES_PER_PHASE) / _STATES_PER_PHASE
+    advance = np.minimum(states / course.lengths, _FASTEST_ADVANCE)
+    transitions = PhaseHMM(np.zeros((len(advance), states)), advance, course.next_phase).transitions
+    copies = _STATES_PER_PHASE // states  # A single state is split into equal copies, so that all HMMs have one size.
+    return initial, np.kron(transitions, np.full((copies, copies), 1 / copies))

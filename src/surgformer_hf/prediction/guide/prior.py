@@ -10,8 +10,9 @@ from ...model.hmm import Ids, PhaseHMM, Values
 from ...runtime.predictor import Floats, Head
 from ...timeline import UNLABELLED, Timeline, runs_of
 
-# The odds that one more phase is passed over, at a change of phase and at the start.
-_SKIP_ODDS, _LATE_START_ODDS = 0.15, 0.3
+# Against going on to the next phase: the odds of passing over one more, and of returning to the one before.
+_SKIP_ODDS, _RETURN_ODDS = 0.15, 0.02
+_LATE_START_ODDS = 0.3
 _LEAST_PROBABILITY = 1e-6
 # What a second of a stored prediction counts for at most, as for a Surgformer's own probabilities.
 _PREDICTION_WEIGHT = 0.25
@@ -36,7 +37,7 @@ class Course:
         """Each phase in turn, all equally long. That counts as one operation, beside others' phase at each second."""
         ahead = np.arange(phases) - np.arange(phases)[:, None]
         changes = np.where(ahead > 0, _SKIP_ODDS ** (ahead - 1.0), 0)
-        changes[-1] = _nearby_phases(phases)[-1]
+        changes[ahead == -1] = _RETURN_ODDS
         starts, changes = _shares(_LATE_START_ODDS ** np.arange(phases)), _shares(changes)
         totals, endings = np.full(phases, seconds / phases), np.ones(phases)
         totals[-1] *= 2  # The recording's end cuts the last phase short.
@@ -53,13 +54,13 @@ class Course:
     def of_hmm(cls, hmm: PhaseHMM, step_seconds: int) -> Self:
         return cls(hmm.initial.sum(axis=1), step_seconds * hmm.initial.shape[1] / hmm.advance, hmm.next_phase)
 
-    def loosened(self, disorder: float, tempo: float, seconds: int) -> "Course":
-        """With a share `disorder` of its habits forgotten, and `tempo` times as many changes of phase."""
+    def disordered(self, share: float) -> "Course":
+        """With that share of starts and changes leading to any phase."""
         phases = len(self.lengths)
         return Course(
-            (1 - disorder) * self.first_phase + disorder / phases,
-            self.lengths ** (1 - disorder) * np.minimum(self.lengths.mean(), seconds / phases) ** disorder / tempo,
-            (1 - disorder) * self.next_phase + disorder * _nearby_phases(phases),
+            (1 - share) * self.first_phase + share / phases,
+            self.lengths,
+            (1 - share) * self.next_phase + share * _nearby_phases(phases),
         )
 
 
@@ -80,8 +81,9 @@ class Prior:
     @classmethod
     def from_head(cls, head: Head, outputs: Floats, step_seconds: int, seconds: int) -> Self:
         """From a network's outputs at every step."""
-        per_second = head.log_emissions(outputs) * head.smoothing_weight / step_seconds
-        return cls(Course.of_hmm(head.hmm, step_seconds), per_second.repeat(step_seconds, axis=0)[:seconds])
+        log_emissions, hmm = head.emissions_and_hmm(outputs)
+        per_second = log_emissions * head.smoothing_weight / step_seconds
+        return cls(Course.of_hmm(hmm, step_seconds), per_second.repeat(step_seconds, axis=0)[:seconds])
 
     @classmethod
     def from_prediction(cls, timeline: Timeline, examples: Sequence[Ids] = ()) -> Self:

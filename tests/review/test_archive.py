@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 from surgformer_hf.results.page.page_data import runs_of
 from surgformer_hf.review import archive_screen
-from surgformer_hf.review.outliers import durations_of, rare_steps, spread_of
+from surgformer_hf.review.outliers import durations_of, limits_of, rare_steps
 from tests.support import FIXTURES
 from tests.support.review import plain_video, predicted, press, rows_of, write_result
 from tests.support.timelines import from_runs, runs
@@ -119,7 +119,7 @@ def test_too_few_cases_and_flicker_make_nothing_unusual():
     usual, flickering = [(0, 60, 0), (60, 120, 1)], [(0, 30, 0), (30, 33, 2), (33, 60, 0), (60, 120, 1)]
     assert rare_steps([usual] * 8 + [flickering]) == [[]] * 9
     assert rare_steps([usual] * 3 + [usual[::-1]]) == [[]] * 4
-    assert spread_of([60, 60, 0, 600])["limits"] is None
+    assert limits_of([60, 60, 0, 600]) is None
 
 
 @given(runs)

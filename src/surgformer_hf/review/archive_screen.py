@@ -1,116 +1,176 @@
-"""What the archive screen is sent: a row for each case, and how the cases compare."""
+"""What the archive screen is sent: a row for each case, how the cases compare, and where the project stands."""
 
+import threading
 import time
+from collections.abc import Iterator, Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ..cases.case import Case
-from ..labels.names import video_key
-from ..labels.saved.foreign import Listing
+from ..cases.case import Case, Cases
+from ..cases.table import CaseTable
+from ..errors import listed
 from ..labels.saved.spans import UNCHECKED
-from ..labels.saved.store import LENGTH_SLACK, Labels
+from ..labels.saved.store import LENGTH_SLACK
 from ..results.folder import Result
 from ..results.page.page_data import confidence_of, describe_phases
 from ..timeline import UNLABELLED, Run, runs_of
-from .outliers import durations_of, rare_steps, spread_of
+from .case_row import CaseRow
+from .loop import describe_check
+from .measuring import Measurer
+from .outliers import durations_of, limits_of, rare_steps
+from .suggestions import least_certain_first, suggest
 from .workspace import Workspace
 
 # The table must not wait for a thousand files to be read. Each answer reads for this long, and the page asks again.
 _READING_SECONDS = 0.4
 _RIBBON_SAMPLES = 400
-_STATE_ORDER = {"predicted": 0, "in progress": 0, "new": 1, "checked": 2}
 
 
 class ArchiveScreen:
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+    def __init__(self, workspace: Workspace, measurer: Measurer) -> None:
+        self._workspace, self._measurer, self._lock = workspace, measurer, threading.Lock()
         self._doubts: WeakKeyDictionary[Result, float | None] = WeakKeyDictionary()
-        self._read: set[tuple[str, Result | None]] = set()
+        self._seen: set[Case] = set()
 
     def describe(self) -> dict[str, Any]:
-        """The rows come least certain first, and the checked ones last."""
-        workspace = self._workspace
-        with workspace.lock:
+        workspace, notes, table = self._workspace, [], CaseTable()
+        try:
             workspace.refresh()
-            listing, cases = workspace.list_labels(), workspace.cases
-        described, reading = [], 0.0
-        for entry in cases:
-            case_id = workspace.case_id(entry)
-            is_new, began = (case_id, workspace.result(entry)) not in self._read, time.perf_counter()
-            may_read = not is_new or reading < _READING_SECONDS
-            described.append(self._row(case_id, entry, listing, may_read))
-            if is_new and may_read:
-                self._read.add((case_id, workspace.result(entry)))
-                reading += time.perf_counter() - began
+        except (ValueError, OSError) as error:
+            notes.append(f"The list may be out of date. {error}")
+        cases, project = workspace.cases, workspace.project
+        try:
+            table = project.case_table(cases) if project else table
+        except (ValueError, OSError) as error:
+            notes.append(f"The cases cannot be grouped. {error}")
+        with self._lock:
+            rows, results = self._read_rows(cases, table)
 
-        # A case that is only partly labelled would pass for a short one.
-        compared = [(row, runs) for row, runs in described if row["isWhole"]]
-        for (row, _), steps in zip(compared, rare_steps([runs for _, runs in compared]), strict=True):
-            row["rareSteps"] = steps
-        phase_ids = range(len(workspace.phases))
+        compared = [row for row in rows if row.figures]
         return {
-            "folder": workspace.folder.path.resolve().name,
+            "folder": (project.folder if project else workspace.folder.path).resolve().name,
             "phases": describe_phases(workspace.phases),
-            "spreads": [spread_of([row["durations"][phase] for row, _ in compared]) for phase in phase_ids],
-            "rows": sorted((row for row, _ in described), key=lambda r: (_STATE_ORDER[r["state"]], -(r["doubt"] or 0))),
+            "columns": table.columns,
+            "limits": [limits_of([row.durations[index] for row in compared]) for index in range(len(workspace.phases))],
+            "rows": (ordered := least_certain_first(rows)),
+            "suggestions": suggest(ordered, workspace.phases),
+            "notes": [*notes, *self._leftovers(results, is_all_read=self._seen.issuperset(cases))],
+            "project": project and {"check": describe_check(project)},
         }
 
-    def _row(self, case_id: str, entry: Case, listing: Listing, may_read: bool) -> tuple[dict[str, Any], list[Run]]:
-        workspace, result = self._workspace, self._workspace.result(entry)
-        labels, predicted, seconds, doubt, problem = Labels(), [], result.seconds if result else 0, None, None
-        waits_for_labels = not may_read and listing.has_foreign(video_key(entry.name))
-        waits_for_facts = not may_read and not (result and "confidence" in result.record)
-        try:
-            if not waits_for_labels:
-                with workspace.lock:
-                    labels = workspace.labels(entry, listing).load()
-                problem = None if labels.spans else labels.hold
-            predicted = result.runs(workspace.phases) if result else []
-            if not waits_for_facts:
-                doubt = self._doubt(result) if result else None
-                seconds = seconds or entry.seconds()
-        except (ValueError, OSError) as error:
-            problem = str(error)
+    def _read_rows(self, cases: Cases, table: CaseTable) -> tuple[list[CaseRow], set[Result | None]]:
+        """Also the results that belong to the cases."""
+        workspace, columns = self._workspace, {heading: table.column(heading) for heading in table.columns}
+        rows, runs, results, reading = dict[Case, CaseRow](), dict[Case, list[Run]](), set[Result | None](), 0.0
 
-        seconds = seconds or (labels.spans[-1].end if labels.spans else 0)
-        phase_ids, checked_seconds = np.full(seconds, UNLABELLED, dtype=np.int16), 0
+        def read(case: Case) -> None:
+            own = {heading: values[case.name] for heading, values in columns.items() if case.name in values}
+            identifiers = workspace.case_id(case), case.name, workspace.draft_key(case)
+            row = rows[case] = CaseRow(*identifiers, len(case.files), own, [0] * len(workspace.phases))
+            if case not in self._seen and reading >= _READING_SECONDS:
+                row.is_pending = True
+                return
+            self._seen.add(case)
+            try:
+                case.check()
+                results.add(result := workspace.result(case))
+                runs[case] = self._fill(row, case, result)
+            except (ValueError, OSError) as error:
+                row.problem = str(error)
+
+        for case in cases:
+            is_new, began = case not in self._seen, time.perf_counter()
+            read(case)
+            if is_new:
+                reading += time.perf_counter() - began
+        if unmeasured := [case for case in cases if rows[case].is_pending and case in self._seen]:
+            self._measurer.wait_for_lengths(_READING_SECONDS - reading)
+            for case in unmeasured:
+                read(case)
+
+        compared = [case for case in cases if rows[case].figures]
+        for case, steps in zip(compared, rare_steps([runs[case] for case in compared]), strict=True):
+            rows[case].rare_steps = steps
+        return list(rows.values()), results
+
+    def _fill(self, row: CaseRow, case: Case, result: Result | None) -> list[Run]:
+        """Returns the case's runs: a person's labels, over the prediction."""
+        workspace = self._workspace
+        labels, predicted = workspace.labels.read(case), list[Run]()
+        row.seconds = self._seconds(case, result)
+        if row.seconds is None:
+            row.is_pending = True
+            return []
+        if result or labels.spans:
+            self._measurer.hash(case)
+        if labels.is_for_another:
+            row.note = "The labels under its name were made for another recording."
+        elif labels.hold and not labels.spans:
+            row.problem = labels.hold
+        if result:
+            try:
+                predicted = result.runs(workspace.phases)
+                row.doubt = self._doubt(result)
+            except ValueError as error:
+                row.note = f"The prediction is not shown. {error}"
+            row.is_incomplete = result.prediction.incomplete
+        else:
+            row.note = row.note or workspace.result_problem(case)
+
+        phase_ids = np.full(row.seconds, UNLABELLED)
         for start, end, phase_id in predicted:
             phase_ids[start:end] = phase_id
-        for start, end, phase, source in labels.spans:
-            if source != UNCHECKED:
-                phase_ids[start:end] = workspace.phases.index(phase) if phase else UNLABELLED
-                checked_seconds += end - start
+        labelled = labels.timeline(workspace.phases).phase_ids[: row.seconds]
+        for span in labels.spans:
+            if span.source != UNCHECKED:
+                phase_ids[: len(labelled)][span.start : span.end] = labelled[span.start : span.end]
         runs = runs_of(phase_ids)
+        row.checked_seconds = min(labels.labelled_seconds, row.seconds)
+        row.ribbon = runs_of(phase_ids[:: row.seconds // _RIBBON_SAMPLES + 1])
+        row.durations = durations_of(runs, len(workspace.phases))
+
         # Someone's own file may be whole, yet stop long before the recording does.
-        is_checked = labels.checked and checked_seconds >= seconds - LENGTH_SLACK
-        state = "checked" if is_checked else "in progress" if checked_seconds else "predicted" if predicted else "new"
-        row = {
-            "id": case_id,
-            "name": entry.name,
-            "files": len(entry.files),
-            "seconds": seconds or None,
-            "state": state,
-            "checkedSeconds": min(checked_seconds, seconds),
-            "doubt": doubt,
-            "ribbon": runs_of(phase_ids[:: seconds // _RIBBON_SAMPLES + 1]),
-            "durations": durations_of(runs, len(workspace.phases)),
-            "isWhole": is_checked or bool(predicted),
-            "rareSteps": [],
-            "problem": problem,
-            "isPending": waits_for_labels or waits_for_facts,
-        }
-        return row, runs
+        if labels.state == "checked" and len(labelled) >= row.seconds - LENGTH_SLACK:
+            row.state = row.figures = "checked"
+            return runs
+        row.state = "in progress" if row.checked_seconds else "predicted" if predicted else "new"
+        # Without a prediction, a case that is partly labelled would pass for a short one.
+        if result and predicted:
+            row.is_unfamiliar = bool(result.prediction.unfamiliar)
+            row.missing_phases = result.prediction.missing_phases
+            row.figures = None if row.is_unfamiliar or row.is_incomplete else "predicted"
+        return runs
+
+    def _seconds(self, case: Case, result: Result | None) -> int | None:
+        """None until the recording has been scanned."""
+        if result:
+            return result.seconds
+        if not case.is_pictures and (known := case.known_seconds()):
+            return known
+        length = self._measurer.length(case)
+        return length.result() if length.done() else None
 
     def _doubt(self, result: Result) -> float | None:
-        """One less the mean confidence. Earlier releases' results do not state it, so their table is read."""
-        if "confidence" in result.record:
-            return round(1 - result.record["confidence"], 4)
+        """Earlier releases' results do not state their confidence, so their table is read."""
         if result not in self._doubts:
-            timeline = result.timeline(self._workspace.phases)
-            self._doubts[result] = None
-            if timeline.probabilities is not None:
-                confidence = confidence_of(timeline.phase_ids, timeline.probabilities)
-                self._doubts[result] = round(1 - float(confidence.mean()), 4)
+            confidence = result.prediction.confidence
+            if confidence is None and (timeline := result.timeline()).probabilities is not None:
+                confidence = float(confidence_of(timeline.phase_ids, timeline.probabilities).mean())
+            self._doubts[result] = None if confidence is None else round(1 - confidence, 4)
         return self._doubts[result]
+
+    def _leftovers(self, used: set[Result | None], is_all_read: bool) -> Iterator[str]:
+        """A note for each kind of file that is there, and is in no row."""
+        workspace, results = self._workspace, self._workspace.results
+        yield from _naming("These labels fit no case", workspace.labels.strays)
+        if results is not None:
+            yield from _naming("These results are damaged, and are left out", list(results.damaged))
+            if is_all_read:
+                unused = [result.name for result in results if result not in used]
+                yield from _naming("These results belong to none of the recordings here", unused)
+
+
+def _naming(statement: str, names: Sequence[str]) -> list[str]:
+    return [f"{statement}: {listed(names)}."] if names else []

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby, pairwise
-from typing import Any
 
 import numpy as np
 
@@ -23,17 +22,16 @@ def durations_of(runs: Sequence[Run], phase_count: int) -> list[int]:
     return durations
 
 
-def spread_of(durations: Sequence[int]) -> dict[str, Any] | None:
-    """Of one phase, over the cases that have it: the quartiles, and the limits past which a case is an outlier.
+def limits_of(durations: Sequence[int]) -> tuple[float, float] | None:
+    """Of one phase, over the cases that have it: the durations past which a case is an outlier. None for too few.
 
     The limits are Tukey's, taken on logarithms because durations are skewed, and at least a third from the median.
     """
-    if not (present := [duration for duration in durations if duration]):
+    if len(present := [duration for duration in durations if duration]) < _FEWEST_CASES:
         return None
-    quartiles = np.quantile(present, [0.25, 0.5, 0.75])
-    reach = (quartiles[2] / quartiles[0]) ** 1.5
-    limits = [min(quartiles[0] / reach, quartiles[1] * 2 / 3), max(quartiles[2] * reach, quartiles[1] * 4 / 3)]
-    return {"quartiles": quartiles.tolist(), "limits": limits if len(present) >= _FEWEST_CASES else None}
+    low, median, high = np.quantile(present, [0.25, 0.5, 0.75]).tolist()
+    reach = (high / low) ** 1.5
+    return min(low / reach, median * 2 / 3), max(high * reach, median * 4 / 3)
 
 
 def rare_steps(cases: Sequence[Sequence[Run]]) -> list[list[tuple[int, int]]]:

@@ -6,7 +6,10 @@ from contextlib import suppress
 
 import uvicorn
 
-from ..errors import InputError
+from ..errors import InputError, setting_name
+from .archive_screen import ArchiveScreen
+from .loop import Loop
+from .measuring import Measurer
 from .routes import build_app
 from .workspace import Workspace
 
@@ -20,8 +23,9 @@ class Server:
     def __init__(self, workspace: Workspace, port: int | None = None) -> None:
         self._listener, token = _listen(port), secrets.token_urlsafe(24)
         self.address = f"http://127.0.0.1:{self._listener.getsockname()[1]}/{token}/"
+        self._measurer, self._loop = Measurer(), workspace.project and Loop(workspace.project)
         config = uvicorn.Config(
-            build_app(workspace, token),
+            build_app(workspace, ArchiveScreen(workspace, self._measurer), self._loop, token),
             log_config=None,
             log_level="error",
             access_log=False,  # It would hold the token.
@@ -34,22 +38,29 @@ class Server:
 
     def run(self) -> None:
         """Until Ctrl-C or `stop`."""
-        with self._listener, suppress(KeyboardInterrupt):
+        with suppress(KeyboardInterrupt):
             self._server.run([self._listener])
 
     def stop(self) -> None:
         self._server.should_exit = True
 
+    def close(self) -> None:
+        """Stop all work in the background, and free the port."""
+        self._listener.close()
+        self._measurer.close()
+        if self._loop:
+            self._loop.close()
+
 
 def _listen(port: int | None) -> socket.socket:
     if port is not None and not 0 <= port <= 65535:
-        raise InputError(f"--port must be from 0 to 65535, not {port}")
+        raise InputError(f"{setting_name('port')} must be from 0 to 65535, not {port}")
     try:
         listener = socket.create_server(("127.0.0.1", DEFAULT_PORT if port is None else port))
     except OSError as error:
         if port is None:
             return _listen(0)
-        raise InputError(f"port {port} is taken or not allowed; choose another with --port") from error
+        raise InputError(f"port {port} is taken or not allowed; choose another with {setting_name('port')}") from error
     # asyncio sets this only on sockets of its own making. Without it, small answers wait 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

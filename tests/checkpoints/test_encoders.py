@@ -1,21 +1,29 @@
+import argparse
 import json
+import re
 
 import pytest
 import torch
 from transformers import (
     AutoModel,
     AutoVideoProcessor,
+    HieraConfig,
+    HieraModel,
     ResNetConfig,
     ResNetForImageClassification,
     ViTConfig,
     ViTForImageClassification,
+    ViTMAEConfig,
+    ViTMAEForPreTraining,
+    ViTMAEModel,
 )
 
 from surgformer_hf import InputError
 from surgformer_hf.checkpoints.encoders import load_encoder
-from tests.support.tiny import random_clips, save_tiny_checkpoint, save_tiny_encoder
+from tests.support.tiny import random_clips, randomize, save_tiny_checkpoint, save_tiny_encoder
 
 NORMALISATION = {"image_mean": [0.5, 0.4, 0.3], "image_std": [0.2, 0.3, 0.4]}
+VIT = {"image_size": 32, "hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
 
 
 def save_with_normalisation(model, folder):
@@ -24,13 +32,27 @@ def save_with_normalisation(model, folder):
 
 
 def save_vit(folder):
-    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
-    save_with_normalisation(ViTForImageClassification(ViTConfig(image_size=32, **sizes)), folder)
+    save_with_normalisation(ViTForImageClassification(ViTConfig(**VIT)), folder)
 
 
 def save_resnet(folder):
     config = ResNetConfig(embedding_size=8, hidden_sizes=[8, 16], depths=[1, 1], image_size=32)
     save_with_normalisation(ResNetForImageClassification(config), folder)
+
+
+def save_hiera(folder):
+    config = HieraConfig(embed_dim=8, image_size=[32, 32], depths=[1, 1, 1, 1], num_heads=[1, 1, 1, 1])
+    save_with_normalisation(HieraModel(config), folder)
+
+
+def save_mae(folder):
+    decoder = {"decoder_hidden_size": 16, "decoder_num_hidden_layers": 1, "decoder_num_attention_heads": 2}
+    save_with_normalisation(randomize(ViTMAEForPreTraining(ViTMAEConfig(**VIT, **decoder, patch_size=8))), folder)
+
+
+def save_with_whole_processor(folder):
+    (save_tiny_encoder(folder) / "preprocessor_config.json").unlink()
+    (folder / "processor_config.json").write_text(json.dumps({"image_processor": NORMALISATION}))
 
 
 def save_timm(folder):
@@ -40,7 +62,7 @@ def save_timm(folder):
     timm.models.save_for_hf(model, folder, safe_serialization=True)
 
 
-@pytest.mark.parametrize("save", [save_tiny_encoder, save_vit, save_resnet, save_timm, save_tiny_checkpoint])
+@pytest.mark.parametrize("save", [save_tiny_encoder, save_vit, save_resnet, save_hiera, save_mae, save_with_whole_processor, save_timm, save_tiny_checkpoint])
 def test_each_kind_of_encoder_is_saved_whole_with_its_own_normalisation(tmp_path, save):
     save(tmp_path / "backbone")
     encoder = load_encoder(str(tmp_path / "backbone"))
@@ -56,7 +78,8 @@ def test_each_kind_of_encoder_is_saved_whole_with_its_own_normalisation(tmp_path
     torch.testing.assert_close(loaded(frames).step_logits, expected.step_logits, rtol=0, atol=0)
     assert str(tmp_path) not in (tmp_path / "model" / "config.json").read_text()
     processor = AutoVideoProcessor.from_pretrained(tmp_path / "model")
-    assert (type(processor).__name__, processor.size["height"]) == ("SurgformerMemoryVideoProcessor", 32)
+    assert type(processor).__name__ == "SurgformerMemoryVideoProcessor"
+    assert processor.size["height"] == 32
     if save is not save_tiny_checkpoint:
         assert {key: list(getattr(processor, key)) for key in NORMALISATION} == NORMALISATION
 
@@ -82,3 +105,72 @@ def test_an_unknown_normalisation_is_noted(tmp_path):
     (save_tiny_encoder(tmp_path) / "preprocessor_config.json").unlink()
     with pytest.warns(UserWarning, match="ImageNet's normalisation"):
         load_encoder(str(tmp_path))
+
+
+def test_a_masked_autoencoder_sees_every_patch(tmp_path):
+    save_mae(tmp_path)
+    pictures = random_clips(frames=1)[:, 0]
+    unmasked = ViTMAEModel.from_pretrained(tmp_path, mask_ratio=0.0)(pictures).last_hidden_state
+    torch.testing.assert_close(load_encoder(str(tmp_path)).network(pictures).last_hidden_state[:, 0], unmasked[:, 0])
+
+
+def test_an_encoder_that_does_not_repeat_itself_is_refused(encoder, monkeypatch):
+    monkeypatch.setattr(torch.nn.Dropout, "forward", lambda _, values: torch.dropout(values, 0.5, train=True))
+    with pytest.raises(InputError, match="other features each time"):
+        load_encoder(str(encoder))
+
+
+def as_masked_autoencoder(weights):
+    decoder = {name: torch.ones(1) for name in ("mask_token", "decoder_embed.weight", "decoder_blocks.0.norm1.bias")}
+    return {"model": weights | decoder, "args": argparse.Namespace(epochs=15)}
+
+
+def as_dino_run(weights):
+    teacher = {f"backbone.{name}": value for name, value in weights.items()} | {"head.mlp.0.bias": torch.ones(1)}
+    return {"student": {f"module.{name}": value * 2 for name, value in teacher.items()}, "teacher": teacher}
+
+
+def as_metaformer(weights):
+    """In the names of that architecture's authors, which SurgeNet's files have."""
+    renamed = {}
+    for name, value in weights.items():
+        name = re.sub(r"^stages\.(\d)\.downsample\.", r"downsample_layers.\1.", name)
+        name = re.sub(r"^(downsample_layers\.\d)\.norm", r"\1.pre_norm", name)
+        name = name.replace("stem.norm", "downsample_layers.0.post_norm").replace("stem.", "downsample_layers.0.")
+        renamed[name.replace(".blocks.", ".").replace("head.norm", "norm")] = value
+    return renamed | {"head.fc1.weight": torch.ones(1), "head.norm.weight": torch.ones(1)}
+
+
+@pytest.mark.parametrize(
+    ("architecture", "wrap"),
+    [("test_vit", as_masked_autoencoder), ("test_resnet", as_dino_run), ("caformer_s18", as_metaformer)],
+)
+def test_a_file_of_weights_for_a_timm_architecture_is_an_encoder(architecture, wrap, tmp_path):
+    timm = pytest.importorskip("timm")
+    backbone = timm.create_model(architecture, num_classes=0).eval()
+    torch.save(wrap(dict(backbone.state_dict())), tmp_path / "surgical.pth")
+    encoder = load_encoder(str(tmp_path / "surgical.pth"), architecture=architecture, **NORMALISATION)
+    encoder.build_model(["In", "Out"]).save_pretrained(tmp_path / "model")
+
+    frames = random_clips(batch=1, frames=1, size=encoder.processor.size["height"])
+    features = AutoModel.from_pretrained(tmp_path / "model")(frames).features
+    torch.testing.assert_close(features[0], backbone(frames[0]))
+    assert list(encoder.processor.image_mean) == NORMALISATION["image_mean"]
+    assert "surgical" not in (tmp_path / "model" / "config.json").read_text()
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"architecture": "test_vit"}, "needs timm's name for its architecture.* image_mean"),
+        ({"architecture": "test_vat", **NORMALISATION}, "timm has no architecture test_vat"),
+        ({"architecture": "test_resnet", **NORMALISATION}, "does not fit test_resnet: it lacks bn1.bias"),
+        ({"architecture": "test_vit2", **NORMALISATION}, "does not fit test_vit2"),
+        ({"architecture": "test_vit", **NORMALISATION, "image_mean": [124, 116, 104]}, "three numbers from 0 to 1"),
+    ],
+)
+def test_a_file_of_weights_that_cannot_be_used_says_why(settings, cause, tmp_path):
+    timm = pytest.importorskip("timm")
+    torch.save(timm.create_model("test_vit").state_dict(), tmp_path / "surgical.pth")
+    with pytest.raises(InputError, match=cause):
+        load_encoder(str(tmp_path / "surgical.pth"), **settings)

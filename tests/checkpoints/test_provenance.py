@@ -27,7 +27,7 @@ def test_an_unknown_key_is_named_and_the_rest_is_kept(model):
 
 def test_a_value_of_the_wrong_kind_is_refused(model):
     change(model, inherited_licenses="mit")
-    with pytest.raises(ValueError, match=r"provenance\.json: its inherited_licenses must be a list"):
+    with pytest.raises(ValueError, match=r"provenance\.json: is damaged: Expected `array`.*inherited_licenses"):
         load_provenance(model)
 
 

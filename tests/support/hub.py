@@ -16,6 +16,8 @@ COMMIT = "1" * 40
 def loopback_hub():
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         server.repos, server.blobs = {}, {}
+        # A status with which to refuse each download, or "hang" to answer none.
+        server.outage, server.requests, server.closing = None, 0, threading.Event()
         server.url = f"http://127.0.0.1:{server.server_port}"
         server.env = {
             "HF_ENDPOINT": server.url,
@@ -25,6 +27,7 @@ def loopback_hub():
         }
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server
+        server.closing.set()
         server.shutdown()
 
 
@@ -77,8 +80,15 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         path = urlparse(self.path).path
         name, rest = re.match(r"(?:/api/\w+|/spaces)?/([^/]+/?[^/]*)(.*)", path).groups()
-        if (repo := self.server.repos.get(name)) is None:
+        self.server.requests += 1
+        if self.server.outage == "hang":
+            self.server.closing.wait()
+        elif self.server.outage:
+            self.reply({}, self.server.outage)
+        elif (repo := self.server.repos.get(name)) is None:
             self.reply({}, 404, X_Error_Code="RepoNotFound")
+        elif repo.get("gated"):
+            self.reply({}, 403, X_Error_Code="GatedRepo")
         elif rest.startswith("/tree"):
             self.reply([{"type": "file", "path": p, "size": len(c), "oid": COMMIT} for p, c in repo["files"].items()])
         elif path.startswith("/api/"):

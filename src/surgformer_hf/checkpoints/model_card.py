@@ -1,51 +1,29 @@
-"""A checkpoint's model card, written from its provenance."""
+"""A checkpoint's model card, written from its provenance and its files of settings. It needs no torch."""
 
-import difflib
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import jinja2
 from huggingface_hub import EvalResult, ModelCardData
-from transformers import AutoConfig, AutoVideoProcessor
 
-from ..errors import InputError
 from ..evaluation.frame_scores import MEASURES
 from ..labels.presets import PRESETS
-from ..model import SurgformerConfig, SurgformerMemoryConfig, SurgformerVideoProcessor
+from ..results.tables import markdown_text
 from ..storage.files import write_text
+from .licenses import choose_license
+from .model_files import read_settings
 from .provenance import Provenance, load_provenance
-
-# Each demands all that the later ones do, so the first that applies is the model's licence.
-_BINDING_LICENSES = ("cc-by-nc-sa-4.0", "cc-by-nc-4.0")
-# The Hub refuses a card whose licence it does not know. These are its names for those that suit weights.
-_KNOWN_LICENSES = (
-    *("apache-2.0", "mit", "bsd", "bsd-2-clause", "bsd-3-clause", "bsd-3-clause-clear", "isc", "mpl-2.0", "epl-2.0"),
-    *("gpl", "gpl-2.0", "gpl-3.0", "agpl-3.0", "lgpl", "lgpl-2.1", "lgpl-3.0", "eupl-1.1", "eupl-1.2", "afl-3.0"),
-    *("cc", "cc0-1.0", "cc-by-2.0", "cc-by-2.5", "cc-by-3.0", "cc-by-4.0", "cc-by-sa-3.0", "cc-by-sa-4.0"),
-    *("cc-by-nd-4.0", "cc-by-nc-2.0", "cc-by-nc-3.0", "cc-by-nc-nd-3.0", "cc-by-nc-nd-4.0", "cc-by-nc-sa-2.0"),
-    *("cc-by-nc-sa-3.0", "openrail", "openrail++", "creativeml-openrail-m", "bigscience-openrail-m", "unlicense"),
-    *("cdla-permissive-2.0", "odc-by", "odbl", "pddl", "bsl-1.0", "ecl-2.0", "zlib", "unknown", "other"),
-    *_BINDING_LICENSES,
-)
 
 
 def derive_license(provenance: Provenance) -> tuple[str, list[str]]:
     """The model's licence, and those of the data and the starting weights that it follows from."""
-    if provenance.license is not None and provenance.license not in _KNOWN_LICENSES:
-        close = difflib.get_close_matches(provenance.license.lower(), _KNOWN_LICENSES, n=1) or ["other"]
-        raise InputError(f"--license {provenance.license}: not one of the Hub's names; did you mean {close[0]}?")
     terms = provenance.with_data_license().inherited_licenses
-    binding = next((name for name in _BINDING_LICENSES if name in terms), None)
-    if binding and provenance.license not in (None, *_BINDING_LICENSES[: _BINDING_LICENSES.index(binding) + 1]):
-        raise InputError(f"the data or the starting weights are {binding}, so the model cannot be {provenance.license}")
-    return provenance.license or binding or "other", terms
+    return choose_license(terms, provenance.license), terms
 
 
-def render_card(
-    name: str,
-    config: SurgformerConfig | SurgformerMemoryConfig,
-    processor: SurgformerVideoProcessor,
-    provenance: Provenance,
-) -> str:
+def render_card(name: str, config: Mapping[str, Any], processor: Mapping[str, Any], provenance: Provenance) -> str:
+    """`config` and `processor` are as in `config.json` and `video_preprocessor_config.json`."""
     preset = PRESETS.get(provenance.dataset or "")
     license, terms = derive_license(provenance)
     results = [
@@ -59,12 +37,12 @@ def render_card(
             metric_type=measure,
             metric_name=f"{measure} ({protocol})",
             metric_config=protocol,
-            metric_value=round(scores[measure], 2),
+            metric_value=round(value, 2),
         )
         for result in provenance.results
         for protocol, scores in result["scores"].items()
-        for measure in MEASURES
-        if scores[measure] is not None
+        for measure, value in _shown_scores(scores).items()
+        if value is not None
     ]
     metadata = ModelCardData(
         license=license,
@@ -81,28 +59,35 @@ def render_card(
         trim_blocks=True,
         keep_trailing_newline=True,
     )
+    environment.filters |= {"text": lambda value: markdown_text(str(value)), "shown": _shown_scores}
+    phases = config.get("id2label", {})
     return environment.get_template("model_card.md.jinja").render(
         metadata=metadata.to_yaml(),
         name=name,
         config=config,
-        remembers=isinstance(config, SurgformerMemoryConfig),
+        phases=[phases[index] for index in sorted(phases, key=int)],
+        is_memory_model=config["model_type"] == "surgformer_memory",
         processor=processor,
         provenance=provenance,
         preset=preset,
         license=license,
         terms=terms,
-        measures=MEASURES,
     )
 
 
 def card_for_folder(folder: Path, name: str, provenance: Provenance | None = None) -> str:
     config, processor = (
-        auto.from_pretrained(folder, trust_remote_code=False) for auto in (AutoConfig, AutoVideoProcessor)
+        read_settings(str(folder), file) or {} for file in ("config.json", "video_preprocessor_config.json")
     )
     return render_card(name, config, processor, provenance or load_provenance(folder))
 
 
 def describe_checkpoint(folder: Path, provenance: Provenance) -> None:
     """Write the provenance and the card beside saved weights."""
-    provenance.save(folder)
-    write_text(folder / "README.md", card_for_folder(folder, "OWNER/surgformer", provenance))
+    write_text(folder / "README.md", card_for_folder(folder, "OWNER/surgformer", provenance.save(folder)))
+
+
+def _shown_scores(scores: Mapping[str, float | None]) -> dict[str, float | None]:
+    """The published F1 leaves out a phase that was missed, so a card gives the one that counts it, where it can."""
+    f1 = "f1_with_misses" if "f1_with_misses" in scores else "f1"
+    return {measure: scores[measure] for measure in (*(name for name in MEASURES if name != "f1"), f1)}

@@ -1,15 +1,17 @@
 """Where a checkpoint's weights came from and what was measured on them. It holds no path and no video's name."""
 
 import hashlib
-import warnings
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import msgspec
+
+from .. import __version__, progress
 from ..errors import InputError
 from ..labels.presets import PRESETS
 from ..storage.files import read_versioned_json, write_json
-from .model_files import card_license, find_file
+from .model_files import card_licenses, find_file
 
 if TYPE_CHECKING:
     from .sources import Source
@@ -39,10 +41,22 @@ class Provenance:
     settings: dict[str, Any] = field(default_factory=dict)
     results: list[dict[str, Any]] = field(default_factory=list)
     """For each split scored: `split`, `videos`, `is_standard_split`, `num_frames`, `scores` by protocol and,
-    if earlier training had seen some of the videos, their number as `seen_videos`."""
+    if earlier training had seen some of the videos, their number as `seen_videos`. `card_entries` has the rest."""
     weights_sha256: str | None = None
     seen_recordings: list[str] = field(default_factory=list)
     """The identities of the files that these weights, or any that they started from, were trained or chosen on."""
+    model_id: str | None = None
+    """The fingerprint that this model's results and scores carry."""
+    labels_digest: str | None = None
+    """Of all the labels that it was trained on."""
+    label_digests: list[str] = field(default_factory=list)
+    """Of each training case's labels."""
+    version: str | None = None
+    """That of the package that saved it."""
+
+    def without_cases(self) -> "Provenance":
+        """For strangers: whoever has a recording or its labels could tell from their hashes that they were used."""
+        return replace(self, seen_recordings=[], label_digests=[])
 
     def with_data_license(self) -> "Provenance":
         """The data's licence binds these weights, and all that later start from them."""
@@ -53,10 +67,11 @@ class Provenance:
     def to_json(self) -> dict[str, Any]:
         return {"format_version": FORMAT_VERSION, **asdict(self)}
 
-    def save(self, folder: Path, weights_folder: Path | None = None) -> None:
-        """Tie it to the weights, which lie in `folder` unless another is named."""
-        tied = replace(self, weights_sha256=_weights_sha256(weights_folder or folder))
+    def save(self, folder: Path, weights_folder: Path | None = None) -> "Provenance":
+        """Tie it to the weights, which lie in `folder` unless another is named, and return it as it was written."""
+        tied = replace(self, weights_sha256=_weights_sha256(weights_folder or folder), version=self.version or __version__)
         write_json(folder / FILE_NAME, tied.to_json())
+        return tied
 
 
 def load_provenance(folder: Path) -> Provenance:
@@ -64,7 +79,9 @@ def load_provenance(folder: Path) -> Provenance:
     if not (folder / FILE_NAME).exists():
         return Provenance()
     provenance = _read(folder / FILE_NAME)
-    return provenance if provenance.weights_sha256 == _weights_sha256(folder) else replace(provenance, results=[])
+    if provenance.weights_sha256 == _weights_sha256(folder):
+        return provenance
+    return replace(provenance, results=[], model_id=None)
 
 
 def provenance_from(model: str, description: str, license: str | None = None) -> Provenance:
@@ -72,11 +89,14 @@ def provenance_from(model: str, description: str, license: str | None = None) ->
 
     Args:
         description: What the card calls those starting weights.
-        license: Theirs, if it is not the one on their card.
+        license: Theirs, if they have no card that names one.
     """
     path = find_file(model, FILE_NAME)
     earlier = _read(path).with_data_license() if path else Provenance()
-    licenses = {license or card_license(model) or "other", *earlier.inherited_licenses} - {"other"}
+    named = set(card_licenses(model) or filter(None, [license]))
+    if path:
+        named.discard("other")  # On our own cards, it says no more than the provenance does.
+    licenses = {*named, *earlier.inherited_licenses}
     base_model = None if Path(model).exists() else model
     return Provenance(description, base_model, sorted(licenses), seen_recordings=earlier.seen_recordings)
 
@@ -95,12 +115,11 @@ def _read(path: Path) -> Provenance:
     content = read_versioned_json(path, FORMAT_VERSION)
     known = {field.name for field in fields(Provenance)}
     if unknown := sorted(content.keys() - known - {"format_version"}):
-        warnings.warn(f"{path}: {', '.join(unknown)} is unknown to this release, and is left out", stacklevel=1)
-    provenance, blank = Provenance(**{key: content[key] for key in known & content.keys()}), Provenance()
-    for name in known:
-        if (default := getattr(blank, name)) is not None and type(getattr(provenance, name)) is not type(default):
-            raise InputError(f"its {name} must be a {type(default).__name__}", path)
-    return provenance
+        progress.note(f"{path}: {', '.join(unknown)} is unknown to this release, and is left out")
+    try:
+        return msgspec.convert(content, Provenance)
+    except msgspec.ValidationError as error:
+        raise InputError(f"is damaged: {error}", path) from error
 
 
 def _weights_sha256(folder: Path) -> str:

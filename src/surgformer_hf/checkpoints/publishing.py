@@ -3,18 +3,20 @@
 import json
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from huggingface_hub import CommitOperationAdd, HfApi
 
 from .. import METRIC_PATH
-from .. import model as model_package
-from ..errors import InputError, MissingInputError
+from ..errors import MissingInputError
+from ..model.hub_defaults import create_repo
 from . import provenance as provenance_file
 from .model_card import card_for_folder
 from .model_files import read_settings, require_model
+from .remote_code import code_files, model_type_of
 
 CHECKPOINT_FILES = ("config.json", "model.safetensors", "video_preprocessor_config.json")
-_METRIC_FILES = ("surgical_phase.py", "frame_scores.py", "protocols.py")
+_METRIC_FILES = ("surgical_phase.py", "frame_scores.py", "segment_scores.py", "protocols.py")
 
 _SPACE_CARD = """\
 ---
@@ -40,16 +42,15 @@ def push_checkpoint(
         if not (folder / name).is_file():
             raise MissingInputError(f"has no {name}, so it is not a whole Surgformer checkpoint", folder)
     require_model(str(folder))
-    config = read_settings(str(folder), "config.json") or {}
-    if config.get("model_type") not in ("surgformer", "surgformer_memory"):
-        raise InputError("is not a Surgformer checkpoint", folder)
-    config.pop("_name_or_path", None)
+    code = code_files(model_type_of(folder))
     provenance = provenance_file.load_provenance(folder)
     provenance = replace(provenance, license=license or provenance.license)
+    if public:
+        provenance = provenance.without_cases()
 
     files: dict[str, Path | bytes] = {name: folder / name for name in CHECKPOINT_FILES}
-    files |= {path.name: path for path in Path(model_package.__file__).parent.glob("[!_]*.py")}
-    files["config.json"] = json.dumps(config, indent=2).encode()
+    files |= code
+    files["config.json"] = json.dumps(_without_paths(read_settings(str(folder), "config.json")), indent=2).encode()
     files[provenance_file.FILE_NAME] = json.dumps(provenance.to_json(), indent=2).encode()
     files["README.md"] = card_for_folder(folder, repo_id, provenance).encode()
     return _upload(HfApi(token=token), repo_id, "model", files, public)
@@ -65,14 +66,14 @@ def push_metric(repo_id: str, public: bool = False) -> str:
 
 
 def open_repo(api: HfApi, repo_id: str, repo_type: str, public: bool) -> str:
-    """Create the repo unless it exists, and return its full name. Creating leaves an existing public repo public."""
-    sdk = "static" if repo_type == "space" else None
-    repo_id = api.create_repo(repo_id, repo_type=repo_type, private=not public, exist_ok=True, space_sdk=sdk).repo_id
-    if not public and not api.repo_info(repo_id, repo_type=repo_type).private:
-        raise InputError(
-            "exists and is public; to upload there, give --public (in training, --hub_private_repo false)", repo_id
-        )
-    return repo_id
+    """Create the repo unless it exists, and return its full name. A public one is refused unless `public`."""
+    return create_repo(api, repo_id, repo_type, public, consent="--public (in training, --hub_private_repo false)")
+
+
+def _without_paths(settings: Any) -> Any:
+    if not isinstance(settings, dict):
+        return settings
+    return {key: _without_paths(value) for key, value in settings.items() if key != "_name_or_path"}
 
 
 def _upload(api: HfApi, repo_id: str, repo_type: str, files: dict[str, Path | bytes], public: bool) -> str:

@@ -62,7 +62,19 @@ def save_timm(folder):
     timm.models.save_for_hf(model, folder, safe_serialization=True)
 
 
-@pytest.mark.parametrize("save", [save_tiny_encoder, save_vit, save_resnet, save_hiera, save_mae, save_with_whole_processor, save_timm, save_tiny_checkpoint])
+@pytest.mark.parametrize(
+    "save",
+    [
+        save_tiny_encoder,
+        save_vit,
+        save_resnet,
+        save_hiera,
+        save_mae,
+        save_with_whole_processor,
+        save_timm,
+        save_tiny_checkpoint,
+    ],
+)
 def test_each_kind_of_encoder_is_saved_whole_with_its_own_normalisation(tmp_path, save):
     save(tmp_path / "backbone")
     encoder = load_encoder(str(tmp_path / "backbone"))

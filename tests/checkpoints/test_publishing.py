@@ -1,7 +1,6 @@
 import json
 import shutil
 import sys
-
 from dataclasses import replace
 
 import pytest

@@ -69,7 +69,9 @@ class Provenance:
 
     def save(self, folder: Path, weights_folder: Path | None = None) -> "Provenance":
         """Tie it to the weights, which lie in `folder` unless another is named, and return it as it was written."""
-        tied = replace(self, weights_sha256=_weights_sha256(weights_folder or folder), version=self.version or __version__)
+        tied = replace(
+            self, weights_sha256=_weights_sha256(weights_folder or folder), version=self.version or __version__
+        )
         write_json(folder / FILE_NAME, tied.to_json())
         return tied
 

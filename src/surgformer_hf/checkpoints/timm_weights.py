@@ -1,4 +1,4 @@
-"""A bare file of weights for one of timm's architectures, as backbones that were pretrained on surgery are published."""
+"""A bare file of weights for one of timm's architectures, as surgical backbones are published."""
 
 import re
 import sys

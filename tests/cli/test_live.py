@@ -1,5 +1,6 @@
 import errno
 import json
+import os
 import socket
 import sys
 import threading
@@ -12,7 +13,7 @@ from surgformer_hf import LiveSession, label_recording
 from surgformer_hf.cases.synthetic import write_video
 from surgformer_hf.prediction.live import connections
 from surgformer_hf.prediction.live.feeds import follow
-from tests.support.senders import rtsp_camera, sending, serving
+from tests.support.senders import rtsp_camera, sending, serving, web_file
 from tests.support.tiny import noise_frames
 
 
@@ -59,7 +60,8 @@ def test_a_slow_consumer_skips_to_the_newest_second(checkpoint):
 @pytest.mark.parametrize("num_frames", [8, 4])
 def test_a_file_is_played(live, checkpoint, video, num_frames):
     status, lines, errors = live(video, "--speed=200", "--num-frames", num_frames)
-    assert (status, "back end: torch, float32" in errors) == (0, True)
+    assert status == 0
+    assert "back end: torch, float32" in errors
     check_lines(lines, label_recording(video, checkpoint, num_frames=num_frames, backend="torch").probabilities)
 
 
@@ -70,18 +72,65 @@ def test_a_stream_is_read_to_its_end(live, checkpoint, feed):
     check_lines(lines, label_recording(feed, checkpoint, backend="torch").probabilities)
 
 
-def test_a_dropout_of_twelve_seconds_keeps_the_clock_and_is_marked(live, tmp_path):
-    with av.open(tmp_path / "holed.ts", "w") as container:
+def test_a_file_on_a_web_server_is_played_once(live, feed):
+    content = feed.read_bytes()
+    with serving(web_file(content), web_file(content)) as port:
+        status, lines, _ = live(f"http://127.0.0.1:{port}/feed.ts", "--reconnect=1")
+    assert status == 0
+    assert lines[-1]["time"] == 9
+
+
+def test_a_file_that_breaks_off_is_not_started_again(live, feed):
+    content = feed.read_bytes()
+    with serving(web_file(content, sent=len(content) * 3 // 4), web_file(content)) as port:
+        status, lines, errors = live(f"http://127.0.0.1:{port}/feed.ts", "--reconnect=1")
+    assert status == 1
+    assert "broke off" in errors
+    assert lines[-1]["time"] < 9
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows names its pipes otherwise")
+def test_a_named_pipe_is_read_to_its_end(live, feed, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    threading.Thread(target=pipe.write_bytes, args=[feed.read_bytes()], daemon=True).start()
+    status, lines, _ = live(pipe)
+    assert status == 0
+    assert lines[-1]["time"] == 9
+
+
+def test_delayed_answers_say_so_and_reach_the_end(live, checkpoint, video):
+    _, lines, _ = live(video, "--speed=200", "--delay=6")
+    check_lines(lines, label_recording(video, checkpoint, backend="torch", delay=6).probabilities)
+    assert {line["delay"] for line in lines} == {6}
+    assert {line["unfamiliar"] for line in lines} == {None}
+
+
+def write_with_gap(path):
+    """Nothing lies between 3 s and 15 s."""
+    with av.open(path, "w") as container:
         stream = container.add_stream("libx264", rate=5, width=64, height=48)
         for number, pixels in zip([*range(16), *range(75, 91)], noise_frames(32), strict=True):
             frame = av.VideoFrame.from_ndarray(pixels, format="rgb24")
             frame.pts = number
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
+
+
+def test_a_dropout_of_twelve_seconds_keeps_the_clock_and_is_marked(live, tmp_path):
+    write_with_gap(tmp_path / "holed.ts")
     with serving(sending((tmp_path / "holed.ts").read_bytes())) as port:
         _, lines, errors = live(f"tcp://127.0.0.1:{port}", "--reconnect=0")
-    assert (lines[-1]["time"], sum(line["gap_seconds"] for line in lines)) == (18, 11)
+    assert lines[-1]["time"] == 18
+    assert sum(line["gap_seconds"] for line in lines) == 11
     assert "no picture for 11 s" in errors
+
+
+@pytest.mark.parametrize("delay", [0, 5])
+def test_a_long_gap_in_a_file_gets_no_phase(live, tmp_path, delay):
+    write_with_gap(tmp_path / "holed.mkv")
+    _, lines, _ = live(tmp_path / "holed.mkv", "--speed=50", f"--delay={delay}")
+    assert not [line["time"] for line in lines if 3 < line["time"] < 15]
+    assert sum(line["gap_seconds"] for line in lines) == 11
 
 
 def test_a_dropped_stream_is_reconnected_and_giving_up_is_an_error(live, feed):
@@ -91,7 +140,9 @@ def test_a_dropped_stream_is_reconnected_and_giving_up_is_an_error(live, feed):
     gap = sum(line["gap_seconds"] for line in lines)
     assert 2 <= gap <= time.monotonic() - started
     assert lines[-1]["time"] - gap in (19, 20)  # The second connection's timestamps start again.
-    assert (status, "reconnecting" in errors, "did not come back within 3 s" in errors) == (1, True, True)
+    assert status == 1
+    assert "reconnecting" in errors
+    assert "did not come back within 3 s" in errors
 
 
 @pytest.mark.parametrize(("then_silent", "cause"), [(False, "was lost"), (True, "was lost (nothing came for 1.5 s)")])
@@ -99,7 +150,8 @@ def test_rtsp_gets_through_over_tcp_and_its_loss_is_an_error(live, feed, monkeyp
     monkeypatch.setattr(connections, "SILENCE_SECONDS", 1.5)
     with serving(rtsp_camera(feed.read_bytes(), then_silent)) as port:
         status, lines, errors = live(f"rtsp://127.0.0.1:{port}/camera", "--reconnect=0")
-    assert (status, cause in errors) == (1, True), errors
+    assert status == 1
+    assert cause in errors
     assert lines[-1]["time"] >= 8
 
 
@@ -116,7 +168,9 @@ def test_no_password_is_printed(live, first, address):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         status, _, errors = live(address.format(closed.getsockname()[1]), first=first)
-    assert (status, "hunter2" in errors, "127.0.0.1" in errors) == (1, False, True), errors
+    assert status == 1
+    assert "hunter2" not in errors
+    assert "127.0.0.1" in errors
 
 
 def test_a_macos_camera_gets_a_rate_and_is_asked_again_when_not_ready(live, feed, monkeypatch):
@@ -153,4 +207,5 @@ def test_a_macos_camera_gets_a_rate_and_is_asked_again_when_not_ready(live, feed
 )
 def test_a_flag_that_would_do_nothing_is_refused(live, source, flag):
     status, _, errors = live(source, flag, 2)
-    assert (status, f"{flag} would have no effect" in errors) == (1, True)
+    assert status == 1
+    assert f"{flag} would have no effect" in errors

@@ -38,6 +38,16 @@ def sending(data, after=0, then_silent=False):
     return handle
 
 
+def web_file(data, sent=None):
+    """A web server's answer, which states the file's size, and breaks off after `sent` bytes."""
+
+    def handle(connection, done):
+        connection.recv(4096)
+        connection.sendall(f"HTTP/1.0 200 OK\r\nContent-Length: {len(data)}\r\n\r\n".encode() + data[:sent])
+
+    return handle
+
+
 def rtsp_camera(transport_stream, then_silent=False):
     """Behind a firewall: it agrees to UDP as well as to TCP, but its packets get through only over TCP."""
     description = "v=0\r\no=- 0 0 IN IP4 127.0.0.1\r\ns=-\r\nt=0 0\r\nm=video 0 RTP/AVP 33\r\na=control:video\r\n"

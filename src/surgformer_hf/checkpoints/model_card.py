@@ -1,5 +1,6 @@
 """A checkpoint's model card, written from its provenance and its files of settings. It needs no torch."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,6 @@ from huggingface_hub import EvalResult, ModelCardData
 
 from ..evaluation.frame_scores import MEASURES
 from ..labels.presets import PRESETS
-from ..results.tables import markdown_text
 from ..storage.files import write_text
 from .licenses import choose_license
 from .model_files import read_settings
@@ -59,7 +59,7 @@ def render_card(name: str, config: Mapping[str, Any], processor: Mapping[str, An
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {"text": lambda value: markdown_text(str(value)), "shown": _shown_scores}
+    environment.filters |= {"text": _as_text, "shown": _shown_scores}
     phases = config.get("id2label", {})
     return environment.get_template("model_card.md.jinja").render(
         metadata=metadata.to_yaml(),
@@ -85,6 +85,11 @@ def card_for_folder(folder: Path, name: str, provenance: Provenance | None = Non
 def describe_checkpoint(folder: Path, provenance: Provenance) -> None:
     """Write the provenance and the card beside saved weights."""
     write_text(folder / "README.md", card_for_folder(folder, "OWNER/surgformer", provenance.save(folder)))
+
+
+def _as_text(value: object) -> str:
+    """Markdown that shows just this, even at the start of a line."""
+    return re.sub(r"[\\`*_\[\]<>|&~$#]|^[-+]|(?<=\d)[.)](?= |$)|:(?=//)", r"\\\g<0>", " ".join(str(value).split()))
 
 
 def _shown_scores(scores: Mapping[str, float | None]) -> dict[str, float | None]:

@@ -21,7 +21,7 @@ except ImportError:
 # Far below any frame's length, and above the rounding error of timestamps as floats.
 TIME_SLACK = 1e-6
 # A stretch counts as having no picture if it is longer than both this many seconds and this many usual frames.
-_GAP_SECONDS, _GAP_FRAMES = 10, 5
+GAP_SECONDS, _GAP_FRAMES = 10, 5
 # decord fetches a clip's few scattered frames all at once, and holds them.
 _DECORD_MIN_GAP_SECONDS, _DECORD_MAX_FRAMES, _DECORD_MAX_BYTES = 2, 32, 200 << 20
 
@@ -77,7 +77,7 @@ class Recording:
         self.clock_start = first_time if index.is_stream and not index.joints else None
         self.joints = [joint - first_time for joint in index.joints]
         self.damaged_times: set[float] = set()
-        self._longest_pause = max(_GAP_SECONDS, _GAP_FRAMES * self.frame_seconds)
+        self._longest_pause = max(GAP_SECONDS, _GAP_FRAMES * self.frame_seconds)
         starts, ends = self._times[:-1] + self.frame_seconds, self._times[1:]
         is_gap = ends - starts > self._longest_pause + TIME_SLACK
         self.gaps = list(zip(starts[is_gap].tolist(), ends[is_gap].tolist(), strict=True))

@@ -39,3 +39,18 @@ def test_a_memory_session_misses_no_step_however_seldom_it_is_asked(memory_check
             answer = session.predict()
             assert list(answer.probabilities.values()) == pytest.approx(expected[index // 5], abs=1e-4)
             assert len(session._history) == 1
+
+
+@pytest.mark.parametrize("delay", [1, 5, 60])
+@pytest.mark.parametrize("model", ["checkpoint", "memory_checkpoint"])
+def test_a_delayed_session_gives_the_delayed_answers_of_predict(model, delay, video, request):
+    folder = request.getfixturevalue(model)
+    session = LiveSession(folder, backend="torch", delay=delay)
+    answers = [session.update(frame, second) for second, frame in enumerate(read_frames(video))]
+    assert answers[:delay] == [None] * min(delay, 41)
+    answers = answers[delay:] + session.finish()
+    assert [answer.time for answer in answers] == list(range(41))
+    expected = label_recording(video, folder, backend="torch", delay=delay).probabilities
+    np.testing.assert_allclose([list(answer.probabilities.values()) for answer in answers], expected, atol=1e-4)
+    with pytest.raises(ValueError, match="is finished"):
+        session.add_frame(noise_frames(1)[0], 42)

@@ -1,7 +1,6 @@
 """Decoded frames from a camera or a stream, over as many connections as it takes."""
 
 import time
-import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -9,6 +8,7 @@ from typing import Any
 
 import av
 
+from ... import progress
 from ...errors import InputError, hide_passwords
 from .feed_clock import FeedClock
 
@@ -17,6 +17,8 @@ _RETRY_SECONDS = 0.5
 _POLL_SECONDS = 0.005
 # FFmpeg would study a stream for 5 s before it gave the first frame. RTSP's usual UDP is often blocked.
 _STREAM_OPTIONS = {"analyzeduration": "500000", "rtsp_flags": "prefer_tcp"}
+# Their size is that of the list, which may describe a live feed.
+_PLAYLISTS = ("hls", "dash", "sdp")
 
 
 class LostFeedError(InputError, OSError):
@@ -53,7 +55,7 @@ def timed_frames(source: Source, reconnect_seconds: float) -> Iterator[tuple[Any
             raise LostFeedError(f"{'was lost' if has_begun else 'cannot be read'} ({cause})", source.name)
         if lost_at is None:
             lost_at = time.monotonic()
-            warnings.warn(f"{source.name}: was lost at {time.strftime('%X')} ({cause}); reconnecting", stacklevel=1)
+            progress.note(f"{source.name}: was lost at {time.strftime('%X')} ({cause}); reconnecting")
         elif time.monotonic() - lost_at >= reconnect_seconds:
             raise LostFeedError(f"did not come back within {reconnect_seconds:g} s ({cause})", source.name)
         time.sleep(_RETRY_SECONDS)
@@ -63,10 +65,12 @@ def _frames(source: Source, open_seconds: float) -> Iterator[tuple[Any, float]]:
     """One connection's frames, each with the usual time between two. It returns only at the source's true end."""
     silence = f"nothing came for {SILENCE_SECONDS:g} s"
     options, timeouts = _STREAM_OPTIONS | source.options, (open_seconds, SILENCE_SECONDS)
+    is_file = False
     try:
         with av.open(source.address, format=source.input_format, options=options, timeout=timeouts) as container:
             if not container.streams.video:
                 raise LostFeedError("it has no video")
+            is_file = container.size > 0 and container.format.name not in _PLAYLISTS
             stream, last_arrival, seconds = container.streams.video[0], time.monotonic(), None
             usual_step = 1 / float(stream.guessed_rate or 25)
             for packet in _packets(container):
@@ -79,11 +83,14 @@ def _frames(source: Source, open_seconds: float) -> Iterator[tuple[Any, float]]:
                         last_arrival, seconds = time.monotonic(), frame.time or 0.0
             if seconds is None:
                 raise LostFeedError("it gave no picture")
-            if not (source.may_end or _is_played_out(container, seconds)):
+            if not (source.may_end or is_file or _is_played_out(container, seconds)):
                 raise LostFeedError("the sender closed it")
     except av.FFmpegError as error:
         # FFmpeg's own error holds the whole address.
-        raise LostFeedError("no answer came" if isinstance(error, av.ExitError) else error.strerror) from None
+        cause = "no answer came" if isinstance(error, av.ExitError) else error.strerror
+        if is_file:  # Another connection would play it from its start again.
+            raise InputError(f"is a file that broke off before its end ({cause})", source.name) from None
+        raise LostFeedError(cause) from None
 
 
 def _packets(container: Any) -> Iterator[Any]:
@@ -97,5 +104,5 @@ def _packets(container: Any) -> Iterator[Any]:
 
 
 def _is_played_out(container: Any, seconds: float) -> bool:
-    """A file on a server declares its length."""
+    """A finished recording behind a playlist or an RTSP address declares its length."""
     return bool(container.duration) and seconds >= ((container.start_time or 0) + container.duration) / av.time_base - 2

@@ -37,7 +37,7 @@ class FeedClock:
         return self._elapsed
 
     def _settle(self, delay: float, now: float) -> float:
-        """The seconds to add to the clock, which is none while there is hope."""
+        """The stalled seconds to add to the clock: 0 until the feed has stopped catching up."""
         self._owed = max(self._owed + delay, 0.0)
         if delay <= _STALL_SECONDS:
             if now < self._next_look:

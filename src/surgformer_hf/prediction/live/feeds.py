@@ -3,20 +3,23 @@
 import itertools
 import math
 import os
+import stat
 import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import av
+import numpy as np
 
-from ...errors import InputError, hide_passwords, is_address
-from ...model import read_frames
+from ...cases.joined_video import JoinedVideo, seconds_without_picture
+from ...errors import InputError, hide_passwords, is_address, setting_name
 from ...model.video_decoding import Frame, upright_rgb
-from ...model.video_reading import TIME_SLACK
+from ...model.video_reading import GAP_SECONDS, TIME_SLACK
 from ...runtime.predictor import Prediction
 from .connections import Source, timed_frames
 from .session import LiveSession
@@ -24,7 +27,7 @@ from .session import LiveSession
 Feed = Iterator[tuple[Frame, float]]
 
 RECONNECT_SECONDS = 60.0
-_GAP_SECONDS = 2
+_DROPOUT_SECONDS = 2
 # AVFoundation asks for 29.97 unless told, which the cameras of Macs refuse.
 _MACOS_FRAMERATE = 30
 
@@ -49,25 +52,26 @@ def open_feed(
     A camera runs at `framerate`. A camera or a stream that is lost is tried again for `reconnect` seconds.
     """
     if not all(value is None or 0 < value < math.inf for value in (speed, framerate)):
-        raise InputError("--speed and --framerate must be above 0")
+        raise InputError(f"{setting_name('speed')} and {setting_name('framerate')} must be above 0")
     if reconnect is not None and not reconnect >= 0:
-        raise InputError(f"--reconnect must be 0 or more seconds, not {reconnect}")
+        raise InputError(f"{setting_name('reconnect')} must be 0 or more seconds, not {reconnect}")
     if input_format is None:
         source, input_format = _camera(source)
     is_stream, is_file = "://" in source, os.path.isfile(source)  # noqa: PTH113  Path's raises on long addresses.
-    if not (is_stream or is_file or input_format) and is_address(source):
+    is_pipe = _is_pipe(source)
+    if not (is_stream or is_file or is_pipe or input_format) and is_address(source):
         raise InputError("is no file; a stream's address starts with its scheme, as in rtsp://", hide_passwords(source))
 
-    if not (is_stream or input_format):
+    if not (is_stream or is_pipe or input_format):
         _refuse("a file", framerate=framerate, reconnect=reconnect)
-        return _play(read_frames(source), speed or 1.0)
+        return _play(JoinedVideo(source), speed or 1.0)
     _refuse(
-        "a stream" if is_stream else "a camera or --input-format",
+        "a stream" if is_stream else "a camera or a pipe",
         speed=speed,
         framerate=framerate if is_stream else None,
     )
     framerate = framerate or (_MACOS_FRAMERATE if input_format == "avfoundation" else None)
-    is_local = is_file or source.startswith(("pipe:", "file:", "/dev/stdin")) or input_format == "lavfi"
+    is_local = is_file or is_pipe or source.startswith("file:") or input_format == "lavfi"
     if is_local:
         _refuse("a file or a pipe", reconnect=reconnect)
         reconnect = 0
@@ -77,17 +81,21 @@ def open_feed(
 
 
 def follow(feed: Feed, session: LiveSession) -> Iterator[Answer]:
-    """Yield the newest second's prediction whenever the model is free."""
+    """Yield the newest prediction whenever the model is free, and at the end those that were still delayed."""
     arrived, stopped = threading.Event(), threading.Event()
     reading: Future[None] = Future()
     unseen: deque[int] = deque()
+    long_gaps: list[range] = []
 
     def read() -> None:
         try:
             last = 0.0
             for frame, seconds in itertools.takewhile(lambda _: not stopped.is_set(), feed):
-                if seconds - last > _GAP_SECONDS:
-                    unseen.extend(range(math.floor(last + TIME_SLACK) + 1, math.ceil(seconds - TIME_SLACK)))
+                between = range(math.floor(last + TIME_SLACK) + 1, math.ceil(seconds - TIME_SLACK))
+                if seconds - last > _DROPOUT_SECONDS:
+                    unseen.extend(between)
+                if len(between) > GAP_SECONDS:
+                    long_gaps.append(between)
                 session.add_frame(frame, last := seconds)
                 arrived.set()
             reading.set_result(None)
@@ -103,8 +111,13 @@ def follow(feed: Feed, session: LiveSession) -> Iterator[Answer]:
             arrived.wait()
             arrived.clear()
             is_over = reading.done()
-            if session.newest_second > answered:
-                prediction, gap = session.predict(), 0
+            if session.newest_second < 0:
+                continue
+            newest = session.predict()
+            for prediction in filter(None, [newest, *(session.finish() if is_over else ())]):
+                if prediction.time <= answered or any(prediction.time in blank for blank in long_gaps):
+                    continue
+                gap = 0
                 while unseen and unseen[0] <= prediction.time:
                     unseen.popleft()
                     gap += 1
@@ -124,15 +137,24 @@ def _camera(source: str) -> tuple[str, str | None]:
     return (source, "avfoundation") if sys.platform == "darwin" else (f"/dev/video{source}", "v4l2")
 
 
+def _is_pipe(source: str) -> bool:
+    if source.startswith(("pipe:", "/dev/stdin", "\\\\.\\pipe\\")):
+        return True
+    with suppress(OSError):
+        return stat.S_ISFIFO(os.stat(source).st_mode)  # noqa: PTH116
+    return False
+
+
 def _refuse(kind: str, **flags: float | None) -> None:
     for name, value in flags.items():
         if value is not None:
-            raise InputError(f"--{name} would have no effect with {kind}")
+            raise InputError(f"{setting_name(name)} would have no effect with {kind}")
 
 
-def _play(frames: Iterator[Frame], speed: float) -> Feed:
+def _play(recording: JoinedVideo, speed: float) -> Feed:
+    seconds = np.flatnonzero(~seconds_without_picture(recording.gaps, recording.seconds)).tolist()
     started = time.monotonic()
-    for second, frame in enumerate(frames):
+    for second, frame in zip(seconds, recording.frames_at(seconds), strict=True):
         time.sleep(max(started + second / speed - time.monotonic(), 0))
         yield frame, second
 

@@ -2,13 +2,14 @@
 
 import argparse
 import json
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from ..errors import InputError
 from ..prediction.live.feeds import RECONNECT_SECONDS, follow, open_feed
 from ..prediction.live.session import LiveSession
-from ..progress import note, say
+from ..progress import note
 from ..project import find_project
 from . import command_parser
 from .model_flags import add_model_flags
@@ -26,7 +27,7 @@ def main(argv: Sequence[str]) -> None:
     )
     options = {name: getattr(arguments, name) for name in ("num_frames", "device", "dtype", "backend", "compile")}
     session = LiveSession(arguments.model or _model_of_project(), delay=arguments.delay, **options)
-    say(f"back end: {session.predictor.network.backend}, {session.predictor.network.dtype}")
+    print(f"back end: {session.predictor.network.backend}, {session.predictor.network.dtype}", file=sys.stderr)
 
     has_skipped = was_unfamiliar = False
     for prediction, skipped, gap in follow(feed, session):

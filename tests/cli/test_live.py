@@ -177,7 +177,7 @@ def test_a_macos_camera_gets_a_rate_and_is_asked_again_when_not_ready(live, feed
     opened, real_open = [], av.open
 
     class Camera:
-        size = -errno.EINVAL
+        size = None
 
         def __init__(self, source, **settings):
             opened.append((source, settings["format"], settings.get("options", {}).get("framerate")))

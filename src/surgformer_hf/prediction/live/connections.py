@@ -70,7 +70,7 @@ def _frames(source: Source, open_seconds: float) -> Iterator[tuple[Any, float]]:
         with av.open(source.address, format=source.input_format, options=options, timeout=timeouts) as container:
             if not container.streams.video:
                 raise LostFeedError("it has no video")
-            is_file = container.size > 0 and container.format.name not in _PLAYLISTS
+            is_file = (container.size or 0) > 0 and container.format.name not in _PLAYLISTS
             stream, last_arrival, seconds = container.streams.video[0], time.monotonic(), None
             usual_step = 1 / float(stream.guessed_rate or 25)
             for packet in _packets(container):

@@ -3,6 +3,7 @@
 Each field that a release has added has a default, so every earlier result opens.
 """
 
+import hashlib
 import json
 import re
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from typing import Annotated, Any, Self
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from . import __version__
 from .errors import InputError
@@ -22,6 +24,8 @@ FORMAT = "surgformer-prediction"
 FORMAT_VERSION = 1
 MARK = rf'"format"\s*:\s*"{FORMAT}"'
 """The pattern that tells our JSON from any other program's."""
+
+_END_BYTES = 1 << 16
 
 Seconds = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
 
@@ -36,16 +40,26 @@ class StoredRecording(msgspec.Struct, frozen=True, omit_defaults=True):
         files: Their names, without folders.
         content: The recording's identity. Compare it with `same_recording`.
         parts: The sampled identity of each file, where there are several.
+        end: The size of the last file and a hash of its last bytes, by which a copy that went on is recognised.
     """
 
     files: tuple[str, ...]
     content: str
     parts: tuple[str, ...] = ()
+    end: tuple[int, str] | None = None
 
     @classmethod
     def of(cls, files: Sequence[Path]) -> Self:
         parts = tuple(map(sampled_identity, files)) if len(files) > 1 else ()
-        return cls(tuple(path.name for path in files), recording_identity(files), parts)
+        end = _end_at(files[-1], files[-1].stat().st_size) if files[-1].is_file() else None
+        return cls(tuple(path.name for path in files), recording_identity(files), parts, end)
+
+    def is_start_of(self, files: Sequence[Path]) -> bool:
+        """Whether these files are the same recording, of which more has been copied or recorded since."""
+        if not self.end or self.files != tuple(path.name for path in files[: len(self.files)]):
+            return False
+        last = files[len(self.files) - 1]
+        return last.is_file() and _end_at(last, self.end[0]) == self.end
 
 
 class StoredModel(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -72,6 +86,10 @@ class StoredSettings(msgspec.Struct, frozen=True, kw_only=True):
     fast: dict[str, int | float] | None = None
     smoothing_weight: float | None = None
     seed: int | None = None
+    operation: str | None = None
+    """In cross-validation, the pattern that grouped the videos."""
+    recipe: str | None = None
+    """A digest of the training settings, without the seed."""
     reference: str | None = None
     """A digest of the labels that the page shows."""
     formats: tuple[str, ...] = ()
@@ -94,7 +112,7 @@ class StoredPrediction(msgspec.Struct, frozen=True, kw_only=True):
         delay: As in `Timeline`, like `uses_later_frames` and `unfamiliar`.
         incomplete: Whether the recording is cut off, so that its durations are not the operation's.
         joints: The times at which a file's clock jumps, so that time may be missing there.
-        missing_phases: Those that training operations usually have, and that are absent here or far too short.
+        missing_phases: The usual phases that are absent or far too short, each with its least seconds in training.
         durations: The seconds in each phase.
         confidence: The mean probability of the chosen phase.
         computed_seconds: Those at which the model was run, if not all.
@@ -114,7 +132,7 @@ class StoredPrediction(msgspec.Struct, frozen=True, kw_only=True):
     unfamiliar: bool | None = None
     incomplete: bool = False
     joints: tuple[Seconds, ...] = ()
-    missing_phases: tuple[str, ...] = ()
+    missing_phases: dict[str, int] = {}
     duration: Seconds
     phases: tuple[str, ...]
     durations: dict[str, Seconds]
@@ -174,7 +192,7 @@ class StoredPrediction(msgspec.Struct, frozen=True, kw_only=True):
 
     def write(self, path: Path) -> None:
         """Into a draft of an `OutputFolder`."""
-        write_text(path, self.to_json(), flush=False)
+        write_text(path, self.to_json())
 
     @property
     def seconds(self) -> int:
@@ -202,6 +220,12 @@ class _Version(msgspec.Struct):
     format_version: int
 
 
+def _end_at(path: Path, size: int) -> tuple[int, str]:
+    with path.open("rb") as file:
+        file.seek(max(size - _END_BYTES, 0))
+        return size, hashlib.sha256(file.read(min(max(size, 0), _END_BYTES))).hexdigest()[:16]
+
+
 def _mean_confidence(timeline: Timeline) -> float | None:
     labelled = np.flatnonzero(timeline.phase_ids != UNLABELLED)
     if timeline.probabilities is None or not len(labelled):
@@ -209,5 +233,5 @@ def _mean_confidence(timeline: Timeline) -> float | None:
     return round(float(timeline.probabilities[labelled, timeline.phase_ids[labelled]].mean(dtype=float)), 4)
 
 
-def _true_at(flags: Any) -> tuple[int, ...]:
+def _true_at(flags: NDArray[np.bool_]) -> tuple[int, ...]:
     return tuple(np.flatnonzero(flags).tolist())

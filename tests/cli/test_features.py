@@ -1,3 +1,5 @@
+import errno
+import os
 import shutil
 
 import numpy as np
@@ -5,6 +7,10 @@ import pytest
 from safetensors import safe_open
 from safetensors.numpy import load_file
 from transformers import AutoModel, AutoVideoProcessor
+
+from tests.support import FIXTURES
+
+RELEASE = FIXTURES / "release-0.2"
 
 
 def test_it_writes_the_models_own_features_with_their_times(surgformer, memory_checkpoint, video, tmp_path):
@@ -35,3 +41,41 @@ def test_a_bad_recording_or_someones_file_stops_no_other(surgformer, encoder, vi
     status, _, errors = surgformer("features", tmp_path, "--model", encoder, "--output", tmp_path / "out")
     assert (status, obstacle in errors, (tmp_path / obstacle).read_text()) == (1, True, "not ours")
     assert load_file(tmp_path / "out" / "whole.safetensors")["features"].shape == (11, 128)
+
+
+def test_folders_of_pictures_another_size_and_labels(surgformer, tmp_path):
+    (tmp_path / "op5.csv").write_text("start (s),end (s),phase\n0,2,Repair\n4,6,Access\n")
+    command = ["features", RELEASE / "pictures", "--frame-fps=1", "--model", RELEASE / "memory-model"]
+    labels = ["--labels", tmp_path / "op5.csv", "--phases", "Access", "Repair"]
+    assert surgformer(*command, *labels, "--output", tmp_path / "usual")[0] == 0
+    assert surgformer(*command, "--image_size=64", "--output", tmp_path / "large")[0] == 0
+    usual, large = (load_file(tmp_path / name / "op5.safetensors") for name in ("usual", "large"))
+    assert usual["labels"].tolist() == [1, -1, 0]
+    assert safe_open(tmp_path / "usual" / "op5.safetensors", "np").metadata()["phases"] == '["Access", "Repair"]'
+    assert np.abs(usual["features"] - large["features"]).max() > 0.01
+
+
+def test_the_files_of_release_0_2_are_ours_and_hold_the_same_features(surgformer, tmp_path):
+    out = shutil.copytree(RELEASE / "features", tmp_path / "out")
+    videos, model = RELEASE / "recordings" / "videos", RELEASE / "memory-model"
+    assert surgformer("features", videos, "--join-parts", "--model", model, "--output", out)[0] == 0
+    for name in ("op1.safetensors", "op4.safetensors"):
+        expected = load_file(RELEASE / "features" / name)["features"]
+        np.testing.assert_allclose(load_file(out / name)["features"], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("every", [0, 10**30])
+def test_an_impossible_step_names_its_flag(surgformer, encoder, video, tmp_path, every):
+    assert (
+        "--every must be"
+        in surgformer("features", video, "--model", encoder, "--output", tmp_path, "--every", every)[2]
+    )
+
+
+def test_a_full_disk_ends_the_run(surgformer, encoder, tmp_path, monkeypatch):
+    def fill_up(_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(os, "fsync", fill_up)
+    errors = surgformer("features", RELEASE / "recordings" / "videos", "--model", encoder, "--output", tmp_path)[2]
+    assert errors.count("the disk is full") == 1

@@ -1,54 +1,223 @@
+import errno
+import json
+import os
+import shutil
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from safetensors.numpy import load_file
 
 from surgformer_hf import InputError
-from surgformer_hf.runtime.feature_store import FeatureStore
+from surgformer_hf.cases.case import Case
+from surgformer_hf.errors import FullDiskError
+from surgformer_hf.runtime import stored_encoder
+from surgformer_hf.runtime.feature_store import stored_files
+from surgformer_hf.runtime.loading import RunOptions, open_predictor
+from surgformer_hf.runtime.stored_encoder import NamedEncoder, StoredEncoder
+from tests.support import FIXTURES
+from tests.support.predicting import blacked_out, write_raw_video
 
-ROWS = np.arange(30, dtype=np.float32).reshape(10, 3)
-
-
-class Encoder:
-    def __init__(self, dies_at=None):
-        self.dies_at, self.asked_from = dies_at, []
-
-    def __call__(self, first):
-        self.asked_from.append(first)
-        return 39, self.batches(first)
-
-    def batches(self, first):
-        for step in range(first, len(ROWS)):
-            if step == self.dies_at:
-                raise KeyboardInterrupt
-            yield ROWS[step : step + 1]
+RELEASE = FIXTURES / "release-0.2"
+MODEL = RELEASE / "memory-model"
 
 
-def test_a_recording_is_encoded_once(tmp_path):
-    encode = Encoder()
-    for _ in range(2):
-        features = FeatureStore(tmp_path, 3).get("case", encode)
-        assert (features.values.tolist(), features.seconds) == (ROWS.tolist(), 39)
-    assert encode.asked_from == [0]
+class Counting:
+    """Stands in for the network, which it runs a clip at a time."""
+
+    batch_size = 1
+
+    def __init__(self, network, dtype, before_step):
+        self._network, self.dtype, self._before_step, self.steps = network, dtype, before_step, 0
+
+    def run(self, frames, clips):
+        self._before_step(self.steps)
+        self.steps += len(clips)
+        return self._network.run(frames, clips)
 
 
-@pytest.mark.parametrize("torn_bytes", [0, 5])
-def test_it_resumes_after_a_kill_even_in_the_middle_of_a_row(tmp_path, torn_bytes):
+@pytest.fixture(scope="module")
+def predictor():
+    return open_predictor(MODEL, RunOptions(backend="torch"))
+
+
+@pytest.fixture
+def store(tmp_path):
+    return tmp_path / "store"
+
+
+@pytest.fixture
+def new_encoder(predictor, store, monkeypatch):
+    monkeypatch.setattr(stored_encoder, "_SECONDS_BETWEEN_SAVES", 0)
+
+    def make(dtype="float32", before_step=lambda _: None):
+        return StoredEncoder(replace(predictor, network=Counting(predictor.network, dtype, before_step)), store)
+
+    return make
+
+
+@pytest.fixture
+def case(tmp_path):
+    return Case("op1", (shutil.copyfile(RELEASE / "recordings" / "videos" / "op1.mp4", tmp_path / "op1.mp4"),))
+
+
+def steps_for(encoder, case):
+    before = encoder.predictor.network.steps
+    encoder.features(case)
+    return encoder.predictor.network.steps - before
+
+
+def assert_is_op1(features):
+    np.testing.assert_allclose(features.values, load_file(RELEASE / "features/op1.safetensors")["features"], atol=1e-4)
+
+
+def test_a_recording_is_encoded_once_even_as_a_copy(new_encoder, case, tmp_path):
+    assert new_encoder().stored(case) is None
+    assert steps_for(new_encoder(), case) == 15
+    copy = Case("other", (shutil.copyfile(case.files[0], tmp_path / "other.mp4"),))
+    assert_is_op1(new_encoder().stored(copy, wait=False))
+    assert steps_for(new_encoder(), copy) == 0
+
+
+def test_a_more_exact_entry_serves_a_less_exact_request_and_not_the_reverse(new_encoder, case, store):
+    new_encoder("bfloat16").features(case)
+    assert steps_for(new_encoder("bfloat16"), case) == 0
+    assert steps_for(new_encoder("float32"), case) == 15
+    assert steps_for(new_encoder("float16"), case) == 0
+    assert new_encoder("bfloat16").features(case).dtype == "float32"
+
+
+@pytest.mark.parametrize("torn_bytes", [0, 5, 5000])
+def test_it_resumes_after_a_kill_even_in_the_middle_of_a_row(new_encoder, case, store, torn_bytes):
+    def die(step):
+        if step == 4:
+            raise KeyboardInterrupt
+
     with pytest.raises(KeyboardInterrupt):
-        FeatureStore(tmp_path, 3).get("case", Encoder(dies_at=4))
-    with (tmp_path / "case.float32").open("ab") as file:
+        new_encoder(before_step=die).features(case)
+    assert new_encoder().stored(case) is None
+    with next(store.rglob("*.float32")).open("ab") as file:
         file.write(b"\xff" * torn_bytes)
-    encode = Encoder()
-    np.testing.assert_array_equal(FeatureStore(tmp_path, 3).get("case", encode).values, ROWS)
-    assert encode.asked_from == [4]
+    assert steps_for(new_encoder(), case) == 11
+    assert_is_op1(new_encoder().stored(case))
 
 
-def test_features_that_were_cut_short_or_deleted_are_made_again(tmp_path):
-    store = FeatureStore(tmp_path, 3)
-    store.get("case", Encoder())
-    (tmp_path / "case.float32").unlink()
-    np.testing.assert_array_equal(store.get("case", Encoder()).values, ROWS)
+@pytest.mark.parametrize(
+    ("pattern", "content"), [("*.float32", b"1234"), ("*.json", b""), ("*.json", b'{"format_version": 1}')]
+)
+def test_a_damaged_entry_is_made_again(new_encoder, case, store, pattern, content):
+    new_encoder().features(case)
+    next(store.rglob(pattern)).write_bytes(content)
+    assert_is_op1(new_encoder().features(case))
+    assert steps_for(new_encoder(), case) == 0
 
 
-def test_a_later_format_is_refused(tmp_path):
-    (tmp_path / "case.json").write_text('{"format_version": 2}')
+def test_a_later_format_is_refused(new_encoder, case, store):
+    new_encoder().features(case)
+    next(store.rglob("*.json")).write_text('{"format_version": 2}')
     with pytest.raises(InputError, match="upgrade"):
-        FeatureStore(tmp_path, 3).get("case", Encoder())
+        new_encoder().features(case)
+
+
+def test_a_file_that_changes_while_it_is_encoded_leaves_no_row_from_then_on(new_encoder, case, store):
+    whole = case.files[0].read_bytes()
+    with pytest.raises(InputError, match="changed while it was read"):
+        new_encoder(before_step=lambda step: step == 3 and case.files[0].write_bytes(whole + bytes(8))).features(case)
+    case.files[0].write_bytes(whole)
+    assert steps_for(new_encoder(), case) == 12
+
+
+def test_an_edit_between_the_samples_is_noticed(new_encoder, tmp_path):
+    case = Case("raw", (write_raw_video(tmp_path / "raw.avi"),))
+    before = new_encoder().features(case).values
+    blacked_out(case.files[0])
+    assert np.abs(new_encoder().features(case).values - before).max() > 0.1
+
+
+def test_folders_of_pictures_with_equal_names_sizes_and_dates_share_no_entry(new_encoder, tmp_path):
+    from PIL import Image
+
+    found = []
+    for colour in ("red", "blue"):
+        (tmp_path / colour).mkdir()
+        for number in range(4):
+            Image.new("RGB", (32, 32), colour).save(picture := tmp_path / colour / f"{number}.bmp")
+            os.utime(picture, (1, 1))
+        found.append(new_encoder().features(Case(colour, (tmp_path / colour,), frame_fps=1)).values)
+    assert np.abs(found[0] - found[1]).max() > 0.1
+
+
+def test_the_entries_of_release_0_2_are_taken_over(new_encoder, case, store, tmp_path):
+    shutil.copytree(RELEASE / "feature-store", store)
+    pictures = shutil.copytree(RELEASE / "pictures" / "op5", tmp_path / "op5")
+    for picture in pictures.iterdir():
+        os.utime(picture, (1_700_000_000, 1_700_000_000))
+    joined = Case("op4", tuple(sorted((RELEASE / "recordings" / "videos").glob("op4_*"))))
+    for each in (case, joined, Case("op5", (pictures,), frame_fps=1)):
+        assert steps_for(new_encoder(), each) == 0
+        assert steps_for(new_encoder(), each) == 0
+    assert_is_op1(new_encoder().stored(case))
+    assert len(list(store.rglob("*-*.json"))) == 3
+
+
+def test_an_older_entry_is_matched_only_once(new_encoder, store, tmp_path):
+    case = Case("raw", (write_raw_video(tmp_path / "raw.avi"),))
+    new_encoder().features(case)
+    for path in list(store.rglob("*-*")):
+        path.rename(path.with_stem(path.stem[:16]))
+    assert steps_for(new_encoder(), case) == 0
+    blacked_out(case.files[0])
+    assert steps_for(new_encoder(), case) > 0
+
+
+def test_a_read_only_store_serves_what_it_has_and_stops_nothing(new_encoder, case, store, monkeypatch):
+    shutil.copytree(RELEASE / "feature-store", store)
+
+    def refuse(*_, **__):
+        raise OSError(errno.EROFS, os.strerror(errno.EROFS))
+
+    monkeypatch.setattr("pathlib.Path.touch", refuse)
+    assert steps_for(new_encoder(), case) == 0
+    with pytest.warns(match="new features are not kept"):
+        new = new_encoder().features(Case("part", (RELEASE / "recordings" / "videos" / "op4_part1.mp4",)))
+    assert new.values.shape == (7, 128)
+    assert not list(store.rglob("*-*"))
+
+
+def test_a_full_disk_is_called_that(new_encoder, case, monkeypatch):
+    def fill_up(_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(os, "fsync", fill_up)
+    with pytest.raises(FullDiskError):
+        new_encoder().features(case)
+
+
+def test_stored_features_still_say_that_frames_were_damaged(new_encoder, case, store):
+    new_encoder().features(case)
+    index = next(store.rglob("*.json"))
+    index.write_text(json.dumps(json.loads(index.read_text()) | {"facts": {"damaged_times": [4.0, 6.0]}}))
+    with pytest.warns(match="op1: damaged; 2 of the frames"):
+        new_encoder().features(case)
+
+
+def test_all_that_is_stored_of_a_case_is_found_and_nothing_else(new_encoder, case, store, tmp_path):
+    other = Case("op2", (RELEASE / "recordings" / "videos" / "op2.mp4",))
+    new_encoder().features(other)
+    others = set(store.rglob("*.*"))
+    new_encoder("bfloat16").features(case)
+    new_encoder().features(Case("joined", (RELEASE / "recordings" / "videos" / "op3.mp4", *case.files)))
+    with case.files[0].open("ab") as file:
+        file.write(bytes(8))
+    new_encoder().features(case)
+    assert set(stored_files(case, cache_dir=store)) == set(store.rglob("*.*")) - others
+
+
+def test_an_encoder_that_was_met_before_is_not_loaded_for_stored_features(case, store, monkeypatch):
+    first = NamedEncoder(str(RELEASE / "encoder"), cache_dir=store, frame_interval=2)
+    first.features(case)
+    monkeypatch.setattr(stored_encoder, "_load_encoder", lambda *_: pytest.fail("it was loaded"))
+    again = NamedEncoder(str(RELEASE / "encoder"), cache_dir=store, frame_interval=2)
+    assert_is_op1(again.features(case))
+    assert again.identity == next((RELEASE / "feature-store" / "features").iterdir()).name
+    assert again.width == 128

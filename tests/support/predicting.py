@@ -2,12 +2,15 @@
 
 import csv
 import functools
+import os
 import shutil
 
+import av
 import pytest
 
 from surgformer_hf.cases.synthetic import write_video
 from surgformer_hf.prediction.batch import run as archive_run
+from surgformer_hf.storage.identity import sampled_identity
 from tests.support.tiny import noise_frames
 
 _load_once = functools.cache(archive_run.load_predictor)
@@ -55,3 +58,24 @@ def rows(path):
 
 def summary(folder):
     return {row["case"]: int(row["seconds"]) for row in rows(folder / "summary.csv")}
+
+
+def write_raw_video(path, seconds=24):
+    """Uncompressed, and so large that most of it lies between the samples of an identity."""
+    with av.open(path, "w") as container:
+        stream = container.add_stream("rawvideo", rate=1, width=384, height=288, pix_fmt="bgr24")
+        for frame in noise_frames(seconds):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame.repeat(6, 0).repeat(6, 1), "rgb24")))
+    return path
+
+
+def blacked_out(path):
+    """Black out three frames of such a video, and leave its size, its date and its samples as they are."""
+    sample, status, content = sampled_identity(path), path.stat(), bytearray(path.read_bytes())
+    frame_bytes, start = 384 * 288 * 3, 1 << 20
+    for _ in range(3):
+        start = content.index(b"00dc" + frame_bytes.to_bytes(4, "little"), start) + 8
+        content[start : start + frame_bytes] = bytes(frame_bytes)
+    path.write_bytes(content)
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert sampled_identity(path) == sample

@@ -7,7 +7,7 @@ from ..runtime.run_options import BACKENDS, DTYPES, RunOptions
 
 def add_model_flags(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("model")
-    group.add_argument("--model", required=True, help="a checkpoint's or an export's folder, or OWNER/NAME on the Hub")
+    group.add_argument("--model", help="a checkpoint or an export, or OWNER/NAME on the Hub; a project's by default")
     group.add_argument("--num-frames", type=int, metavar="T", help="another clip length than the checkpoint's")
     group.add_argument("--backend", choices=BACKENDS, help="the fastest that is installed by default")
     group.add_argument("--device", help="such as cpu or cuda:1; the accelerator by default")

@@ -1,65 +1,222 @@
-"""An encoder's features of each recording, kept so that no frame is encoded twice."""
+"""Encoders' features of each recording, kept so that no frame is encoded twice.
 
-from collections.abc import Callable, Iterable
+    features/ENCODER/KEY.float32   a row for each step, which grows as the recording is encoded
+    features/ENCODER/KEY.json      how many rows are safely on disk, and what reading the recording showed
+
+ENCODER stands for the network, its precision and its step. KEY begins with the recording's identity.
+"""
+
+import os
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Self
 
+import msgspec
 import numpy as np
 from filelock import FileLock
-from numpy.typing import NDArray
 
-from ..errors import explain_writing
-from ..storage.files import flush_to_disk, read_versioned_json, write_json
+from ..cases.case import Case
+from ..errors import InputError, explain_writing
+from ..storage.cache import cache_folder
+from ..storage.files import digest, staged, write_text
+from ..storage.identity import sample_of, sampled_identity
+from .predictor import Floats
+
+if TYPE_CHECKING:
+    from ..cases.joined_video import JoinedVideo
+    from ..cases.pictures import PictureFolder
 
 FORMAT_VERSION = 1
 
 _STORED_TYPE = np.dtype("<f4")
 
 
-class Features(NamedTuple):
-    values: NDArray[np.float32]
-    """(steps, width)."""
-    seconds: int
-    """The recording's length."""
+class RecordingFacts(msgspec.Struct, frozen=True):
+    """What opening and decoding a recording showed; see `JoinedVideo`. Stored, it spares doing either again."""
 
+    is_incomplete: bool = False
+    gaps: tuple[tuple[float, float], ...] = ()
+    joints: tuple[float, ...] = ()
+    damaged_times: tuple[float, ...] = ()
 
-Encode = Callable[[int], tuple[int, Iterable[NDArray[np.float32]]]]
-"""Given the first step that is still missing: the recording's length, and the features from there on, in batches."""
+    @classmethod
+    def of(cls, recording: "JoinedVideo | PictureFolder", earlier: "RecordingFacts | None" = None) -> Self:
+        """`earlier` has what was found in the part that an earlier run decoded."""
+        from ..cases.joined_video import JoinedVideo
+
+        if not isinstance(recording, JoinedVideo):
+            return cls()
+        earlier = earlier or cls()
+        return cls(
+            bool(recording.is_incomplete),
+            tuple(sorted({(float(start), float(end)) for start, end in (*recording.gaps, *earlier.gaps)})),
+            tuple(map(float, recording.joints)),
+            tuple(sorted({*map(float, recording.damaged_times), *earlier.damaged_times})),
+        )
 
 
 @dataclass(frozen=True)
-class FeatureStore:
-    """One encoder's folder. A recording has `KEY.float32`, which grows row by row, and once whole `KEY.json`."""
+class Features:
+    """One recording's. It holds neither the values nor an open file, so thousands can be kept at hand."""
 
-    folder: Path
+    read: Callable[[], Floats]
+    seconds: int
+    dtype: str
+    """The precision in which they were computed."""
+    facts: RecordingFacts
+
+    @property
+    def values(self) -> Floats:
+        """(steps, width), read anew each time."""
+        return self.read()
+
+
+class Index(msgspec.Struct, frozen=True, kw_only=True):
+    """
+    Attributes:
+        steps: The rows that are safely on disk.
+        file_samples: With `place`, these let `stored_files` find the entry after the recording has changed.
+        taken_over: Of an older release's entry, whether it has been given to a recording's whole identity.
+    """
+
+    format_version: int = FORMAT_VERSION
+    seconds: int
+    steps: int
     width: int
+    is_whole: bool = True
+    facts: RecordingFacts = RecordingFacts()
+    file_samples: tuple[str, ...] = ()
+    place: str = ""
+    taken_over: bool = False
 
-    def get(self, key: str, encode: Encode) -> Features:
-        """The stored features, completed first if need be. Of several processes, one encodes and the others wait."""
-        rows, index = self.folder / f"{key}.float32", self.folder / f"{key}.json"
+    @classmethod
+    def of(cls, case: Case, seconds: int, steps: int, width: int, is_whole: bool, facts: RecordingFacts) -> Self:
+        samples, place = tuple(case.file_samples()), _place(case)
+        return cls(
+            seconds=seconds, steps=steps, width=width, is_whole=is_whole, facts=facts, file_samples=samples, place=place
+        )
+
+
+class _Version(msgspec.Struct):
+    format_version: int
+
+
+class Entry:
+    """One recording's features from one encoder."""
+
+    def __init__(self, folder: Path, key: str) -> None:
+        self.folder = folder
+        self._rows, self._index, self._lock = (folder / f"{key}{suffix}" for suffix in (".float32", ".json", ".lock"))
+
+    def index(self) -> Index | None:
+        """With no more steps than the rows bear out. Without a sound index, nothing vouches for any row."""
+        try:
+            content = self._index.read_bytes()
+            if (version := msgspec.json.decode(content, type=_Version).format_version) > FORMAT_VERSION:
+                raise InputError(f"has format version {version}: upgrade surgformer-hf", self._index)
+            index = msgspec.json.decode(content, type=Index)
+            present = self._rows.stat().st_size // (index.width * _STORED_TYPE.itemsize)
+        except (OSError, msgspec.DecodeError, UnicodeError, ZeroDivisionError):
+            return None
+        if min(index.seconds, index.steps, index.width) < 1:
+            return None
+        return index if present >= index.steps else msgspec.structs.replace(index, steps=present, is_whole=False)
+
+    def features(self, index: Index, dtype: str) -> Features:
+        return Features(partial(self.read, index), index.seconds, dtype, index.facts)
+
+    def read(self, index: Index) -> Floats:
+        return np.fromfile(self._rows, _STORED_TYPE, index.steps * index.width).reshape(index.steps, index.width)
+
+    @contextmanager
+    def writing(self) -> Iterator[bool]:
+        """Of several processes, one writes and the others wait. Yields False if the store is read-only."""
+        try:
+            with explain_writing(self.folder, only_if_full=True):
+                self.folder.mkdir(parents=True, exist_ok=True)
+                self._lock.touch()
+                self._rows.touch()
+        except InputError:
+            raise
+        except OSError:
+            yield False
+            return
+        with FileLock(self._lock):
+            yield True
+
+    def extend(self, rows: Floats, index: Index) -> None:
+        """The rows become the last of the `index.steps`."""
         with explain_writing(self.folder):
-            self.folder.mkdir(parents=True, exist_ok=True)
-            rows.touch()
-        with FileLock(self.folder / f"{key}.lock"), explain_writing(self.folder, only_if_full=True):
-            about = read_versioned_json(index, FORMAT_VERSION) if index.exists() else {}
-            if about.get("steps") != self._count_rows(rows):
-                seconds = self._complete(rows, encode)
-                about = {"format_version": FORMAT_VERSION, "seconds": seconds, "steps": self._count_rows(rows)}
-                write_json(index, about | {"width": self.width})
-        # Mapped, not read: a few hundred operations would otherwise fill a laptop's memory.
-        return Features(np.memmap(rows, _STORED_TYPE, "r", shape=(about["steps"], self.width)), about["seconds"])
-
-    def _complete(self, rows: Path, encode: Encode) -> int:
-        done = self._count_rows(rows)
-        seconds, batches = encode(done)
-        with rows.open("ab") as file:
-            file.truncate(done * self.width * _STORED_TYPE.itemsize)  # A kill may have left half a row.
-            for batch in batches:
-                file.write(batch.astype(_STORED_TYPE).tobytes())
+            with self._rows.open("ab") as file:
+                file.truncate((index.steps - len(rows)) * index.width * _STORED_TYPE.itemsize)
+                file.write(rows.astype(_STORED_TYPE).tobytes())
                 file.flush()
-        flush_to_disk(rows)
-        return seconds
+                os.fsync(file.fileno())
+            self._write_index(index)
 
-    def _count_rows(self, rows: Path) -> int:
-        return rows.stat().st_size // (self.width * _STORED_TYPE.itemsize)
+    def take_over(self, older: "Entry", index: Index) -> None:
+        """The older entry stays for the release that wrote it, and never again passes for any recording's."""
+        with explain_writing(self.folder):
+            with staged(self._rows) as draft:
+                try:
+                    draft.hardlink_to(older._rows)
+                except OSError:
+                    shutil.copyfile(older._rows, draft)
+            self._write_index(index)
+            older._write_index(Index(seconds=index.seconds, steps=index.steps, width=index.width, taken_over=True))
+
+    def _write_index(self, index: Index) -> None:
+        write_text(self._index, msgspec.json.encode(index).decode() + "\n")
+
+
+def key_of(case: Case, wait: bool = True) -> str:
+    """What a picture shows does not say at which second it stands, so that is part of a folder's key."""
+    identity = case.identity(wait)
+    if not case.is_pictures:
+        return identity
+    pictures = _pictures(case)
+    return f"{identity}-{digest(pictures.times.tolist(), pictures.seconds)}"
+
+
+def older_key_of(case: Case) -> str:
+    """The key by which release 0.2 knew it."""
+    return _pictures(case).state if case.is_pictures else sampled_identity(case.files)
+
+
+def stored_files(
+    case: Case, identities: Iterable[str] = (), cache_dir: str | os.PathLike[str] | None = None
+) -> list[Path]:
+    """All that any encoder has stored of a case's files: alone or joined, as they are now or as they were before.
+
+    Args:
+        identities: Any others that its recording is known to have had, as from its results.
+    """
+    samples = set(map(sample_of, identities))
+    with suppress(InputError, OSError):  # The recording itself may be gone.
+        samples |= {sampled_identity(case.files), *case.file_samples()}
+        samples.add(older_key_of(case))
+    files = sorted(cache_folder("features", cache_dir).glob("*/*"))
+    indices = []
+    for path in (path for path in files if path.suffix == ".json"):
+        with suppress(OSError, msgspec.DecodeError, UnicodeError):
+            indices.append((sample_of(path.name), msgspec.json.decode(path.read_bytes(), type=Index)))
+    place = _place(case)
+    samples |= {sample for sample, index in indices if index.place == place}
+    samples |= {sample for sample, index in indices if not samples.isdisjoint(index.file_samples)}
+    return [path for path in files if sample_of(path.name.removeprefix(".partial-")) in samples]
+
+
+def _pictures(case: Case) -> "PictureFolder":
+    from ..cases.pictures import PictureFolder
+
+    pictures = case.open()
+    assert isinstance(pictures, PictureFolder)
+    return pictures
+
+
+def _place(case: Case) -> str:
+    return digest(os.path.abspath(case.files[0]))  # noqa: PTH100  Links are not resolved.

@@ -23,6 +23,8 @@ class RunOptions:
     backend: str | None = None
     threads: int | None = None
     """For ONNX Runtime and OpenVINO. By default OMP_NUM_THREADS, which torch follows too, or else all cores."""
+    local_rank: int | None = None
+    """This process's number among those of one run on this machine, each of which is to have a GPU of its own."""
 
     def __post_init__(self) -> None:
         if self.backend not in (None, *BACKENDS):
@@ -51,3 +53,8 @@ class RunOptions:
     def refuse_torch_options(self, backend: str) -> None:
         if self.needing_torch:
             raise InputError(f"{self.needing_torch[0]} needs a checkpoint on the torch back end, not {backend}")
+
+
+def is_as_exact(dtype: str | None, wanted: str) -> bool:
+    """Whether what was computed in `dtype` will do where `wanted` is asked for."""
+    return dtype in (wanted, "float32") or (dtype, wanted) == ("float16", "bfloat16")

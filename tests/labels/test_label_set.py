@@ -1,5 +1,7 @@
 """Folders of label files: which file is for which video, and which may be passed over."""
 
+import os
+
 import pytest
 
 from surgformer_hf.errors import InputError
@@ -36,17 +38,32 @@ def test_own_files_and_a_shared_sheet_are_read_together_and_the_rest_may_be_brok
             read_all(folder(files), only={"a", wanted})
 
 
-def test_review_then_a_videos_own_file_wins_with_a_note_that_names_both(folder):
-    path = folder({"sheet.csv": SHEET, "a-phase.txt": "0,1,Open up", "a.csv": REVIEWED, "b.csv": "0,1,Close"})
-    assert read_all(path, only={"a", "b"}) == {"a": [2, 2, -1, 1], "b": [2]}
-    notes = notes_of(lambda: read_all(path, only={"a", "b"}))
-    assert any("a-phase.txt: gives way to a.csv" in note for note in notes)
-    assert any("sheet.csv: gives way to a.csv and 1 more" in note for note in notes)
+def test_what_was_saved_in_review_counts_with_a_note(folder):
+    path = folder({"sheet.csv": SHEET, "a-phase.txt": "0,1,Open up", "a.csv": REVIEWED})
+    assert read_all(path, only={"a"}) == {"a": [2, 2, -1, 1]}
+    (note,) = notes_of(lambda: read_all(path, only={"a"}))
+    assert "and 1 more: gives way to what was saved in review" in note
 
 
-def test_two_files_of_equal_standing_are_refused(folder):
-    with pytest.raises(InputError, match=r"video01.txt: is for the same video as .*1.csv"):
-        read_all(folder({"1.csv": "0,1,Cut", "video01.txt": "0,1,Cut"}))
+def test_a_file_that_was_changed_after_review_is_not_passed_over(folder):
+    path = folder({"a.txt": "0,1,Open up", "a.csv": REVIEWED})
+    os.utime(path / "a.csv", (0, 0))
+    with pytest.raises(InputError, match=r"a\.csv: is for the same video as .*a\.txt, and they disagree from 0 s"):
+        read_all(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("video01.txt", "0,9,{}"),
+        ("1.srt", "1\n00:00:00,000 --> 00:00:09,400\n{}"),
+        ("all.csv", "video,start,end,phase\n1,0,9,{}\n2,0,1,Cut"),
+    ],
+)
+def test_two_files_for_one_video_must_agree(folder, name, text):
+    assert read_all(folder({"1.csv": "0,9,Cut", name: text.format("Cut")}))["1"] == [1] * 9
+    with pytest.raises(InputError, match=rf"1\.csv: is for the same video as .*{name}, and they disagree"):
+        read_all(folder({name: text.format("Close")}))
 
 
 def test_other_programs_files_do_not_disturb_a_folder_of_tables(folder):
@@ -67,7 +84,7 @@ def test_a_sheet_of_one_video_is_named_by_its_file_unless_that_says_nothing(fold
 
 
 def test_a_file_that_labels_nothing_can_be_left_out(folder):
-    files = find_annotation_files(folder({"a.csv": REVIEWED, "b.csv": "start,end,phase,source\n0,9,,unchecked"}))
+    files = find_annotation_files(folder({"a.csv": REVIEWED, "b.csv": "start,end,phase\n0,9,"}))
     with pytest.raises(InputError, match=r"b\.csv: labels nothing"):
         read_annotations(files, OWN, ReadOptions())
     (note,) = notes_of(lambda: read_annotations(files, OWN, ReadOptions(), skip_empty=True))
@@ -75,12 +92,12 @@ def test_a_file_that_labels_nothing_can_be_left_out(folder):
 
 
 @pytest.mark.parametrize(
-    ("text", "is_sure"),
-    [(REVIEWED, True), ("0:00,0:04,Cut", True), ("0,4,Cut", False), ("time,phase\n0,Cut\n1,Cut", False)],
+    ("text", "may_end_early"),
+    [(REVIEWED, True), ("0:00,0:04,Cut", True), ("0,4,Cut", True), ("time,phase\n0,Cut\n1,Cut", False)],
 )
-def test_labels_may_end_early_only_where_their_unit_is_sure(folder, text, is_sure):
+def test_labels_may_end_early_only_as_segments(folder, text, may_end_early):
     (labels,) = read_annotations(find_annotation_files(folder({"a.csv": text})), OWN, ReadOptions()).values()
-    if is_sure:
+    if may_end_early:
         assert trim_reference(labels, 9, "a.mp4", 2, "").phase_ids[4:].tolist() == [-1] * 5
     else:
         with pytest.raises(InputError, match=r"a\.mp4: lasts 9 s"):

@@ -1,4 +1,4 @@
-"""Units and rates that a file leaves open: settled by evidence, assumed with a note, or refused."""
+"""Units and rates that a file leaves open: settled by evidence, or refused."""
 
 import pytest
 
@@ -22,13 +22,13 @@ def frames(count, step=1):
     [
         (segments(300, 600), {"length": 600}, 600, None),
         (segments(300, 600), {"length": 600, "fps": 25}, 600, None),
-        (segments(300, 600), {}, 600, "taken for seconds; give --reference-fps"),
+        (segments(300, 600), {}, 600, None),
         (segments(30, 60), {"fps": 25}, 60, None),
-        (segments(7500, 15000), {"fps": 25}, 600, "taken for frames at 25 fps"),
-        (segments(7500, 15000), {"fps": 25, "length": 900}, 600, "taken for frames at 25 fps"),
+        (segments(7500, 15000), {"fps": 25}, 600, "count frames"),
+        (segments(7500, 15000), {"fps": 25, "length": 900}, 600, "count frames"),
         (segments(7500, 15000), {"fps": 25, "unit": "s"}, 15000, None),
         (segments(7500, 15000), {"length": 600}, 600, "only at 25 fps"),
-        (segments(7500, 15000, start=100), {"length": 600}, 15000, "taken for seconds"),
+        (segments(7500, 15000, start=100), {"length": 600}, 600, "only at 25 fps"),
         (segments(300_000, 600_000), {"length": 600}, 600, "only as milliseconds"),
         (segments(2.5, 10), {"length": 600}, 600, "only as minutes"),
         (segments(5, 10), {"unit": "min"}, 600, None),
@@ -36,13 +36,12 @@ def frames(count, step=1):
         (frames(107_900, step=100), {"length": 3600}, 3601, "only at 29.97 fps"),
         (frames(3000), {"length": 600, "preset": PRESETS["cataract101"]}, 600, "only at 5 fps"),
         (frames(3000), {"length": 120, "preset": PRESETS["cholec80"]}, 120, None),
-        (frames(3000), {"length": 100, "preset": PRESETS["cataract101"]}, 120, "25 fps is assumed"),
-        ("".join(f"{frame}.0,0.0\n" for frame in range(0, 3000, 25)), {"fps": 25}, 120, "taken for frames"),
-        (segments(300, 600), {"length": 60}, 600, "taken for seconds"),
+        (frames(3000), {"length": 100, "preset": PRESETS["cataract101"]}, 120, None),
+        ("".join(f"{frame}.0,0.0\n" for frame in range(0, 3000, 25)), {"fps": 25}, 120, "count frames"),
+        (segments(300, 600), {"length": 60}, 600, None),
         (frames(3000), {"length": 600, "fps": 10}, 300, None),
-        ("start,phase\n0:00,Cut\n1:00,Close", {"length": 600}, 600, "until the recording ends"),
-        ("time,phase\n0,Cut\n30,Close\n200,Cut\n600,End", {}, 600, "taken for seconds"),
-        (segments("0:40:00", "1:30:00"), {}, 5400, "every time ends in :00"),
+        ("start,phase\n0:00,Cut\n1:00,Close", {"length": 600}, 600, None),
+        ("time,phase\n0,Cut\n30,Close\n200,Cut\n600,End", {}, 600, None),
         (segments("0:40:00", "5:30:00"), {"length": 19_800}, 19_800, None),
         (segments("1:10:01", "1:20:00", "1:05:00"), {"length": 7200}, 4800, None),
         (segments("23:59:00", "0:01:00", "23:58:00"), {"origin": "23:58:00", "unit": "s"}, 180, None),
@@ -51,7 +50,7 @@ def frames(count, step=1):
     ],
     ids=lambda value: repr(value)[-40:] if isinstance(value, str) else None,
 )
-def test_evidence_settles_and_what_is_assumed_is_said(tmp_path, text, given, seconds, note):
+def test_evidence_settles_and_what_it_showed_is_said(tmp_path, text, given, seconds, note):
     found = []
     notes = notes_of(lambda: found.extend(read_text(tmp_path, text, **given)))
     assert len(found) == seconds
@@ -61,7 +60,12 @@ def test_evidence_settles_and_what_is_assumed_is_said(tmp_path, text, given, sec
 @pytest.mark.parametrize(
     ("text", "given", "message"),
     [
-        (segments(25_000, 50_000), {}, "13.9 hours if its numbers were seconds.*--reference-fps.*--reference-unit"),
+        (segments(25_000, 50_000), {}, "could be frames or seconds.*--reference-unit.*--reference-fps"),
+        ("90 269 Cut\n270 539 Close", {}, "could be frames or seconds"),
+        (segments(2, 5), {"length": 300}, "could be minutes or seconds"),
+        (segments(2, 5), {"length": 3600}, "could be minutes or seconds"),
+        ("start,phase\n0,Cut\n2,Close", {"length": 300}, "could be minutes or seconds"),
+        (segments("0:40:00", "1:30:00"), {}, "taken for hours and minutes"),
         (frames(1000), {"length": 41}, "unknown rate"),
         (frames(3000), {"length": 700}, "unknown rate"),
         (segments("0:40", "1:30"), {"length": 5400}, "as h:mm they would fit.*--reference-unit"),

@@ -1,19 +1,35 @@
 """Setting label files beside the cases that they describe."""
 
-from collections.abc import Collection
+import math
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
-from ..errors import InputError
-from ..labels.annotations import Annotation, find_annotation_files, read_annotations
+from ..errors import InputError, setting_name
+from ..labels.annotations import Annotation, settle_each
 from ..labels.found_phases import find_phases
+from ..labels.label_set import LabelSet
+from ..labels.listing import Listing, list_label_files
+from ..labels.names import file_name_in, fold, name_key, video_key, without_label_words, without_video_suffix
 from ..labels.options import ReadOptions
-from ..labels.pairing import trim_reference
-from ..labels.presets import Preset
+from ..labels.pairing import filled_up, trim_reference
+from ..labels.presets import FOUND, Preset
+from ..labels.saved.versions import version_of
+from ..labels.videos import Videos
+from ..storage.identity import sample_of
 from ..timeline import Timeline
 from .case import Case, Cases
+
+if TYPE_CHECKING:
+    from .pictures import PictureFolder
+
+_CONFIRMING_SHARE = 0.75  # Labels that cover less of some pictures would fit another rate about as well.
+_NO_CASE = "/"  # It starts the key of a video that is not among the cases, as no case's name does.
 
 
 @dataclass(frozen=True)
@@ -23,31 +39,48 @@ class LabelSource:
     path: Path
     preset: Preset | None = None
     options: ReadOptions = field(default_factory=ReadOptions)
+    without: frozenset[Path] = frozenset()
+    """Files to pass over."""
+
+    def listing(self) -> Listing:
+        """It is empty if nothing has been labelled yet."""
+        files, skipped = list_label_files(self.path) if self.path.exists() else Listing({}, [])
+        return Listing({path: name for path, name in files.items() if path not in self.without}, skipped)
 
     def files(self) -> dict[Path, str]:
-        """None at all, if nothing has been labelled yet."""
-        with suppress(InputError):
-            return find_annotation_files(self.path) if self.path.exists() else {}
-        return {}
+        return self.listing().files
 
     def cases_named(self, cases: Cases) -> set[str]:
-        """The names of the cases that have labels here, found without reading the labels themselves."""
-        return {case.name for name in self.files().values() if (case := _match(cases, name))}
+        """The names of the cases that have labels here. A file that is named after a case need not be read for that."""
+        videos, named, others = _CaseVideos(cases), set(), {}
+        for path, name in self.files().items():
+            if (key := videos.known_key(name)) and path.suffix.lower() != ".boris":
+                named.add(key)
+            else:
+                others[path] = name
+        labels = LabelSet(
+            others,
+            self.preset or Preset(FOUND, ()),
+            self.options if self.preset else ReadOptions(),
+            skip_empty=True,
+            videos=videos,
+        )
+        return named | {key for key in (*labels.tracks, *labels.problems) if key in cases}
 
 
 class LabelledCase(NamedTuple):
     case: Case
     annotation: Annotation
+    """Its timeline is as long as the recording."""
 
     @property
     def name(self) -> str:
         return self.case.name
 
     def labels_for(self, seconds: int, last_frame_second: int, max_difference: float) -> Timeline:
-        """Its labels, cut to a recording of that length, which they must nearly agree with."""
-        rate_flags = "--label_fps and --frame_fps" if self.case.is_pictures else "--label_fps"
-        unknown_end = seconds - last_frame_second - 1  # Sparse pictures do not show just where the video ends.
-        return trim_reference(self.annotation, seconds, self.case.files[0], max_difference + unknown_end, rate_flags)
+        return trim_reference(
+            self.annotation, seconds, self.case.files[0], max_difference + seconds - last_frame_second - 1, ""
+        )
 
 
 class CaseLabels(NamedTuple):
@@ -59,30 +92,201 @@ class CaseLabels(NamedTuple):
     """The videos that have labels and are not among the cases."""
 
 
-def read_case_labels(cases: Cases, source: LabelSource, only: Collection[str] | None = None) -> CaseLabels:
-    """The labels of the cases that are named in `only`, or of all."""
+def read_case_labels(
+    cases: Cases, source: LabelSource, only: Collection[str] | None = None, measure: bool = True
+) -> CaseLabels:
+    """The labels of the cases that are named in `only`, or of all. What is wrong with one costs no other.
 
-    def duration(key: str) -> float | None:
-        case = _match(cases, key)
-        return case.seconds() if case and not case.is_pictures else None
-
-    class Wanted:
-        def __contains__(self, key: object) -> bool:
-            return (case := _match(cases, str(key))) is not None and case.name in (only or ())
-
-    files = find_annotation_files(source.path)
-    preset = source.preset or find_phases(files, source.options)
-    read = read_annotations(files, preset, source.options, duration, None if only is None else Wanted(), only is None)
-    labels = CaseLabels({}, {}, [])
-    for annotation in read.values():
-        if (case := cases.match(annotation.name)) is None:
-            labels.strays.append(annotation.name)
-        elif (other := labels.annotations.setdefault(case.name, annotation)) is not annotation:
-            raise InputError(f"is for the same video as {other.path}; move one away", annotation.path)
+    Args:
+        measure: Whether recordings are scanned for their true lengths, which the timelines then have. Otherwise that
+            holds only for those that have been scanned before.
+    """
+    labels, _ = read_labels_and_strays(cases, source, source.listing(), only, measure)
     return labels
 
 
-def _match(cases: Cases, name: str) -> Case | None:
-    with suppress(InputError):
-        return cases.match(name)
-    return None
+def read_labels_and_strays(
+    cases: Cases, source: LabelSource, listing: Listing, only: Collection[str] | None = None, measure: bool = True
+) -> tuple[CaseLabels, list[Annotation]]:
+    """As `read_case_labels`, for these files, and with the labels of the videos that are not among the cases."""
+    videos = _CaseVideos(cases)
+    wanted = None if only is None else _Wanted(set(only), videos)
+
+    def true_seconds(case: Case) -> int | None:
+        return case.seconds() if measure and (only is None or case.name in only) else case.known_seconds()
+
+    def evidence(key: str) -> float | None:
+        if key not in cases:
+            return None
+        with suppress(InputError, OSError):  # It is reported below, and for that case alone.
+            if (pictures := _pictures_of(cases[key])) and pictures.is_rate_assumed:
+                return None
+            return true_seconds(cases[key]) or _header_of(cases[key]).seconds
+        return None
+
+    files = {path: _name_by_recording(source, path, name, videos) for path, name in listing.files.items()}
+    preset = source.preset or find_phases(files, source.options, videos)
+    label_set = LabelSet(files, preset, source.options, wanted, skip_empty=True, videos=videos)
+    if only is None:
+        label_set.skipped += listing.skipped
+    labels, strays = CaseLabels({}, {}, []), []
+    for key, annotation in settle_each(label_set, evidence).items():
+        if key not in cases:
+            labels.strays.append(annotation.name)
+            strays.append(annotation)
+            continue
+        try:
+            cases[key].check()
+            if annotation.sources and not _is_for_recording(source, annotation.path, cases[key], wait=measure):
+                cause = (
+                    f"was made for another recording than today's {key}; check in review that it fits, or move it away"
+                )
+                raise InputError(cause, annotation.path)
+            labels.annotations[key] = _fitted(annotation, cases[key], true_seconds(cases[key]), label_set)
+        except InputError as error:
+            labels.problems[key] = error
+    for key, error in label_set.problems.items():
+        # A name that could mean several cases is the problem of each that has no labels of its own.
+        meant = (
+            [key] if key in cases else [name for name in videos.meanings.get(key, ()) if name not in labels.annotations]
+        )
+        for name in meant:
+            if only is None or name in only:
+                labels.problems.setdefault(name, error)
+        if not meant and only is None:
+            labels.problems[label_set.names.get(key, key.removeprefix(_NO_CASE))] = error
+    for path, error in label_set.unreadable.items():
+        labels.problems[listing.files[path] + path.suffix] = error
+    label_set.report_notes()
+    return labels, strays
+
+
+def _is_for_recording(source: LabelSource, table: Path, case: Case, wait: bool) -> bool:
+    """True unless the app saved the table, and for another recording."""
+    if not (table.is_relative_to(source.path) and (version := version_of(source.path, table)) and version.recording):
+        return True
+    return case.is_recording(version.recording, wait and sample_of(version.recording) != version.recording)
+
+
+def _name_by_recording(source: LabelSource, path: Path, name: str, videos: "_CaseVideos") -> str:
+    """The app may have saved `op1.csv` before there was a second `op1`. It knows which recording that was for."""
+    if videos.known_key(name) is None and (meant := videos.meanings.get(videos.unknown_key(name))):
+        with suppress(InputError, OSError):
+            fitting = [each for each in meant if _is_for_recording(source, path, videos.cases[each], wait=False)]
+            return fitting[0] if len(fitting) == 1 else name
+    return name
+
+
+def _fitted(annotation: Annotation, case: Case, seconds: int | None, label_set: LabelSet) -> Annotation:
+    if seconds is None:
+        return annotation
+    options, timeline = label_set.options, annotation.timeline
+    slack, flags = options.max_length_difference, f"{options.flag('fps')} and {options.flag('unit')}"
+    if pictures := _pictures_of(case):
+        if pictures.is_rate_assumed and timeline.duration < _CONFIRMING_SHARE * seconds - slack:
+            raise InputError(
+                f"at a picture a second it lasts {seconds} s, and {annotation.path} {timeline.duration:g} s; give the "
+                f"rate at which the pictures were taken with {setting_name('frame_fps')}, even if it is 1",
+                case.files[0],
+            )
+        slack += pictures.spacing - 1  # Sparse pictures do not show just where the video ends.
+        flags = f"{options.flag('fps')} and {setting_name('frame_fps')}"
+    samples = math.ceil(seconds * timeline.fps - 1e-6)
+    fitted = filled_up(trim_reference(annotation, samples, case.files[0], slack, flags), samples)
+    if timeline.duration < seconds - slack and not annotation.sources:
+        label_set.note(annotation.path, ["the labels end before the recording does; the rest is unlabelled"])
+    return annotation._replace(timeline=fitted)
+
+
+def _pictures_of(case: Case) -> "PictureFolder | None":
+    return cast("PictureFolder", case.open()) if case.is_pictures else None
+
+
+class _Header(NamedTuple):
+    seconds: float | None
+    fps: float | None
+
+
+def _header_of(case: Case) -> _Header:
+    """What the files declare. That takes a moment where a scan may take a minute, but it can be wrong."""
+    if case.is_pictures:
+        return _Header(None, None)
+    from ..model.video_index import open_video  # Most labels need no video library.
+
+    lengths, rates = [], set()
+    for path in case.files:
+        with open_video(path) as stream:
+            lengths.append((stream.container.duration or 0) / 1e6)
+            rates.add(round(float(stream.average_rate or 0), 3))
+    return _Header(sum(lengths) if all(lengths) else None, (rates.pop() or None) if len(rates) == 1 else None)
+
+
+class _CaseVideos(Videos):
+    """A case's key is its name.
+
+    Attributes:
+        meanings: By the key of each name that was met and could mean several cases, those cases' names.
+    """
+
+    def __init__(self, cases: Cases) -> None:
+        self.cases = cases
+        self.meanings: dict[str, list[str]] = {}
+        self._rates: dict[str, float | None] = {}
+
+    def find(self, name: str) -> str | None:
+        try:
+            case = self.cases.match(name)
+        except InputError:
+            meant = [case.name for case in self.cases if Cases([case]).match(name)]
+            spelling = name_key(without_label_words(without_video_suffix(name)))
+            if len(close := [each for each in meant if name_key(each) == spelling]) == 1:
+                return close[0]
+            self.meanings[self.unknown_key(name)] = meant
+            raise
+        return case.name if case else None
+
+    def made_of(self, locations: Sequence[str]) -> str | None:
+        """Recorders use their names again, so among cases with files of those names the folders decide."""
+        parts = re.split(r"[/\\]", fold(locations[0]))[::-1]
+
+        def shared_parts(case: Case) -> int:
+            own = [fold(part) for part in reversed(case.files[0].parts)]
+            return next(
+                (n for n, (a, b) in enumerate(zip(own, parts, strict=False)) if a != b), min(len(own), len(parts))
+            )
+
+        found = sorted(self._by_files.get(_stems(map(file_name_in, locations)), ()), key=shared_parts, reverse=True)
+        if found:
+            return found[0].name if len(found) == 1 or shared_parts(found[0]) > shared_parts(found[1]) else None
+        return self.known_key(file_name_in(locations[0])) if len(locations) == 1 else None
+
+    def unknown_key(self, name: str) -> str:
+        return _NO_CASE + video_key(name)
+
+    def frame_rate(self, key: str) -> float | None:
+        if key in self.cases and key not in self._rates:
+            self._rates[key] = None
+            with suppress(InputError, OSError):
+                self._rates[key] = _header_of(self.cases[key]).fps
+        return self._rates.get(key)
+
+    @cached_property
+    def _by_files(self) -> dict[tuple[str, ...], list[Case]]:
+        by_files = defaultdict(list)
+        for case in self.cases:
+            by_files[_stems(path.name for path in case.files)].append(case)
+        return by_files
+
+
+class _Wanted(NamedTuple):
+    """The keys of some cases, and of the names that could mean one of them."""
+
+    names: set[str]
+    videos: _CaseVideos
+
+    def __contains__(self, key: object) -> bool:
+        return key in self.names or not self.names.isdisjoint(self.videos.meanings.get(str(key), ()))
+
+
+def _stems(file_names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(fold(without_video_suffix(name)) for name in file_names)

@@ -1,20 +1,21 @@
 """Finding a data set's videos and labels on disk, and dividing them into splits."""
 
 import re
-import warnings
-from collections.abc import Container, Mapping, Sequence
-from itertools import combinations
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Container, Iterator, Mapping, Sequence
+from functools import lru_cache
+from itertools import chain
+from pathlib import Path, PurePosixPath
 
 from .. import progress
 from ..errors import InputError, MissingInputError, listed, setting_name
-from ..labels.names import video_key
-from ..storage.files import VIDEO_SUFFIXES
+from ..labels.annotations import errors_together
+from ..labels.names import fold, video_key
 from ..storage.identity import sampled_identity
 from .case import Case, Cases
 from .finding import CaseSource, find_cases
-from .labelled import LabelledCase, read_case_labels
-from .parts import operation_of
+from .labelled import CaseLabels, LabelledCase, read_case_labels
+from .operations import operation_keys
 
 Selection = str | int | Sequence[str | int]
 
@@ -46,67 +47,142 @@ def data_set_folders(data_dir: Path | None, videos_dir: Path | None, labels_dir:
 
 
 def find_splits(
-    source: CaseSource, splits: Mapping[str, Selection], only: Container[str] | None = None
+    source: CaseSource,
+    splits: Mapping[str, Selection],
+    only: Container[str] | None = None,
+    operation: str | None = None,
 ) -> dict[str, list[LabelledCase]]:
-    """The cases of each split that names any, or `only` of some. No video, nor a copy of one, may be in two."""
+    """The cases of each split that names any, or `only` of some. One error lists all that is wrong with them.
+
+    Args:
+        operation: A pattern for what the names of one operation's cases share; see `operation_keys`.
+    """
     assert source.labels is not None
     cases, videos_dir, labels_dir = find_cases(source), source.videos[0], source.labels.path
-    keys = {split: chosen for split, selection in splits.items() if (chosen := expand_selection(selection, cases))}
-    named = {split: list(dict.fromkeys(filter(None, map(cases.match, chosen)))) for split, chosen in keys.items()}
-    refuse_shared_videos(named)
-    keys = {split: chosen for split, chosen in keys.items() if only is None or split in only}
-    if not keys:
-        raise InputError("no split has any videos: name them with --train_videos, --validation_videos or --test_videos")
-    takes_all = [split for split, chosen in keys.items() if chosen == [ALL] and not cases.match(ALL)]
-    for split, chosen in keys.items():
-        if split not in takes_all and (missing := [key for key in chosen if not cases.match(key)]):
-            raise InputError(f"has no video {listed(missing)}; choose others with --{split}_videos", videos_dir)
+    words = {split: chosen for split, selection in splits.items() if (chosen := expand_selection(selection, cases))}
+    if not (used := [split for split in words if only is None or split in only]):
+        flags = [setting_name(f"{split}_videos") for split in ("train", "validation", "test")]
+        raise InputError(f"no split has any videos: name them with {flags[0]}, {flags[1]} or {flags[2]}")
+    errors: list[InputError] = []
+    takes_all = [split for split in used if words[split] == [ALL] and not _select(cases, ALL)]
+    named: dict[str, list[Case]] = {}
+    for split, chosen in words.items():
+        found = {word: _select(cases, word) for word in chosen}
+        named[split] = list(dict.fromkeys(chain.from_iterable(found.values())))
+        if split in used and split not in takes_all and (missing := [word for word in chosen if not found[word]]):
+            remedy = f"choose others with {setting_name(f'{split}_videos')}"
+            errors.append(InputError(f"has no video {listed(missing)}; {remedy}", videos_dir))
 
-    wanted = [case for split in keys for case in named[split]]
-    labels = read_case_labels(cases, source.labels, None if takes_all else {case.name for case in wanted})
+    wanted = {case.name for split in used for case in named[split]}
+    if takes_all:
+        held_back = {case.name for chosen in named.values() for case in chosen} - wanted
+        labels = read_case_labels(cases, source.labels)
+        labelled = {*labels.annotations, *labels.problems} - held_back - wanted
+        for split in takes_all:
+            named[split] = sorted(case for case in cases if case.name in labelled)
+            if not (named[split] or labels.problems):
+                errors.append(
+                    InputError(
+                        f"has labels for no video in {videos_dir} that is left for the {split} split", labels_dir
+                    )
+                )
+    else:
+        labels = read_case_labels(cases, source.labels, wanted)
+    errors += _problems(cases, [case for split in used for case in named[split]], labels, labels_dir, bool(takes_all))
+    errors += _shared_videos(named, operation, {name: each.operation for name, each in labels.annotations.items()})
+    if errors:
+        raise errors_together(errors)
     if labels.strays:
         progress.note(f"{labels_dir}: no video was found for the labels of {listed(labels.strays)}")
-    for case in wanted:
-        if case.name not in labels.annotations:
-            raise InputError(f"has no labels in {labels_dir}", case.files[0])
-    taken = {case for chosen in named.values() for case in chosen}
-    for split in takes_all:
-        named[split] = sorted(case for case in cases if case.name in labels.annotations and case not in taken)
-        if not named[split]:
-            raise InputError(f"has labels for no video in {videos_dir} that is left for the {split} split", labels_dir)
-        refuse_shared_videos(named)
-    return {split: [LabelledCase(case, labels.annotations[case.name]) for case in named[split]] for split in keys}
+    if takes_all and (unlabelled := [case.name for case in cases if case.name not in labelled | held_back | wanted]):
+        progress.note(f"{videos_dir}: {len(unlabelled)} without labels, and so left out: {listed(unlabelled)}")
+    return {split: [LabelledCase(case, labels.annotations[case.name]) for case in named[split]] for split in used}
 
 
 def expand_selection(selection: Selection, cases: Cases | None = None) -> list[str]:
-    """The keys of names, numbers and ranges, such as `1-3, 7, case_b`."""
-    keys: list[str] = []
+    """Names, numbers and ranges, such as `1-3, 7, case_b`, one by one. Without `cases`, as video keys."""
+    words: list[str] = []
     for item in [selection] if isinstance(selection, str | int) else selection:
-        for word in filter(None, map(str.strip, str(item).split(","))):
-            key = video_key(
-                word.removesuffix(Path(word).suffix) if Path(word).suffix.lower() in VIDEO_SUFFIXES else word
-            )
+        is_one_name = cases is not None and str(item) in cases  # It may have a comma.
+        for word in [str(item)] if is_one_name else filter(None, map(str.strip, str(item).split(","))):
             span = re.fullmatch(r"(\d{1,6})\s*[-–]\s*(\d{1,6})", word)
-            if span and not (cases and cases.match(word)) and int(span[1]) <= int(span[2]):
-                keys += map(str, range(int(span[1]), int(span[2]) + 1))
+            if span and int(span[1]) <= int(span[2]) and not (cases and _select(cases, word)):
+                words += map(str, range(int(span[1]), int(span[2]) + 1))
             else:
-                keys.append(word if cases and word in cases else key)
-    return list(dict.fromkeys(keys))
+                words.append(video_key(word) if cases is None else word)
+    return list(dict.fromkeys(words))
 
 
-def refuse_shared_videos(splits: Mapping[str, Sequence[Case]]) -> None:
-    identities = {
-        split: {sampled_identity(path): path for video in videos for path in video.files}
-        for split, videos in splits.items()
-    }
-    for one, other in combinations(splits, 2):
-        for identity, path in identities[other].items():
-            if identity in identities[one]:
-                raise InputError(f"is in the {other} split, and it or a copy is in the {one} split too", path)
-        operations = {operation_of(video.name) for video in splits[one]}
-        if divided := [video.name for video in splits[other] if operation_of(video.name) in operations]:
-            warnings.warn(
-                f"{listed(divided)}: another part of the same operation is in the {one} split, "
-                f"so the {other} split's scores will flatter",
-                stacklevel=2,
+def refuse_shared_videos(splits: Mapping[str, Sequence[Case]], operation: str | None = None) -> None:
+    """No video, nor a copy of one, nor another part of its operation, may be in two splits."""
+    if errors := _shared_videos(splits, operation, {}):
+        raise errors_together(errors)
+
+
+def _select(cases: Cases, word: str) -> list[Case]:
+    """The case with that name, or else those in the subfolder with it."""
+    if word in cases:
+        return [cases[word]]
+    folder = fold(word).replace("\\", "/").rstrip("/")
+    if inside := _by_folder(cases).get(folder):
+        return inside
+    return [case] if (case := cases.match(word)) else []
+
+
+@lru_cache(maxsize=1)
+def _by_folder(cases: Cases) -> dict[str, list[Case]]:
+    inside = defaultdict(list)
+    for case in cases:
+        for folder in PurePosixPath(fold(case.name)).parents[:-1]:
+            inside[folder.as_posix()].append(case)
+    return dict(inside)
+
+
+def _problems(
+    cases: Cases, wanted: Sequence[Case], labels: CaseLabels, folder: Path, takes_all: bool
+) -> Iterator[InputError]:
+    unlabelled = []
+    for case in wanted:
+        if case.problem:
+            yield InputError(case.problem, case.files[0])
+        elif case.name in labels.problems:
+            yield labels.problems[case.name]
+        elif case.name not in labels.annotations:
+            unlabelled.append(case)
+    if len(unlabelled) == 1:
+        yield InputError(f"has no labels in {folder}", unlabelled[0].files[0])
+    elif unlabelled:
+        yield InputError(f"has no labels for {listed([case.name for case in unlabelled], most=20)}", folder)
+    # A file that is named after no case matters if it may hold the labels that are looked for.
+    for error in (error for name, error in labels.problems.items() if name not in cases):
+        if takes_all or unlabelled:
+            yield error
+        else:
+            progress.note(f"passed over, as it is named after no video in use: {error}")
+
+
+def _shared_videos(
+    splits: Mapping[str, Sequence[Case]], pattern: str | None, linked: Mapping[str, str | None]
+) -> list[InputError]:
+    if len(splits := {split: chosen for split, chosen in splits.items() if chosen}) < 2:
+        return []
+    names = list(dict.fromkeys(case.name for chosen in splits.values() for case in chosen))
+    operations = operation_keys(names, pattern, {name: linked.get(name) for name in names})
+    errors = []
+    split_of_file: dict[str, str] = {}
+    first_of_operation: dict[str, tuple[str, Case]] = {}
+    for split, case in ((split, case) for split, chosen in splits.items() for case in chosen):
+        homes = {path: split_of_file.setdefault(sampled_identity(path), split) for path in case.files}
+        other_split, other = first_of_operation.setdefault(operations[case.name], (split, case))
+        if path := next((path for path, home in homes.items() if home != split), None):
+            errors.append(
+                InputError(f"is in the {split} split, and it or a copy is in the {homes[path]} split too", path)
             )
+        elif other_split != split:
+            errors.append(
+                InputError(
+                    f"{case.name} is in the {split} split, and {other.name}, of the same operation, in the "
+                    f"{other_split} split; put them in one or, if they are two, give {setting_name('operation')} '.+'"
+                )
+            )
+    return errors

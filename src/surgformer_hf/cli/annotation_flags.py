@@ -35,6 +35,7 @@ def add_annotation_flags(parser: argparse.ArgumentParser, *roles: str, brief: bo
             add("--" + _destination(role, option).replace("_", "-"), role == first, **settings)
     add("--rename", True, action="append", metavar="OLD=NEW", help="map a name to a phase; OLD= leaves it out")
     add("--allow-overlaps", True, action="store_true", help="where segments overlap, the later start wins")
+    add("--allow-predictions", True, action="store_true", help="take a model's output for a person's labels")
     add("--max-length-difference", True, type=float, default=2, metavar="S", help="seconds to trim (default: 2)")
     return group
 
@@ -45,6 +46,8 @@ def read_options(arguments: argparse.Namespace, role: str, sample_fps: float = 1
         allow_overlaps=arguments.allow_overlaps,
         renames=parse_renames(arguments.rename),
         sample_fps=sample_fps,
+        max_length_difference=arguments.max_length_difference,
+        allow_predictions=arguments.allow_predictions,
         **{option: getattr(arguments, _destination(role, option)) for option in _FOR_EACH_ROLE},
     )
 

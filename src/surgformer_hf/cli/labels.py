@@ -50,7 +50,7 @@ def main(argv: Sequence[str]) -> None:
         is_told = arguments.dataset or arguments.phases
         preset = find_preset(arguments.dataset, arguments.phases) if is_told else find_phases(files, options)
         # Overlaps are to be shown here, where every other command refuses them.
-        lenient = replace(options, allow_overlaps=options.allow_overlaps or not arguments.to)
+        lenient = replace(options, allow_overlaps=options.allow_overlaps or not arguments.to, allow_predictions=True)
         annotations = with_records(read_annotations(files, preset, lenient, length_of, skip_empty=len(files) > 1))
     if not annotations:
         raise InputError("labels nothing", paths[0])

@@ -77,8 +77,6 @@ def _from_changes(track: Track, ends_at_last_row: bool) -> Track:
     if ends_at_last_row:
         return track.select(range(len(track.labels) - 1)).with_(ends=track.starts[1:], lists_changes=True)
     ends = np.append(track.starts[1:], np.inf if track.length is None else max(track.length, track.starts[-1]))
-    if not track.lists_changes:
-        track = track.noting("each row names another phase than the last, so it is taken for that phase's start")
     return track.with_(ends=ends, lists_changes=True)
 
 

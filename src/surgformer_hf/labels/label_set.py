@@ -1,29 +1,39 @@
 """Label files that belong together, read as far as they can be without knowing the recordings."""
 
-import warnings
+import re
 from collections import defaultdict
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping
+from functools import cached_property
 from pathlib import Path
 
+from .. import progress
 from ..errors import InputError
-from .formats.source import Source
-from .formats.track import NoLabelsError, Track, Unit
+from .formats import TABLE_SUFFIXES, TEXT_SUFFIXES, read_tracks
+from .formats.source import LabelFile
+from .formats.track import NoLabelsError, NoTableError, Track, Unit
 from .intervals import to_segments
-from .label_files import read_videos
-from .names import video_key
+from .listing import note_skipped
+from .names import number_in
 from .options import ReadOptions
 from .presets import Preset
 from .tiers import choose_tier
-from .units import Duration, in_seconds
+from .units import Clocks
+from .videos import Placed, Videos, names_of, place
 from .vocabulary import Vocabulary
+
+_NAMES_VIDEOS = re.compile(r"video|case|observation|recording|file|\.eaf|\[", re.IGNORECASE)
+_COPYING_SECONDS = 2  # Files that were copied together have dates this close, whatever their age.
 
 
 class LabelSet:
-    """The arguments are `read_annotations`'s.
+    """The arguments are `read_annotations`'s. A file that cannot be read costs only the videos that it is for.
 
     Attributes:
         tracks: By video key, segments whose unit, rate and phase ids may still be open.
+        rivals: By video key, other files' tracks, which must turn out to say the same.
         names: By video key, the video's name as its file or table gives it.
+        problems: By video key, why its labels cannot be used.
+        unreadable: Files that cannot be used, and that may be for any video.
     """
 
     def __init__(
@@ -33,24 +43,34 @@ class LabelSet:
         options: ReadOptions,
         only: Container[str] | None = None,
         skip_empty: bool = False,
+        videos: Videos | None = None,
     ) -> None:
-        self.preset, self.options, self.skip_empty = preset, options, skip_empty
+        self.preset, self.options, self.skip_empty, self.only = preset, options, skip_empty, only
+        self.videos = videos or Videos(() if only is None else only)
         self.vocabulary = Vocabulary(preset, options)
         self.tracks: dict[str, Track] = {}
+        self.rivals: dict[str, list[Track]] = defaultdict(list)
         self.names: dict[str, str] = {}
-        self._files, self._only = files, only
+        self.problems: dict[str, InputError] = {}
+        self.unreadable: dict[Path, InputError] = {}
+        self.skipped: list[Path] = []
+        self._files = files
         self._notes: dict[str, dict[Path, None]] = defaultdict(dict)
         self._heeded: set[str] = set()
-        self._superseded: dict[Path, list[Path]] = {}
-        for path, name in files.items():
-            self._read(path, name)
-        for path, (first, *others) in self._superseded.items():
-            self.note(path, [f"gives way to {first.name}{_and_more(others)}, for the same video"])
-        self._counts_frames = any(track.unit is Unit.FRAMES and not track.fps for track in self.tracks.values())
+        self._found: dict[str, list[Placed]] = defaultdict(list)
+        self._failed: dict[str, dict[Path, InputError]] = defaultdict(dict)
+        for path in files:
+            self._read(LabelFile(path, options, self.vocabulary, self._wants, self.videos.key_of, files, self._heeded))
+        for key in dict.fromkeys([*self._found, *self._failed]):
+            self._choose_file(key)
         self._reject_unused_options()
 
-    def in_seconds(self, key: str, track: Track, duration: Duration) -> Track:
-        return in_seconds(track, key, self.preset, self.options, duration, self._counts_frames)
+    @cached_property
+    def whole(self) -> "LabelSet":
+        """With the videos that `only` leaves out, whose files may show what the wanted ones leave open."""
+        if self.only is None:
+            return self
+        return LabelSet(self._files, self.preset, self.options, skip_empty=True, videos=self.videos)
 
     def length_for(self, key: str, other: "LabelSet") -> float | None:
         """A video's length by these labels alone, if they are surer of it than the `other` side's are."""
@@ -59,84 +79,161 @@ class LabelSet:
         if track.unit is Unit.FRAMES and not (track.fps or self.options.fps):
             return None
         if track.unit is Unit.UNSTATED:  # Two files of plain numbers could both count frames.
-            theirs = other.tracks[key]
+            theirs = other.tracks.get(key, track)
             is_as_open = theirs.unit is Unit.UNSTATED and not theirs.lists_changes and other.options.fps is None
             if is_as_open or self.options.fps is not None:
                 return None
         try:
-            track = self.in_seconds(key, track, lambda: None)
+            track = self._clocks_alone.in_seconds(key, track)
         except InputError:
             return None
         return max(track.end, track.length or 0)
 
-    def leave_out(self, error: NoLabelsError, path: Path, is_shared: bool = False) -> None:
-        if not (self.skip_empty or is_shared):
-            raise error
-        self.note(
-            path, ["holds videos with no labels, which are left out" if is_shared else "labels nothing; left out"]
-        )
+    def phase_ids(self, track: Track) -> list[int]:
+        """The id of each row's phase, from 0. Any one file of the set may show how phases are numbered."""
+        numbers = self._numbers if self.vocabulary.show_first_id(self._numbers) else self.whole._numbers
+        return self.vocabulary.phase_ids(track, numbers)
+
+    def leave_out(self, key: str, error: NoLabelsError, path: Path, is_shared: bool = False) -> None:
+        if is_shared:
+            self.note(path, ["holds videos with no labels, which are left out"])
+        elif self.skip_empty:
+            self.note(path, ["labels nothing; left out"])
+        else:
+            self.problems[key] = error
 
     def note(self, path: Path, notes: Iterable[str]) -> None:
         for note in notes:
             self._notes[note][path] = None
 
-    def warn(self) -> None:
+    def report_notes(self) -> None:
         """Say each thing once, however many files it holds for."""
+        note_skipped(self.skipped)
         for note, (first, *others) in self._notes.items():
-            warnings.warn(f"{first}{_and_more(others)}: {note}", stacklevel=3)
+            progress.note(f"{first} and {len(others)} more: {note}" if others else f"{first}: {note}")
         self._notes.clear()
 
-    def _read(self, path: Path, file_name: str) -> None:
-        only = self._only
-        is_needed = only is None or video_key(file_name) in only
+    @cached_property
+    def _numbers(self) -> set[int]:
+        return set().union(*map(self.vocabulary.numbers_in, self.tracks.values()))
 
-        def wants(video: str) -> bool:
-            nonlocal is_needed
-            is_wanted = only is None or video_key(video) in only
-            is_needed |= is_wanted
-            return is_wanted
+    @cached_property
+    def _clocks_alone(self) -> Clocks:
+        return Clocks(self, lambda _: None)
 
-        source = Source(path, self.options, self.vocabulary, wants, self._files, self._heeded)
+    def _wants(self, name: str) -> bool:
+        return self.only is None or self.videos.key_of(name) in self.only
+
+    def _read(self, file: LabelFile) -> None:
+        path, file_name = file.path, self._files[file.path]
         try:
-            videos = list(read_videos(source, file_name, only))
-        except NoLabelsError as error:
-            return self.leave_out(error, path) if is_needed else None
-        except InputError as error:
-            if is_needed:
-                raise
-            return self.note(path, [f"is passed over, as it is named after no video in use: {error.cause}"])
-        for name, tracks in videos:
-            if any((track := choose_tier(source, tracks)).labels):
-                self._add(name, track)
-            else:
-                self.leave_out(NoLabelsError("labels nothing", path), path, is_shared=len(videos) > 1)
-
-    def _add(self, name: str, track: Track) -> None:
-        """Of two files for one video, the one saved in review counts, and then the one named after the video."""
-
-        def rank(each: Track) -> tuple[bool, bool]:
-            return each.is_reviewed, video_key(self._files[each.path]) == key
-
-        key = video_key(name)
-        if (other := self.tracks.get(key)) is not None:
-            if rank(other) == rank(track):
-                raise InputError(f"is for the same video as {other.path}; move one away", track.path)
-            loser, winner = sorted((track, other), key=rank)
-            self._superseded.setdefault(loser.path, []).append(winner.path)
-            if loser is track:
+            if not self._wants(file_name) and not _may_name_videos(file, file_name):
                 return
-        self.names[key], self.tracks[key] = name, to_segments(track, self.vocabulary, self.options)
+            tracks = read_tracks(file)
+            if not (tracks or file.failures) and path.suffix.lower() not in TABLE_SUFFIXES and self._wants(file_name):
+                raise NoLabelsError("labels nothing", path)
+        except InputError as error:
+            return self._refuse_file(file, file.with_advice(error))
+        except OSError as error:
+            return self._refuse_file(file, InputError(f"cannot be read ({error.strerror})", path))
+
+        for names, failure in file.failures:
+            self._fail(names, path, file.with_advice(failure))
+        is_alone = len({(track.video, track.media) for track in tracks}) == 1 and not file.failures
+        tiers: dict[str, list[Placed]] = defaultdict(list)
+        for track in tracks:
+            names = names_of(track, file_name, is_alone)
+            try:
+                for placed in place(track, names, self.videos):
+                    tiers[placed.key].append(placed)
+            except InputError as error:
+                self._fail(names, path, error)
+        for key, own in tiers.items():
+            if self.only is None or key in self.only:
+                self._add(file, own, is_shared=len(tiers) > 1 or not is_alone)
+
+    def _add(self, file: LabelFile, tiers: list[Placed], is_shared: bool) -> None:
+        key = tiers[0].key
+        try:
+            track = choose_tier(file, [placed.track for placed in tiers])
+            if not (any(track.labels) or track.is_reviewed):
+                return self.leave_out(key, NoLabelsError("labels nothing", file.path), file.path, is_shared)
+            track = to_segments(track, self.vocabulary, self.options)
+            self._found[key].append(tiers[0]._replace(track=track.with_(is_shared=is_shared)))
+        except InputError as error:
+            self._failed[key][file.path] = error
+
+    def _fail(self, names: Iterable[str], path: Path, error: InputError) -> None:
+        first, *others = names
+        key = next(filter(None, map(self.videos.known_key, (first, *others))), self.videos.unknown_key(first))
+        self.names.setdefault(key, first)
+        if self.only is None or key in self.only:
+            self._failed[key].setdefault(path, error)
+
+    def _refuse_file(self, file: LabelFile, error: InputError) -> None:
+        path, name = file.path, self._files[file.path].removesuffix("-phase")
+        is_for_one = self.videos.known_key(name) is not None
+        if isinstance(error, NoTableError) and error.is_plainly_no_labels(name) and len(self._files) > 1:
+            self.skipped.append(path)
+        elif isinstance(error, NoLabelsError):
+            if self._wants(name):
+                self.leave_out(self.videos.key_of(name), error, path)
+        elif is_for_one:
+            self._fail([name], path, error)
+        else:
+            self.unreadable[path] = error
+
+    def _choose_file(self, key: str) -> None:
+        """What was saved in the app counts. A person's labels come before a model's, and all others must agree."""
+
+        def rank(placed: Placed) -> tuple[bool, ...]:
+            track, wants_predictions = placed.track, self.options.role == "prediction"
+            is_table = track.path.suffix.lower() in TABLE_SUFFIXES
+            return track.is_prediction == wants_predictions, track.is_reviewed, not track.is_shared, is_table
+
+        ranked = sorted(self._found.get(key, ()), key=rank, reverse=True)
+        if len(ranked) > 1 and (with_phases := [each for each in ranked if self._has_phases(each.track)]):
+            self.skipped += [each.track.path for each in ranked if each not in with_phases]  # Such as real subtitles.
+            ranked = with_phases
+        failed = self._failed.get(key, {})
+        if failed and not (ranked and ranked[0].track.is_reviewed):
+            self.problems[key] = next(iter(failed.values()))
+            return
+        self.problems.pop(key, None)  # An empty file beside one with labels.
+        (_, self.names[key], best), *others = ranked
+        self.tracks[key], superseded = best, list(failed)
+        for _, _, track in others:
+            is_outdated = best.is_reviewed and (track.is_shared or not _is_newer(track.path, best.path))
+            if track.is_prediction != best.is_prediction or (is_outdated and not track.is_reviewed):
+                superseded.append(track.path)
+            else:
+                self.rivals[key].append(track)
+        for path in superseded:
+            self.note(
+                path,
+                ["gives way to what was saved in review" if best.is_reviewed else f"gives way to {best.path.name}"],
+            )
+
+    def _has_phases(self, track: Track) -> bool:
+        labels = set(track.labels)
+        return track.is_ours or any(self.vocabulary.is_phase(label) or number_in(label) is not None for label in labels)
 
     def _reject_unused_options(self) -> None:
         """With `only`, an option may be meant for the files that were not read."""
+        foreign = next((track.path for track in self.tracks.values() if not track.is_ours), None)
         for option in ("column", "tier", "unit"):
-            if self.tracks and getattr(self.options, option) is not None and option not in self._heeded:
-                path = next(iter(self.tracks.values())).path
+            is_unused = getattr(self.options, option) is not None and option not in self._heeded
+            if is_unused and foreign and self.only is None and not (self.problems or self.unreadable):
                 cause = f"{self.options.flag(option)} has no use, as the files leave no {option} to choose"
-                if self._only is None:
-                    raise InputError(cause, path)
-                self.note(path, [cause])
+                self.unreadable[foreign] = InputError(cause, foreign)
 
 
-def _and_more(others: Sequence[Path]) -> str:
-    return f" and {len(others)} more" if others else ""
+def _may_name_videos(file: LabelFile, file_name: str) -> bool:
+    """A look at its head spares reading a long table that can only be for the video in its name."""
+    if file.path.suffix.lower() not in TEXT_SUFFIXES or "/" in file_name:
+        return True
+    return bool(_NAMES_VIDEOS.search(file.text[:20_000]))
+
+
+def _is_newer(one: Path, other: Path) -> bool:
+    return one.stat().st_mtime > other.stat().st_mtime + _COPYING_SECONDS

@@ -1,9 +1,9 @@
 """The user's answers to what an annotation file leaves open."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 
-from ..errors import InputError
+from ..errors import InputError, setting_name
 
 UNITS = ("s", "ms", "min", "frames", "min:sec", "h:min")
 
@@ -28,6 +28,10 @@ class ReadOptions:
     """One of `UNITS`, for times that do not state theirs. "min:sec" reads 1:40:00 as 1 minute 40."""
     origin: str | None = None
     """The time in the files at which the recording starts, such as "9:14:00"."""
+    max_length_difference: float = 2.0
+    """The seconds by which labels may outlast their recording or, with a row for each moment, fall short of it."""
+    allow_predictions: bool = False
+    """Whether a model's output may stand for a person's labels."""
 
     def __post_init__(self) -> None:
         if self.fps is not None and not 0 < self.fps < float("inf"):
@@ -36,16 +40,25 @@ class ReadOptions:
             raise InputError(f"{self.flag('first_id')} must be 0 or 1, not {self.first_id}")
         if self.unit not in (None, *UNITS):
             raise InputError(f"{self.flag('unit')} must be one of {', '.join(UNITS)}, not {self.unit!r}")
+        if not self.max_length_difference >= 0:
+            flag = self.flag("max_length_difference")
+            raise InputError(f"{flag} must be 0 or more, not {self.max_length_difference}")
         if not 0 < self.sample_fps <= 120:
             raise InputError(f"the scoring rate must be above 0 and at most 120, not {self.sample_fps}")
 
     def flag(self, option: str) -> str:
         name = f"{self.role}_{option}" if self.role and option in _FOR_EACH_ROLE else option
-        return "--" + (name if self.role == "label" else name.replace("_", "-"))
+        return setting_name(name)
+
+    def overridden_by(self, flags: "ReadOptions") -> "ReadOptions":
+        """These options, such as a project's, under the role of `flags` and those of them that are not defaults."""
+        typed = {each.name: getattr(flags, each.name) for each in fields(flags)}
+        changed = {name: value for name, value in typed.items() if value != getattr(ReadOptions(), name)}
+        return replace(self, **changed | {"role": flags.role, "renames": {**self.renames, **flags.renames}})
 
 
 def parse_renames(pairs: Sequence[str] | None) -> dict[str, str]:
     for pair in pairs or ():
         if "=" not in pair:
-            raise InputError(f"--rename takes OLD=NEW, or OLD= to leave a name out, not {pair!r}")
+            raise InputError(f"{setting_name('rename')} takes OLD=NEW, or OLD= to leave a name out, not {pair!r}")
     return dict(pair.split("=", 1) for pair in pairs or ())

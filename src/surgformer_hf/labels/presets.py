@@ -1,10 +1,12 @@
 """What is known of each public data set, and the same for a user's own phases."""
 
+import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ..errors import InputError
-from .names import name_key
+from ..errors import InputError, setting_name
+from .names import NO_LABEL, name_key, number_in
 
 FOUND = "found"
 """The name of a preset that has whatever phases some label files name, however few."""
@@ -237,14 +239,24 @@ PRESETS = {
 
 def find_preset(dataset: str | None, phases: Sequence[str] | None = None) -> Preset:
     """A public data set by its name, or a user's own by its phases, in id order."""
+    phases_name = setting_name("phases")
     if (dataset is None) == (not phases):
-        raise InputError(f"give either --dataset ({', '.join(PRESETS)}) or your own --phases")
+        raise InputError(f"give either {setting_name('dataset')} ({', '.join(PRESETS)}) or your own {phases_name}")
     if phases:
-        names = phases[0].split(",") if len(phases) == 1 else phases
-        return Preset("custom", tuple(str(name).strip() for name in names))
-    if (key := name_key(str(dataset))) not in PRESETS:
-        raise InputError(f"unknown data set {dataset!r}: choose from {', '.join(PRESETS)}, or give --phases")
+        names = tuple(str(name).strip() for name in (str(phases[0]).split(",") if len(phases) == 1 else phases))
+        for name in filter(None, names):
+            if name_key(name) in NO_LABEL or number_in(name) == -1:
+                raise InputError(f"{phases_name}: {name!r} marks unlabelled time in label files; choose another name")
+            if has_control_characters(name):
+                raise InputError(f"{phases_name}: {name!r} has a control character, which label files cannot hold")
+        return Preset("custom", names)
+    if (key := re.sub(r"[\s_-]", "", str(dataset).lower())) not in PRESETS:
+        raise InputError(f"unknown data set {dataset!r}: choose from {', '.join(PRESETS)}, or give {phases_name}")
     return PRESETS[key]
+
+
+def has_control_characters(name: str) -> bool:
+    return any(unicodedata.category(each) in ("Cc", "Cs", "Zl", "Zp") or each in "\ufffe\uffff" for each in name)
 
 
 def preset_with_phases(phases: Sequence[str]) -> Preset:

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .formats.source import Source
+from ..errors import listed
+from .formats.source import LabelFile
 from .formats.track import Track
 from .names import name_key
 
 _USUAL_NAMES = {"phase", "phases", "surgicalphase", "surgicalphases"}
 
 
-def choose_tier(source: Source, tracks: Sequence[Track]) -> Track:
+def choose_tier(source: LabelFile, tracks: Sequence[Track]) -> Track:
     """By the user's word, or else by what the tiers hold, or else by their names. It may be empty."""
     options, vocabulary = source.options, source.vocabulary
     if not (filled := [track for track in tracks if any(track.labels)]):
@@ -63,4 +64,4 @@ def _rows(track: Track) -> set[tuple[float, float, str]]:
 
 
 def _names(tracks: Sequence[Track]) -> str:
-    return ", ".join(repr("/".join(track.tier)[:80]) for track in tracks[:8]) + ", …" * (len(tracks) > 8)
+    return listed([repr("/".join(track.tier)[:80]) for track in tracks], most=8)

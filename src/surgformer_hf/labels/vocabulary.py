@@ -1,31 +1,39 @@
 """Which phase each name or number in a label file stands for."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cache
 
-from ..errors import InputError
+from ..errors import InputError, setting_name
 from ..timeline import UNLABELLED
+from .formats.source import SAVE_AS_UTF8
 from .formats.track import Track
-from .names import name_key
+from .names import NO_LABEL, name_key, number_in
 from .options import ReadOptions
 from .presets import Preset
-
-_NO_LABEL = ("", "unlabelled", "unlabeled")
-_ID = re.compile(r"(-?\d{1,9})(?:[.,]0+)?")
 
 
 class Vocabulary:
     def __init__(self, preset: Preset, options: ReadOptions) -> None:
         self._preset, self._options = preset, options
-        own = dict.fromkeys(_NO_LABEL, UNLABELLED) | {name_key(phase): i for i, phase in enumerate(preset.phases)}
+        own = dict.fromkeys(NO_LABEL, UNLABELLED) | {name_key(phase): i for i, phase in enumerate(preset.phases)}
         aliases = {**preset.spellings, **options.renames}
         for old, new in aliases.items():
             if name_key(new) not in own:
-                raise InputError(f"--rename {old}={new}: {new!r} is not one of the phases {list(preset.phases)}")
+                cause = f"{new!r} is not one of the phases {list(preset.phases)}"
+                raise InputError(f"{setting_name('rename')} {old}={new}: {cause}")
+        self._renamed = {name_key(old) for old in aliases}
         ids = own | {name_key(old): own[name_key(new)] for old, new in aliases.items()}
-        self.id_of = cache(lambda label: UNLABELLED if number_in(label) == -1 else ids.get(name_key(label)))
-        """The id of a name; None for an unknown name or a number."""
+
+        def id_of(label: str) -> int | None:
+            number = number_in(label)
+            return (
+                UNLABELLED
+                if number == -1
+                else ids.get(name_key(label), ids.get(str(number)) if number is not None else None)
+            )
+
+        self.id_of = cache(id_of)
+        """The id of a name; None for an unknown name, and for a number that is no phase's name."""
 
     def is_phase(self, label: str) -> bool:
         return self.id_of(label) not in (None, UNLABELLED)
@@ -35,51 +43,64 @@ class Vocabulary:
         ids = [phase_id for phase_id in map(self.id_of, labels) if phase_id != UNLABELLED]
         return 1 - ids.count(None) / len(ids) if ids else 0.0
 
-    def settle_first_ids(self, tracks: Sequence[Track]) -> list[Track]:
-        """Give a `first_id` to each track that numbers its phases. One that shows where ids start settles all."""
+    def numbers_in(self, track: Track) -> set[int]:
+        """Its numbers that may be ids or names, where neither the format nor the user has said which."""
+        if track.is_ours or track.first_id is not None or self._options.first_id is not None:
+            return set()
+        return {number for number in map(self._number, set(track.labels)) if number is not None}
+
+    def show_first_id(self, numbers: set[int]) -> bool:
+        """Whether there is no need to look at further files."""
+        return self._are_names(numbers) or not numbers.isdisjoint((0, len(self._preset.phases)))
+
+    def phase_ids(self, track: Track, numbers: set[int]) -> list[int]:
+        """The id of each row's phase, from 0. `numbers` are those of the other files in its set."""
+        first_id = self._first_id(track, numbers)
+        return [self._phase_id(track, row, first_id) for row in range(len(track.labels))]
+
+    def _number(self, label: str) -> int | None:
+        number = number_in(label)
+        return None if number == -1 or name_key(label) in self._renamed else number
+
+    def _are_names(self, numbers: set[int]) -> bool:
+        return all(self.id_of(str(number)) is not None for number in numbers)
+
+    def _first_id(self, track: Track, numbers: set[int]) -> int | None:
+        """None where numbers are names, as with the phases `1 2 3`. In one set they are never both."""
         preset, options = self._preset, self._options
-        if options.first_id is not None:
-            return [track.with_(first_id=options.first_id) for track in tracks]
-        numbers = [set() if track.first_id is not None else self._numbers(track) for track in tracks]
-        seen = set().union(*numbers)
-        if not seen or 0 in seen or len(preset.phases) in seen:
-            first_id = int(0 not in seen)
-            return [track.with_(first_id=first_id) if track.first_id is None else track for track in tracks]
-
-        lowest = next(track for track, own in zip(tracks, numbers, strict=True) if min(seen) in own)
-        is_native = options.role != "prediction" and (lowest.first_frame == 1) == (preset.first_frame == 1)
-        if preset.first_id is None or not is_native:
-            raise lowest.error(
-                f"its phase ids, {min(seen)} to {max(seen)}, could count from 0 or from 1; "
-                f"say which with {options.flag('first_id')}"
+        if track.is_ours:
+            return None
+        if options.first_id is not None or track.first_id is not None:
+            return track.first_id if options.first_id is None else options.first_id
+        if not (own := self.numbers_in(track)) or self._are_names(numbers := numbers | own):
+            return None
+        if any(self.id_of(str(number)) is not None for number in numbers):
+            raise track.error(
+                f"of the numbers {min(numbers)} to {max(numbers)} some are names of phases and some are not; if they "
+                f"are ids, give the first with {options.flag('first_id')}"
             )
-        note = f"phase ids are taken to count from {preset.first_id}, as {preset.title}'s do"
-        return [
-            track.noting(note, first_id=preset.first_id) if own else track
-            for track, own in zip(tracks, numbers, strict=True)
-        ]
+        if self.show_first_id(numbers):
+            return 0 if 0 in numbers else 1
+        # AutoLaparo's own files are told by their frames, which count from 1 as their ids do.
+        if options.role != "prediction" and track.is_sampled and track.first_frame == preset.first_frame == 1:
+            return preset.first_id
+        raise track.error(
+            f"its phase ids, {min(numbers)} to {max(numbers)}, could count from 0 or from 1; "
+            f"say which with {options.flag('first_id')}"
+        )
 
-    def phase_ids(self, track: Track) -> list[int]:
-        """The id of each row's phase, from 0."""
-        return [self._phase_id(track, row) for row in range(len(track.labels))]
-
-    def _numbers(self, track: Track) -> set[int]:
-        numbers = (number_in(label) for label in set(track.labels) if self.id_of(label) is None)
-        return {number for number in numbers if number is not None}
-
-    def _phase_id(self, track: Track, row: int) -> int:
-        label, phases, first_id = track.labels[row], self._preset.phases, track.first_id or 0
+    def _phase_id(self, track: Track, row: int, first_id: int | None) -> int:
+        label, phases, rename = track.labels[row], self._preset.phases, setting_name("rename")
+        leave_out = f"leave it out with {rename} '{label[:80]}='"
+        if first_id is not None and (number := self._number(label)) is not None:
+            if not 0 <= number - first_id < len(phases):
+                remedy = f"check {self._options.flag('first_id')}, or {leave_out}"
+                last_id = first_id + len(phases) - 1
+                raise track.error(f"phase id {number} is outside {first_id}–{last_id}; {remedy}", row)
+            return number - first_id
         if (phase_id := self.id_of(label)) is not None:
             return phase_id
-        leave_out = f"leave it out with --rename '{label[:80]}='"
-        if (number := number_in(label)) is None:
-            remedy = f"Map it with --rename '{label[:80]}=PHASE', or {leave_out}"
-            raise track.error(f"unknown phase {label[:80]!r}; the phases are {', '.join(phases)}. {remedy}", row)
-        if not 0 <= number - first_id < len(phases):
-            remedy = f"check {self._options.flag('first_id')}, or {leave_out}"
-            raise track.error(f"phase id {number} is outside {first_id}–{first_id + len(phases) - 1}; {remedy}", row)
-        return number - first_id
-
-
-def number_in(label: str) -> int | None:
-    return int(number[1]) if (number := _ID.fullmatch(label.replace("−", "-"))) else None
+        remedy = f"Map it with {rename} '{label[:80]}=PHASE', or {leave_out}"
+        if track.is_in_code_page and not label.isascii():
+            remedy = SAVE_AS_UTF8
+        raise track.error(f"unknown phase {label[:80]!r}; the phases are {', '.join(phases)}. {remedy}", row)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..labels.annotations import SLIGHT_OVERLAP, Annotation
-from ..labels.formats.own import runs_of
+from ..timeline import UNLABELLED, runs_of
 from .exports import clock
 from .tables import Table
 
@@ -27,14 +27,14 @@ def label_report(
     videos, problems = {}, []
     for key, annotation in annotations.items():
         timeline, length = annotation.timeline, (lengths or {}).get(key)
-        rate, runs = timeline.fps, runs_of(timeline)
+        rate, runs = timeline.fps, runs_of(timeline.phase_ids)
         videos[annotation.name] = {
             "file": str(annotation.path),
             "seconds": timeline.duration,
             "recording_seconds": length,
             "durations": timeline.durations,
             "segments": [segment._asdict() for segment in timeline.segments],
-            "gaps": [(first / rate, after / rate) for first, after, phase in runs if phase is None],
+            "gaps": [(first / rate, after / rate) for first, after, phase in runs if phase == UNLABELLED],
             "overlaps": annotation.overlaps,
         }
         causes = []

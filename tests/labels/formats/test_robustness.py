@@ -10,9 +10,6 @@ import numpy as np
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
-from tests.data.formats.test_samples import EXPECTED, FORMS
-from tests.data.formats.test_sheets import save_ods, save_xls
-from tests.data.formats.test_tools import FILES
 
 from surgformer_hf.errors import InputError
 from surgformer_hf.labels.annotations import read_annotations
@@ -20,7 +17,11 @@ from surgformer_hf.labels.formats import cholec80, elan, label_studio, own, sour
 from surgformer_hf.labels.options import ReadOptions
 from surgformer_hf.labels.presets import find_preset
 from surgformer_hf.results import exports
+from surgformer_hf.stored_prediction import StoredModel, StoredPrediction
 from surgformer_hf.timeline import Timeline
+from tests.labels.formats.test_samples import EXPECTED, FORMS
+from tests.labels.formats.test_sheets import save_ods, save_xls
+from tests.labels.formats.test_tools import FILES
 from tests.support.labels import OWN, read_text
 from tests.support.timelines import from_runs
 
@@ -35,7 +36,7 @@ ROUND_TRIPS = {
 }
 OF_PREDICTIONS = {
     "v.csv": exports.prediction_csv,
-    "v.json": lambda timeline: json.dumps(exports.prediction_record(timeline)),
+    "v.json": lambda timeline: StoredPrediction.of(timeline, StoredModel("ours")).to_json(),
     "v.vtt": exports.webvtt,
     "v.ffmetadata": exports.ffmpeg_chapters,
 }
@@ -73,7 +74,7 @@ def test_another_reader_of_eaf_agrees_with_what_is_written(tmp_path):
     import pympi
 
     timeline = Timeline(np.array([-1, 0, 0, 2]), AWKWARD.phases)
-    (tmp_path / "v.eaf").write_text(elan.write(timeline, tmp_path / "my case.mp4"), encoding="utf-8")
+    (tmp_path / "v.eaf").write_text(elan.write(timeline, Path("my case.mp4")), encoding="utf-8")
     document = pympi.Elan.Eaf(tmp_path / "v.eaf", suppress_version_warning=True)
     assert document.get_annotation_data_for_tier("Phases") == [(1000, 3000, "=SUM(A1)"), (3000, 4000, "<i> & é")]
     assert len(document.get_cv_entries("phases")) == 7

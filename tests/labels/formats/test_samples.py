@@ -77,11 +77,11 @@ def test_one_table_gives_each_side_its_own_column(surgformer):
     assert "'pred_phase'" in errors
 
 
-def test_an_assumed_rate_is_said_once(tmp_path):
+def test_the_data_sets_rate_is_said_once(tmp_path):
     for name in ("1.txt", "2.txt", "3.txt"):
         shutil.copy(FORMS / "frames_at_5fps" / "903_pred.txt", tmp_path / name)
     (note,) = notes_of(lambda: read("frames_at_5fps", tmp_path, preset=PRESETS["cataract101"], fps=None))
-    assert "1.txt and 2 more: 25 fps is assumed" in note
+    assert "1.txt and 2 more: its frames count at 25 fps" in note
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ... import stored_prediction
 from ...errors import InputError
 from ..names import name_key
 from . import (
@@ -31,21 +32,22 @@ from . import (
     via,
     workbooks,
 )
-from .grids import Grid, text_grid
+from .grids import HEADER_ROWS, Grid, is_numeric, text_grid
+from .headings import MAX_COLUMNS
 from .layout import header_position
-from .source import Source, read_text
-from .track import NoLabelsError, Track
+from .source import LabelFile, read_text
+from .track import NoLabelsError, NoTableError, Track
 
 
 class Format(NamedTuple):
     suffixes: tuple[str, ...]
     marks: tuple[str, ...]
     """Patterns that are all found in its text, and so tell it from others with its suffix."""
-    read: Callable[[Source], list[Track]]
+    read: Callable[[LabelFile], list[Track]]
 
 
 FORMATS = (
-    Format((".json",), (own.MARK,), own.read_record),
+    Format((".json",), (stored_prediction.MARK,), own.read_record),
     Format((".json",), label_studio.MARKS, label_studio.read),
     Format((".json",), via.MARKS, via.read_project),
     Format((".json",), cholect50.MARKS, cholect50.read),
@@ -59,7 +61,7 @@ FORMATS = (
     Format((".txt",), (dumps.MARK,), dumps.read),
 )
 
-DIALECTS: tuple[Callable[[Source, Grid], list[Track] | None], ...] = (
+DIALECTS: tuple[Callable[[LabelFile, Grid], list[Track] | None], ...] = (
     own.read_table,
     boris.read_export,
     via.read_export,
@@ -77,6 +79,7 @@ TABLE_SUFFIXES = TEXT_SUFFIXES.union(workbooks.READERS)
 SUFFIXES = TABLE_SUFFIXES.union(*(each.suffixes for each in FORMATS))
 
 _NEVER_TABLES = SUFFIXES - TABLE_SUFFIXES
+_GARBLED = re.compile(r"[^\x00-\x7f]{4}")  # No Western word has four such letters in a row.
 _SHEET_OF_A_VIDEO = re.compile(r"(?!(sheet|table|tabelle|feuil|hoja|rater|annotator|reader|version)\w?\d+$).*\d.*")
 
 
@@ -88,7 +91,7 @@ def may_hold_labels(path: Path) -> bool:
         return True
 
 
-def read_tracks(source: Source) -> list[Track]:
+def read_tracks(source: LabelFile) -> list[Track]:
     """The file's tracks, of any number of videos and tiers."""
     suffix = source.path.suffix.lower()
     if chosen := _format_of(source.path, lambda: source.text):
@@ -100,8 +103,19 @@ def read_tracks(source: Source) -> list[Track]:
         tracks = _read_sheets(source, workbooks.workbook_grids(source.path))
     else:
         tracks = _read_grid(source, text_grid(source.path, source.text))
+    labels = (label for track in tracks for label in track.labels if source.is_in_code_page)
+    if garbled := next(filter(_GARBLED.search, labels), None):
+        raise source.error(f"has the phase {garbled[:80]!r}")
     notes = tuple(dict.fromkeys(source.notes))
-    return [track.with_(notes=notes + track.notes) for track in tracks]
+    is_prediction = source.options.column is None and own.is_output_of_a_model(source.path)
+    return [
+        track.with_(
+            notes=notes + track.notes,
+            is_prediction=track.is_prediction or (is_prediction and not track.is_reviewed),
+            is_in_code_page=source.is_in_code_page,
+        )
+        for track in tracks
+    ]
 
 
 def _format_of(path: Path, read: Callable[[], str]) -> Format | None:
@@ -110,14 +124,24 @@ def _format_of(path: Path, read: Callable[[], str]) -> Format | None:
     return next((each for each in possible if all(re.search(mark, text) for mark in each.marks)), None)
 
 
-def _read_grid(source: Source, grid: Grid) -> list[Track]:
+def _read_grid(source: LabelFile, grid: Grid) -> list[Track]:
     if not grid.rows:
         raise NoLabelsError("is empty: it holds no table of phases", source.path)
     found = (dialect(source, grid) for dialect in DIALECTS)
-    return sheet.read(source, grid) if (tracks := next((t for t in found if t is not None), None)) is None else tracks
+    if (tracks := next((tracks for tracks in found if tracks is not None), None)) is not None:
+        return tracks
+    try:
+        return sheet.read(source, grid)
+    except NoTableError as error:
+        rows = [cells[:MAX_COLUMNS] for _, cells in grid.rows[:HEADER_ROWS]]
+        timed = [cells for cells in rows if any(map(is_numeric, cells))]
+        names = (cell.strip() for cells in timed for cell in cells if not is_numeric(cell))
+        error.names_a_phase = any(map(source.vocabulary.is_phase, names))
+        error.has_numbers = 2 * len(timed) >= len(rows)
+        raise
 
 
-def _read_sheets(source: Source, grids: Sequence[Grid]) -> list[Track]:
+def _read_sheets(source: LabelFile, grids: Sequence[Grid]) -> list[Track]:
     """Several sheets of labels are several videos if they are named like videos, and otherwise tiers."""
     headed = [grid for grid in grids if header_position(grid) not in (None, len(grid.rows) - 1)]
     if named := [grid for grid in grids if name_key(grid.name) == name_key(source.options.tier or "\0")]:

@@ -1,23 +1,26 @@
 """BORIS: its project file, and its tabular and aggregated exports of events."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
-from ..names import media_name
+from ..names import file_name_in
 from .grids import HEADER_ROWS, Grid, Row, cell_at
 from .headings import MAX_COLUMNS, letters_of
-from .source import Source
+from .source import LabelFile
 from .times import parse_times
-from .track import NoLabelsError, Track
+from .track import Medium, NoLabelsError, Track
 
 
 class _Event(NamedTuple):
     observation: str
-    media: str
+    media: tuple[Medium, ...]
     tier: tuple[str, str]
     """The subject and the behaviour's category."""
     behaviour: str
@@ -34,9 +37,16 @@ class _Behaviour(msgspec.Struct):
     category: str = ""
 
 
+class _MediaInfo(msgspec.Struct):
+    length: dict[str, Any] = {}
+    offset: dict[str, float] = {}
+    """By player: the time in the first player at which it starts."""
+
+
 class _Observation(msgspec.Struct):
     events: list[list[Any]] = []
     file: dict[str, list[str]] | list[str] = []
+    media_info: _MediaInfo = msgspec.field(default_factory=_MediaInfo)
     offset: float = msgspec.field(default=0.0, name="time offset")
 
 
@@ -45,21 +55,30 @@ class _Project(msgspec.Struct):
     observations: dict[str, _Observation]
 
 
-def read_project(source: Source) -> list[Track]:
+def read_project(source: LabelFile) -> list[Track]:
     project = source.json(_Project)
     states = {each.code: each.category for each in project.behaviors_conf.values() if "state" in each.type.lower()}
     events = []
     for name, observation in project.observations.items():
-        media = observation.file.get("1", []) if isinstance(observation.file, dict) else []
+        players, known = observation.file if isinstance(observation.file, dict) else {}, observation.media_info
+        media = tuple(
+            Medium(
+                tuple(files),
+                known.offset.get(player, 0.0) if player != "1" else 0.0,
+                _lengths(map(known.length.get, files)),
+            )
+            for player, files in sorted(players.items())
+            if files
+        )
         for fields in observation.events:
             time, subject, code = source.convert(fields[:3], tuple[float, str, str])
             if code in states:
                 start = time - observation.offset
-                events.append(_Event(name, "".join(media[:1]), (subject, states[code]), code, start, None))
+                events.append(_Event(name, media, (subject, states[code]), code, start, None))
     return _tracks(source, sorted(events, key=lambda event: event.start), is_named_after_video=False)
 
 
-def read_export(source: Source, grid: Grid) -> list[Track] | None:
+def read_export(source: LabelFile, grid: Grid) -> list[Track] | None:
     """The older tabular export has the observation's settings above its header, and the newer in every row."""
     settings: dict[str, str] = {}
     for position, (_, cells) in enumerate(grid.rows[:HEADER_ROWS]):
@@ -72,7 +91,7 @@ def read_export(source: Source, grid: Grid) -> list[Track] | None:
     return None
 
 
-def _exported_events(source: Source, headings: list[str], rows: list[Row], settings: dict[str, str]) -> list[_Event]:
+def _exported_events(source: LabelFile, headings: list[str], rows: list[Row], settings: dict[str, str]) -> list[_Event]:
     def column(*names: str) -> list[str]:
         index = next((headings.index(name) for name in names if name in headings), None)
         return [settings.get(names[0], "") if index is None else cell_at(cells, index) for _, cells in rows]
@@ -91,8 +110,6 @@ def _exported_events(source: Source, headings: list[str], rows: list[Row], setti
 
     # BORIS adds the observation's offset to the player's time.
     offsets = seconds([cell or "0" for cell in column("timeoffsets")])
-    if offsets.any():
-        source.notes.append("the observation's time offset is taken off its times")
     starts = seconds(column("starts", "time")) - offsets
     stops = seconds(column("stops")) - offsets if "stops" in headings else [None] * len(rows)
     behaviours = column("behavior")
@@ -101,7 +118,12 @@ def _exported_events(source: Source, headings: list[str], rows: list[Row], setti
         behaviours = column(letters_of(wanted))
     fields = (
         column("observationid"),
-        column("mediafilename", "mediafilepath", "mediafile"),
+        _exported_media(
+            column("observationid"),
+            column("source"),
+            column("mediadurations"),
+            column("mediafilename", "mediafilepath", "mediafile"),
+        ),
         zip(column("subject"), column("behavioralcategory"), strict=True),
         behaviours,
         starts,
@@ -112,35 +134,71 @@ def _exported_events(source: Source, headings: list[str], rows: list[Row], setti
     return [_Event(*values) for values in zip(*fields, strict=True)]
 
 
-def _tracks(source: Source, events: Sequence[_Event], is_named_after_video: bool) -> list[Track]:
+def _exported_media(
+    observations: list[str], sources: list[str], durations: list[str], shown: list[str]
+) -> list[tuple[Medium, ...]]:
+    """For each row. Newer exports list `player #1:a.mp4;b.mp4|player #2:c.mp4`; older ones, the file then shown."""
+    files: dict[str, dict[str, None]] = defaultdict(dict)
+    for observation, file in zip(observations, shown, strict=True):
+        files[observation].update(dict.fromkeys(filter(None, [file])))
+    media: dict[str, tuple[Medium, ...]] = {}
+    for observation, source, lengths in dict.fromkeys(zip(observations, sources, durations, strict=True)):
+        players = [found for each in source.split("|") if (found := re.fullmatch(r"player #(\d): ?(.+)", each.strip()))]
+        listed = tuple(
+            # No export has a further player's offset.
+            Medium(tuple(player[2].split(";")), 0.0 if player[1] == "1" else None, _lengths((own or "").split(";")))
+            for player, own in zip_longest(players, lengths.split("|"))
+            if player
+        )
+        media[observation] = listed or ((Medium(tuple(files[observation])),) if files[observation] else ())
+    return [media[observation] for observation in observations]
+
+
+def _lengths(values: Iterable[Any]) -> tuple[float, ...]:
+    try:
+        return tuple(map(float, values))
+    except (TypeError, ValueError, OverflowError):
+        return ()
+
+
+def _tracks(source: LabelFile, events: Sequence[_Event], is_named_after_video: bool) -> list[Track]:
     """Each observation is a video, unless several are of one recording: then they are its tiers."""
     groups: dict[tuple[str, tuple[str, str]], list[_Event]] = defaultdict(list)
     for event in events:
         groups[event.observation, event.tier].append(event)
     media = {observation: group[0].media for (observation, _), group in groups.items()}
     uses = Counter(media.values())
-    videos = {name: media_name(file) if file and uses[file] > 1 else name for name, file in media.items()}
+    videos = {
+        name: file_name_in(own[0].files[0]) if own and uses[own] > 1 and len(own[0].files) == 1 else name
+        for name, own in media.items()
+    }
     is_named_after_video &= len(set(videos.values())) == 1
 
     tracks = []
     for (observation, tier), group in groups.items():
-        video, recording = videos[observation], media_name(media[observation])
-        if is_named_after_video or source.wants(video) or source.wants(recording):
+        video, own = videos[observation], media[observation]
+        recordings = [file_name_in(file) for medium in own for file in medium.files]
+        whole_recordings = [file_name_in(medium.files[0]) for medium in own if len(medium.files) == 1]
+        is_queued = len(recordings) > len(whole_recordings)
+        if not (is_named_after_video or is_queued or any(map(source.wants, (video, *recordings)))):
+            continue
+        with nullcontext() if is_named_after_video else source.reading(video, *recordings):
             states = _paired(source, group)
             tracks.append(
                 Track.of(
                     source.path,
                     ((state.start, state.stop or 0.0, state.behaviour) for state in states),
                     video=None if is_named_after_video else video,
-                    aliases=tuple(filter(None, (video, recording))),
-                    tier=tuple(filter(None, (observation if video != observation else "", *tier))),
+                    aliases=tuple(filter(None, (video, *whole_recordings))),
+                    media=own,
+                    tier=tuple(filter(None, (observation if uses[own] > 1 and own else "", *tier))),
                     lines=[state.line for state in states if state.line] or None,
                 )
             )
     return tracks
 
 
-def _paired(source: Source, events: Iterable[_Event]) -> list[_Event]:
+def _paired(source: LabelFile, events: Iterable[_Event]) -> list[_Event]:
     """Each state with its stop. A project does not mark starts and stops: a behaviour's events take turns."""
     states: list[_Event] = []
     running: dict[str, _Event] = {}
@@ -153,7 +211,12 @@ def _paired(source: Source, events: Iterable[_Event]) -> list[_Event]:
             states.append(running.pop(event.behaviour)._replace(stop=event.start))
         else:
             cause = f"{event.status or 'event'} of {event.behaviour!r} is out of turn: each START needs one STOP"
-            raise source.error(cause, event.line)
+            raise _error(source, event, cause)
     for event in running.values():
-        raise source.error(f"{event.behaviour!r} starts at {event.start:g} s and never stops", event.line)
+        raise _error(source, event, f"{event.behaviour!r} starts at {event.start:g} s and never stops")
     return states
+
+
+def _error(source: LabelFile, event: _Event, cause: str) -> Exception:
+    where = f"in the observation {event.observation[:80]!r}, " if event.observation else ""
+    return source.error(where + cause, event.line)

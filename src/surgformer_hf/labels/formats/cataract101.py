@@ -6,24 +6,27 @@ from ...errors import InputError
 from . import sheet
 from .grids import Grid, text_grid
 from .headings import letters_of, roles_in
-from .source import Source, read_text
+from .source import LabelFile, read_text
 from .track import Track
 
 
-def read(source: Source, grid: Grid) -> list[Track] | None:
+def read(source: LabelFile, grid: Grid) -> list[Track] | None:
     if not {"video", "frame", "phase"} <= roles_in(grid.rows[0][1]):
         return None
     if not (lengths := _video_lengths(source.path.with_name("videos.csv"))):
         return None
     tracks = []
     for track in sheet.read(source, grid):
-        video = track.by_its_alias().video
-        if video not in lengths:
-            raise track.error(f"video {video} is not in videos.csv", 0)
-        frames, fps = lengths[video]
-        if track.starts.max() >= frames:
-            raise track.error(f"does not fit the {frames:g} frames that videos.csv gives the video", -1)
-        tracks.append(track.with_(video=video, fps=fps, length=frames, first_frame=0, lists_changes=True))
+        video = track.by_its_alias().video or ""
+        with source.reading(video):
+            if video not in lengths:
+                raise track.error(f"video {video} is not in videos.csv", 0)
+            frames, fps = lengths[video]
+            if track.starts.max() >= frames:
+                raise track.error(f"does not fit the {frames:g} frames that videos.csv gives the video", -1)
+            tracks.append(
+                track.with_(video=video, fps=fps, length=frames, first_frame=0, first_id=1, lists_changes=True)
+            )
     return tracks
 
 

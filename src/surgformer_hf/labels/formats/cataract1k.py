@@ -3,14 +3,14 @@
 from . import sheet
 from .grids import Grid
 from .layout import known_layout
-from .source import Source
+from .source import LabelFile
 from .track import Track
 
 # Its videos differ in rate, which the seconds make up for.
 _HEADINGS = {"video": "caseid", "phase": "comment", "start": "sec", "end": "endsec"}
 
 
-def read(source: Source, grid: Grid) -> list[Track] | None:
+def read(source: LabelFile, grid: Grid) -> list[Track] | None:
     if (layout := known_layout(source, grid, _HEADINGS)) is None:
         return None
     tracks = [track.by_its_alias() for track in sheet.read_layout(source, grid, layout, includes_ends=False)]

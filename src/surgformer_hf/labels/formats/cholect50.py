@@ -1,9 +1,8 @@
 """CholecT50's JSON. Each frame lists its triplets, and each triplet's vector ends with the id of the frame's phase."""
 
 import msgspec
-import numpy as np
 
-from .source import Source
+from .source import LabelFile
 from .track import Track, Unit
 
 MARKS = (r'"annotations"\s*:\s*\{', r'"phase"\s*:\s*\{')
@@ -19,7 +18,7 @@ class _Video(msgspec.Struct):
     fps: float = 1.0
 
 
-def read(source: Source) -> list[Track]:
+def read(source: LabelFile) -> list[Track]:
     video = source.json(_Video)
     names: dict[float, str] = {-1: "", **video.categories.phase}  # type: ignore[dict-item]
     labels = []
@@ -28,5 +27,8 @@ def read(source: Source) -> list[Track]:
         if len(ids) > 1 or not ids <= names.keys():
             raise source.error(f"frame {frame} has the phase ids {sorted(ids)}, and needs one that the file names")
         labels.append(names[ids.pop()].strip())
-    frames = np.array([float(str(frame)) for frame in video.annotations])
-    return [Track(source.path, labels, frames, None, Unit.FRAMES, fps=video.fps, first_frame=0)]
+    # Its challenge's videos have only scattered frames, so each stands for itself alone.
+    spans = [
+        (frame, frame + 1, label) for frame, label in zip(map(float, map(str, video.annotations)), labels, strict=True)
+    ]
+    return [Track.of(source.path, spans, Unit.FRAMES, fps=video.fps, first_frame=0)]

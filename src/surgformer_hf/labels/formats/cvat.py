@@ -8,20 +8,20 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from ..names import media_name, name_key
-from .source import Source
+from ..names import file_name_in, name_key
+from .source import LabelFile
 from .track import Span, Track, Unit
 
 MARK = r"<annotations[\s>]"
 
 
-def read(source: Source) -> list[Track]:
+def read(source: LabelFile) -> list[Track]:
     root = source.xml()
     tasks = root.findall("meta/project/tasks/task") or root.findall("meta/task") or root.findall("meta/job")
     if len(tasks) < 2:
         task = tasks[0] if tasks else Element("task")
         names = (root.findtext("meta/source") or task.findtext("source"), task.findtext("name"))
-        aliases = tuple(media_name(name) for name in names if name)
+        aliases = tuple(file_name_in(name) for name in names if name)
         return [track.with_(aliases=aliases) for track in _tracks(source, task, list(root))]
 
     if any(source.vocabulary.is_phase(_label(source, track)) for track in root.findall("track")):
@@ -30,14 +30,14 @@ def read(source: Source) -> list[Track]:
     for element in root:
         elements[element.get("task_id")].append(element)
     return [
-        track.with_(video=media_name(task.findtext("source") or name), aliases=(media_name(name),))
+        track.with_(video=file_name_in(task.findtext("source") or name), aliases=(file_name_in(name),))
         for task in tasks
         for name in [task.findtext("name") or ""]
         for track in _tracks(source, task, elements[task.findtext("id")])
     ]
 
 
-def _tracks(source: Source, task: Element, elements: list[Element]) -> list[Track]:
+def _tracks(source: LabelFile, task: Element, elements: list[Element]) -> list[Track]:
     step = _number(source, (task.findtext("frame_filter") or "").removeprefix("step=") or "1")
     length = None
     if stop := task.findtext("stop_frame"):
@@ -60,7 +60,7 @@ def _tracks(source: Source, task: Element, elements: list[Element]) -> list[Trac
     return [track.with_(first_frame=0, length=length) for track in tracks]
 
 
-def _marks(source: Source, elements: list[Element]) -> Iterator[tuple[float, str]]:
+def _marks(source: LabelFile, elements: list[Element]) -> Iterator[tuple[float, str]]:
     """The frame and label of each tag, and of each shape that is labelled with a phase."""
     images = [element for element in elements if element.tag == "image"]
     # In a project's export the ids run on from task to task, but the names of a video's frames do not.
@@ -75,7 +75,7 @@ def _marks(source: Source, elements: list[Element]) -> Iterator[tuple[float, str
         yield _number(source, tag.get("frame")), _label(source, tag)
 
 
-def _spans(source: Source, track: Element, step: float) -> Iterator[Span]:
+def _spans(source: LabelFile, track: Element, step: float) -> Iterator[Span]:
     """A shape holds until the track's next, unless it is marked as outside the picture."""
     shapes = sorted(((_number(source, s.get("frame")), s) for s in track.findall("*[@frame]")), key=lambda s: s[0])
     for (frame, shape), (until, _) in pairwise([*shapes, *((frame + step, shape) for frame, shape in shapes[-1:])]):
@@ -84,7 +84,7 @@ def _spans(source: Source, track: Element, step: float) -> Iterator[Span]:
             yield frame, until, label
 
 
-def _label(source: Source, element: Element, default: str = "") -> str:
+def _label(source: LabelFile, element: Element, default: str = "") -> str:
     """A label such as `phase` may leave the phase to an attribute."""
     label = element.get("label", default).strip()
     values = [(attribute.text or "").strip() for attribute in element.findall("attribute")]
@@ -93,7 +93,7 @@ def _label(source: Source, element: Element, default: str = "") -> str:
     return next(filter(source.vocabulary.is_phase, values), values[0] if name_key(label) == "phase" else label)
 
 
-def _number(source: Source, text: str | None) -> float:
+def _number(source: LabelFile, text: str | None) -> float:
     if not re.fullmatch(r"\d{1,12}", (text or "").strip()):
         raise source.error(f"has {text and text[:80]!r} in place of a frame number")
     return float(text or 0)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .source import Source, read_text
+from .source import LabelFile, read_text
 from .track import Track, Unit
 
 MARK = r"\A\s*+(?:[^\n]{0,200}\n\s*+)?\d++ \S++ \d++ \["
@@ -24,7 +24,7 @@ class _Row(NamedTuple):
     target: str
 
 
-def read(source: Source) -> list[Track]:
+def read(source: LabelFile) -> list[Track]:
     """The first of a run's files gives the tracks of all."""
     shards = [p for p in source.others if p.parent == source.path.parent and re.fullmatch(r"\d+\.txt", p.name.lower())]
     texts = {path: text for path in shards if re.search(MARK, text := read_text(path))} if source.path in shards else {}
@@ -33,7 +33,7 @@ def read(source: Source) -> list[Track]:
 
     videos: dict[str, dict[int, _Row]] = defaultdict(dict)
     for path, text in (texts or {source.path: source.text}).items():
-        shard = Source(path, source.options, source.vocabulary)
+        shard = LabelFile(path, source.options, source.vocabulary)
         lines = [(number, line.strip()) for number, line in enumerate(text.split("\n"), start=1) if line.strip()]
         for number, line in lines[0 if _ROW.fullmatch(lines[0][1]) else 1 :]:
             video, frame, row = _parse(shard, number, line)
@@ -44,7 +44,7 @@ def read(source: Source) -> list[Track]:
     return [_track(source, video, rows, column) for video, rows in videos.items()]
 
 
-def _parse(shard: Source, number: int, line: str) -> tuple[str, int, _Row]:
+def _parse(shard: LabelFile, number: int, line: str) -> tuple[str, int, _Row]:
     if not (found := _ROW.fullmatch(line)):
         raise shard.error("is not an index, a video, a frame, [logits] and an id", number)
     try:
@@ -54,7 +54,7 @@ def _parse(shard: Source, number: int, line: str) -> tuple[str, int, _Row]:
     return found[2], int(found[3]), _Row(int(found[1]), str(logits.argmax()), found[5])
 
 
-def _column(source: Source) -> str:
+def _column(source: LabelFile) -> str:
     options = source.options
     if options.column is not None:
         source.heeded.add("column")
@@ -66,7 +66,7 @@ def _column(source: Source) -> str:
     return options.column or "prediction"
 
 
-def _track(source: Source, video: str, rows: dict[int, _Row], column: str) -> Track:
+def _track(source: LabelFile, video: str, rows: dict[int, _Row], column: str) -> Track:
     positions = [row.position for row in rows.values()]
     if max(positions) - min(positions) >= len(positions):
         raise source.error(f"lacks rows of {video}; give the folder with the files of all the run's processes")

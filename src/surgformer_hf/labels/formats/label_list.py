@@ -4,11 +4,13 @@ import numpy as np
 
 from .grids import Grid
 from .headings import read_heading
-from .source import Source
+from .source import LabelFile
 from .track import Track, Unit
 
+_EMPTY_LINE = "is empty, and would move all later labels; delete it, or write 'unlabelled' if it is a frame"
 
-def read(source: Source, grid: Grid) -> list[Track] | None:
+
+def read(source: LabelFile, grid: Grid) -> list[Track] | None:
     if any(cell.strip() for _, cells in grid.rows for cell in cells[1:]):
         return None
     rows, first = grid.rows, grid.rows[0][1][0].strip()
@@ -17,7 +19,11 @@ def read(source: Source, grid: Grid) -> list[Track] | None:
     labels, lines = [cells[0].strip() for _, cells in rows], [line for line, _ in rows]
     if not any(map(str.__eq__, labels, labels[1:])):
         return None  # A list of the phases, or a remark.
-    if lines[-1] - lines[0] >= len(lines):
-        source.notes.append("empty lines are passed over; for a frame with no phase, write 'unlabelled'")
+    # Some programs leave every second line empty. Any other empty line may be a frame, or may not.
+    steps = np.diff([line for line, _ in grid.rows])
+    if grid.rows[0][0] > 1 and rows is grid.rows:
+        raise source.error(_EMPTY_LINE, 1)
+    if not ((steps == 1).all() or (steps == 2).all()):
+        raise source.error(_EMPTY_LINE, grid.rows[int(np.argmax(steps > 1))][0] + 1)
     frames = np.arange(len(labels), dtype=np.float64)
     return [Track(source.path, labels, frames, None, Unit.FRAMES, lines, first_frame=0)]

@@ -10,14 +10,15 @@ from urllib.parse import parse_qs, unquote
 import msgspec
 
 from ...timeline import Timeline
-from ..names import media_name, name_key, without_video_suffix
+from ..names import file_name_in, name_key, without_video_suffix
 from .own import tick_at
-from .source import Source
-from .track import Span, Track, Unit
+from .source import LabelFile
+from .track import Medium, Span, Track, Unit
 
 MARKS = (r'"timelinelabels"|"from_name"|"annotation_id"|"was_cancelled"',)
 
 _CONTROL, _VIDEO = "videoLabels", "video"
+_DEFAULT_FPS = 24
 _UPLOADED = re.compile(r".*/upload/(?:\d+/)?[0-9a-f]{8}-")
 
 
@@ -55,27 +56,25 @@ class _Task(msgspec.Struct):
     """An export may list only their ids."""
 
 
-def read(source: Source) -> list[Track]:
+def read(source: LabelFile) -> list[Track]:
     content = source.json(list[dict[str, Any]] | dict[str, Any])  # type: ignore[arg-type]
     tasks = [_task(source, each) for each in (content if isinstance(content, list) else [content])]
     predicted = [[each for each in task.predictions if isinstance(each, _Annotation)] for task in tasks]
     is_labelled = any(task.annotations for task in tasks)
     takes_predictions = any(predicted) and (source.options.role == "prediction" or not is_labelled)
-    if takes_predictions and source.options.role != "prediction":
-        source.notes.append("it has no annotations, so its predictions are read")
 
     tracks = []
     for task, predictions in zip(tasks, predicted, strict=True):
         done = predictions if takes_predictions else [each for each in task.annotations if not each.was_cancelled]
         done = [each for each in done if each.ground_truth] or done
         found = [track for n, each in enumerate(done, start=1) for track in _tracks(source, task, each, n)]
-        video = _video(source, task.data)
-        found = found or [Track.of(source.path, [])]
-        tracks += [track.with_(video=video, is_prediction=takes_predictions) for track in found]
+        location = _video(source, task.data)
+        facts = {"video": file_name_in(location), "media": (Medium((location,)),), "is_prediction": takes_predictions}
+        tracks += [track.with_(**facts) for track in found or [Track.of(source.path, [])]]
     return tracks
 
 
-def _task(source: Source, content: dict[str, Any]) -> _Task:
+def _task(source: LabelFile, content: dict[str, Any]) -> _Task:
     if "data" in content:
         return source.convert(content, _Task)
     # JSON-MIN has an entry for each annotation, with the task's data and each control's values side by side.
@@ -88,7 +87,7 @@ def _task(source: Source, content: dict[str, Any]) -> _Task:
     return source.convert({"data": content, "annotations": [annotation]}, _Task)
 
 
-def _tracks(source: Source, task: _Task, annotation: _Annotation, number: int) -> Iterator[Track]:
+def _tracks(source: LabelFile, task: _Task, annotation: _Annotation, number: int) -> Iterator[Track]:
     spans: dict[tuple[str, Unit], list[Span]] = defaultdict(list)
     for result in annotation.result:
         if result.type.lower() in ("timelinelabels", "labels"):
@@ -106,17 +105,17 @@ def _tracks(source: Source, task: _Task, annotation: _Annotation, number: int) -
         track = Track.of(source.path, own, unit, tier=(control, author))
         if unit is Unit.FRAMES:  # They count from 1, at the rate in the project's settings, which no export holds.
             fps, length = source.convert([rate, task.data.get("frame_count")], list[float | None])
-            track = track.with_(first_frame=1, includes_ends=True, fps=fps, length=length)
+            track = track.with_(first_frame=1, includes_ends=True, fps=fps, tool_fps=_DEFAULT_FPS, length=length)
         yield track
 
 
-def _video(source: Source, data: Mapping[str, Any]) -> str:
+def _video(source: LabelFile, data: Mapping[str, Any]) -> str:
     texts = {key: value for key, value in data.items() if isinstance(value, str)}
     recordings = [text for text in map(_file_in, texts.values()) if without_video_suffix(text) != text]
     found = [_file_in(text) for key, text in texts.items() if key.lower() in (_VIDEO, "video_url")] + recordings
-    if not found or not media_name(found[0]):
+    if not found or not file_name_in(found[0]):
         raise source.error(f"has a task whose data names no video: {list(data)[:8]}")
-    return media_name(found[0])
+    return found[0]
 
 
 def _file_in(address: str) -> str:

@@ -7,7 +7,8 @@ from functools import cached_property
 from .grids import HEADER_ROWS, Grid, Row, cell_at, is_numeric
 from .headings import MAX_COLUMNS, TIME_ROLES, Heading, is_header, letters_of, read_heading, roles_in, unit_in
 from .phase_column import choose_phase_column
-from .source import Source
+from .source import LabelFile
+from .track import NoTableError
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class Layout:
     unit: str | None = None
     """Of the times, where a heading states it."""
     headings: Sequence[str] = ()
+    is_exact: bool = False
+    """Whether a program wrote it, so that no row is a total or a remark."""
 
     @cached_property
     def time_role(self) -> str:
@@ -29,7 +32,7 @@ def header_position(grid: Grid) -> int | None:
     return next((position for position, (_, cells) in enumerate(grid.rows[:HEADER_ROWS]) if is_header(cells)), None)
 
 
-def known_layout(source: Source, grid: Grid, names: Mapping[str, str]) -> Layout | None:
+def known_layout(source: LabelFile, grid: Grid, names: Mapping[str, str]) -> Layout | None:
     """For a data set's table in seconds, if a row has all these headings, given by role and as `letters_of` them."""
     for position, (line, cells) in enumerate(grid.rows[:HEADER_ROWS]):
         headings = [letters_of(cell) for cell in cells[:MAX_COLUMNS]]
@@ -42,7 +45,7 @@ def known_layout(source: Source, grid: Grid, names: Mapping[str, str]) -> Layout
     return None
 
 
-def find_layout(source: Source, grid: Grid) -> Layout:
+def find_layout(source: LabelFile, grid: Grid) -> Layout:
     position = header_position(grid)
     if position is None:  # The phases may be under a heading that we do not know.
         head = enumerate(grid.rows[:HEADER_ROWS])
@@ -74,7 +77,7 @@ def _with_role(read: Sequence[Heading | None], *roles: str) -> list[int]:
 
 
 def _time_columns(
-    source: Source, headings: Sequence[str], read: Sequence[Heading | None]
+    source: LabelFile, headings: Sequence[str], read: Sequence[Heading | None]
 ) -> tuple[dict[str, int], str | None]:
     units = [heading and heading.unit for heading in read]
     starts, ends = _with_role(read, "start"), _with_role(read, "end")
@@ -107,9 +110,11 @@ def _is_row_of_units(cells: Sequence[str]) -> bool:
     return not any(map(is_numeric, cells)) and all(unit_in(c) or letters_of(c) in ("", "text", "name") for c in cells)
 
 
-def _without_header(source: Source, grid: Grid) -> Layout:
+def _without_header(source: LabelFile, grid: Grid) -> Layout:
     if source.options.column is not None:
-        raise source.error(f"has no header, so {source.options.flag('column')} cannot name a column in it")
+        raise source.error(
+            f"has no header, so {source.options.flag('column')} cannot name a column in it", kind=NoTableError
+        )
     for position, (line, cells) in enumerate(grid.rows[:HEADER_ROWS]):
         filled, rows = [cell.strip() for cell in cells if cell.strip()], grid.rows[position:]
         numeric = [is_numeric(cell) for cell in cells[: len(filled)]]
@@ -125,15 +130,16 @@ def _without_header(source: Source, grid: Grid) -> Layout:
                 f"cannot tell what the columns {filled[:6]} hold; "
                 "head them 'frame' and 'phase', 'time' and 'phase', or 'start', 'end' and 'phase'",
                 line,
+                NoTableError,
             )
         else:
             continue
         _refuse_wider_rows(source, rows, len(filled))
         return layout
-    raise source.error("holds no table of phases")
+    raise source.error("holds no table of phases", kind=NoTableError)
 
 
-def _refuse_wider_rows(source: Source, rows: Sequence[Row], width: int) -> None:
+def _refuse_wider_rows(source: LabelFile, rows: Sequence[Row], width: int) -> None:
     for line, cells in rows:
         if len(cells) > width and any(cell.strip() for cell in cells[width:]):
             raise source.error(f"has more than {width} cells; quote any that hold the separator", line)

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from .source import Source
+from .source import LabelFile
 from .track import Track
 
 MARKS = (r'"phases"\s*:\s*\[', r'"label_name"\s*:')
@@ -22,11 +22,12 @@ class _Video(msgspec.Struct):
     steps: list[_Segment] = []
 
 
-def read(source: Source) -> list[Track]:
+def read(source: LabelFile) -> list[Track]:
     video = source.json(_Video)
     tracks = []
     for tier, segments in {"phases": video.phases, "steps": video.steps}.items():
         spans = [(s.start / 1000, s.end / 1000, s.label_name) for s in segments if s.label_name not in _EVENTS]
-        notes = (f"{' and '.join(_EVENTS)} are left out, as they overlie the {tier}",) * (len(spans) < len(segments))
-        tracks.append(Track.of(source.path, spans, tier=(tier,), notes=notes))
+        track = Track.of(source.path, spans, tier=(tier,))
+        note = f"{' and '.join(_EVENTS)} are left out, as they overlie the {tier}"
+        tracks.append(track.noting(note) if len(spans) < len(segments) else track)
     return tracks

@@ -3,55 +3,80 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
-import msgspec
-import numpy as np
-
-from ...timeline import UNLABELLED, Timeline
+from ...stored_prediction import MARK, StoredPrediction
+from ...timeline import UNLABELLED, Timeline, runs_of
 from . import sheet
 from .grids import Grid, cell_at
 from .layout import Layout
-from .source import Source
+from .source import LabelFile, read_bytes
 from .track import Span, Track, Unit
 
 TABLE_VERSION = 1
-RECORD_VERSION = 1
-MARK = r'"format"\s*:\s*"surgformer-prediction"'
 OFFLINE_MARK = "with the help of later frames"
+PREDICTION_MARK = "predicted by a model"
+"""Stands in the head of the subtitles and chapters that `predict` writes."""
+
+UNCHECKED, SEEN, SET, INFERRED, ACCEPTED, IMPORTED = SOURCES = (
+    "unchecked",
+    "seen",
+    "set",
+    "inferred",
+    "accepted",
+    "imported",
+)
+"""In the app's tables, who decided a stretch: nobody; a person who had it on screen; a person, for the stretch as a
+whole; the guide, between a person's answers; a model, whose prediction a person let stand; or another file."""
+PREDICTED = "predicted"
+"""The source of every row where a prediction was written as a table."""
 
 _PROBABILITY = re.compile(r"[01][.,]\d{6}")
+_CHALLENGE_SUFFIX = "-phase.txt"
 
 
-class _Segment(msgspec.Struct):
-    start: float
-    end: float
-    phase: str
+def read_record(source: LabelFile) -> list[Track]:
+    stored = StoredPrediction.parse(source.text, source.path)
+    spans = ((segment.start, segment.end, segment.phase) for segment in stored.segments)
+    facts = {"length": stored.duration, "uses_later_frames": stored.uses_later_frames}
+    return [Track.of(source.path, spans, Unit.SECONDS, is_prediction=True, is_ours=True, **facts)]
 
 
-class _Version(msgspec.Struct):
-    format_version: int
+def repeats_among(paths: Sequence[Path]) -> set[Path]:
+    """Of the files that `predict` wrote, those that say no more than a case's table, or than its JSON without one."""
+    present, repeats = set(paths), set()
+    for record in (path for path in paths if path.suffix == ".json" and _is_record(path)):
+        table, *others = (
+            record.with_name(record.stem + end) for end in (".csv", ".vtt", ".ffmetadata", _CHALLENGE_SUFFIX)
+        )
+        repeats.update([*others, record] if table in present else others)
+    return repeats
 
 
-class _Record(msgspec.Struct):
-    segments: list[_Segment]
-    duration: float
-    uses_later_frames: bool
-    settings: Any = True
+def is_output_of_a_model(path: Path) -> bool:
+    """By the JSON that `predict` put beside it. Our tables of predictions show it themselves."""
+    if path.name.endswith(_CHALLENGE_SUFFIX):
+        return _is_record(path.with_name(path.name.removesuffix(_CHALLENGE_SUFFIX) + ".json"))
+    return path.suffix in (".vtt", ".ffmetadata") and _is_record(path.with_suffix(".json"))
 
 
-def read_record(source: Source) -> list[Track]:
-    _refuse_newer(source, source.json(_Version).format_version, RECORD_VERSION)
-    record = source.json(_Record)
-    if record.settings is None:
-        raise source.error("is from a run of `surgformer predict` that did not finish; run it again")
-    spans = ((segment.start, segment.end, segment.phase) for segment in record.segments)
-    facts = {"length": record.duration, "is_prediction": True, "uses_later_frames": record.uses_later_frames}
-    return [Track.of(source.path, spans, Unit.SECONDS, **facts)]
+def marks_in(head: str) -> dict[str, bool]:
+    """What the remarks at the top of our subtitles and chapters say, as fields of `Track`."""
+    is_offline = OFFLINE_MARK in head
+    is_prediction = is_offline or PREDICTION_MARK in head
+    return {"uses_later_frames": is_offline, "is_prediction": is_prediction, "is_ours": is_prediction}
 
 
-def read_chapters(source: Source) -> list[Track]:
+def _is_record(path: Path) -> bool:
+    try:
+        return bool(re.search(MARK.encode(), read_bytes(path)))
+    except (ValueError, OSError):
+        return False
+
+
+def read_chapters(source: LabelFile) -> list[Track]:
     """FFmpeg's metadata file. Without a time base, its chapters count nanoseconds."""
 
     def span(chapter: str) -> Span:
@@ -64,43 +89,60 @@ def read_chapters(source: Source) -> list[Track]:
         return start, end, re.sub(r"\\([\s\S])", r"\1", fields.get("title", ""))
 
     head, *chapters = re.split(r"(?m)^\[CHAPTER\]", source.text)
-    return [Track.of(source.path, map(span, chapters), uses_later_frames=OFFLINE_MARK in head)]
+    return [Track.of(source.path, map(span, chapters), **marks_in(head))]
 
 
-def read_table(source: Source, grid: Grid) -> list[Track] | None:
+def read_table(source: LabelFile, grid: Grid) -> list[Track] | None:
     headings, rows = [cell.strip() for cell in grid.rows[0][1]], grid.rows[1:]
-    if source.options.column is not None:
-        return None
+    column = source.options.column
     if headings[:3] == ["start", "end", "phase"] and headings[3:] and {*headings[3:]} <= {"source", "format_version"}:
-        if "format_version" in headings:
-            versions = {cell_at(cells, headings.index("format_version")) for _, cells in rows}
-            _refuse_newer(source, max(map(float, filter(str.isdecimal, versions)), default=0), TABLE_VERSION)
-        layout = Layout(rows, {"start": 0, "end": 1, "phase": 2}, "s", headings[:3])
-        return sheet.read_layout(source, grid, layout, includes_ends=False, is_reviewed="source" in headings)
+        if column in headings:
+            source.heeded.add("column")
+        return _read_segments(source, grid, headings)
 
     # In our predictions the further columns are named after phases, which may be called "Start" or "End".
-    if headings[:2] == ["time", "phase"] and len(headings) > 3 and rows:
-        are_probabilities = all(_PROBABILITY.fullmatch(cell.strip()) for cell in rows[0][1][2:])
-        if (are_probabilities and len(rows[0][1]) > 3) or all(map(source.vocabulary.is_phase, headings[2:])):
-            return sheet.read_layout(source, grid, Layout(rows, {"time": 0, "phase": 1}, "s"), is_prediction=True)
+    if headings[:2] == ["time", "phase"] and len(headings) > 3 and rows and column in (None, "phase"):
+        are_probabilities = len(rows[0][1]) > 3 and all(_PROBABILITY.fullmatch(c.strip()) for c in rows[0][1][2:4])
+        if are_probabilities or all(map(source.vocabulary.is_phase, headings[2:4])):
+            source.heeded.update(["column"] if column else [])
+            layout = Layout(rows, {"time": 0, "phase": 1}, "s", is_exact=True)
+            return sheet.read_layout(source, grid, layout, is_prediction=True, is_ours=True)
     return None
 
 
-def write_table(timeline: Timeline) -> str:
+def _read_segments(source: LabelFile, grid: Grid, headings: list[str]) -> list[Track] | None:
+    def column(name: str) -> list[str]:
+        return [cell_at(cells, headings.index(name)) for _, cells in grid.rows[1:]] if name in headings else []
+
+    sources, versions = column("source"), column("format_version")
+    if any(sources) and not {*SOURCES, PREDICTED}.intersection(sources):
+        return None  # Someone's own column of that name.
+    if (version := max(map(float, filter(str.isdecimal, versions)), default=0)) > TABLE_VERSION:
+        raise source.error(f"has format version {version:g}: upgrade surgformer-hf")
+    rows = [row for row in grid.rows[1:] if cell_at(row[1], 0) or cell_at(row[1], 1)]
+    layout = Layout(rows, {"start": 0, "end": 1, "phase": 2}, "s", headings[:3], is_exact=True)
+    (track,) = sheet.read_layout(source, grid, layout, includes_ends=False, is_ours=True)
+    if PREDICTED in sources:
+        return [track.with_(is_prediction=True)]
+    assert track.ends is not None
+    by_row = [cell_at(cells, headings.index("source")) for _, cells in rows] if any(sources) else []
+    return [track.with_(sources=tuple(zip(track.starts.tolist(), track.ends.tolist(), by_row, strict=False)))]
+
+
+def write_table(timeline: Timeline, is_prediction: bool = False) -> str:
     """A row for each stretch, in seconds. The unlabelled ones have an empty phase, so the rows cover the recording."""
+    further = {"source": PREDICTED} if is_prediction else {}
+    further["format_version"] = str(TABLE_VERSION)
+    names, fps = cells_by_id(timeline), timeline.fps
     rows = (
-        (_seconds(first / timeline.fps), _seconds(after / timeline.fps), as_text(phase or ""), TABLE_VERSION)
-        for first, after, phase in runs_of(timeline)
+        (_seconds(start / fps), _seconds(end / fps), names[phase_id], *further.values())
+        for start, end, phase_id in runs_of(timeline.phase_ids)
     )
-    return as_table(("start", "end", "phase", "format_version"), rows)
+    return as_table(("start", "end", "phase", *further), rows)
 
 
-def runs_of(timeline: Timeline) -> Iterator[tuple[int, int, str | None]]:
-    """The first sample, the sample after the last, and the phase of each stretch, labelled or not."""
-    firsts = np.flatnonzero(np.diff(timeline.phase_ids, prepend=UNLABELLED - 1)).tolist()
-    for first, after in zip(firsts, [*firsts[1:], len(timeline)], strict=True):
-        phase_id = timeline.phase_ids[first]
-        yield first, after, None if phase_id == UNLABELLED else timeline.phase_names[phase_id]
+def cells_by_id(timeline: Timeline, unlabelled: str = "") -> dict[int, str]:
+    return dict(enumerate(map(as_text, timeline.phase_names))) | {UNLABELLED: unlabelled}
 
 
 def tick_at(seconds: float, ticks_per_second: float) -> int:
@@ -122,8 +164,3 @@ def as_table(header: Sequence[str], rows: Iterable[Sequence[Any]], separator: st
 def _seconds(seconds: float) -> str:
     # Four decimals, since 1.234 among whole numbers could be a thousand and more.
     return f"{tick_at(seconds, 10_000) / 10_000:.4f}".removesuffix(".0000")
-
-
-def _refuse_newer(source: Source, version: float, newest: int) -> None:
-    if version > newest:
-        raise source.error(f"has format version {version:g}: upgrade surgformer-hf")

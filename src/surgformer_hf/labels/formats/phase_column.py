@@ -6,7 +6,8 @@ from collections.abc import Collection, Sequence
 from ..names import name_key
 from .grids import Row, cell_at
 from .headings import letters_of, read_heading
-from .source import Source
+from .source import LabelFile
+from .track import NoTableError
 
 _LIKE_A_PHASE = re.compile("phase|label|pred|output|target|truth|annotat|rater")
 _ABOUT_ANOTHER_MOMENT = re.compile("prev|next|last")
@@ -14,7 +15,7 @@ _SAMPLED_ROWS = 2000
 
 
 def choose_phase_column(
-    source: Source, line: int, headings: Sequence[str], rows: Sequence[Row], taken: Collection[int]
+    source: LabelFile, line: int, headings: Sequence[str], rows: Sequence[Row], taken: Collection[int]
 ) -> int:
     """The column's index. Those in `taken` hold times and videos."""
     options, flag = source.options, source.options.flag("column")
@@ -27,12 +28,14 @@ def choose_phase_column(
     names_phases = {i for i, cells in samples.items() if source.vocabulary.share_of_phases(cells) > 0.5}
     rivals = _rivals(headings, samples, names_phases)
     if not rivals:
-        raise source.error(f"cannot tell which of {list(headings[:8])} holds the phase; name it with {flag}", line)
+        raise source.error(
+            f"cannot tell which of {list(headings[:8])} holds the phase; name it with {flag}", line, NoTableError
+        )
     if len(rivals) > 1:
         # Of a column of ids and one of names that say the same, the names leave less open.
         rivals = _distinct(sorted(rivals, key=lambda index: index not in names_phases), headings, rows)
 
-    sides = {index: _side_of(headings[index]) for index in rivals}
+    sides = {index: side_of(headings[index]) for index in rivals}
     own_side = "prediction" if options.role == "prediction" else "reference"
     chosen = [i for i in rivals if sides[i] == own_side] or [i for i in rivals if sides[i] is None] or rivals
     if len(chosen) > 1 and len(names_phases.intersection(chosen)) == 1 and _are_of_different_kinds(chosen, headings):
@@ -42,20 +45,21 @@ def choose_phase_column(
         raise source.error(f"columns {listed} could each hold the phase, and they disagree; choose with {flag}", line)
 
     (index,) = chosen
-    is_misplaced = options.role != "" and sides[index] not in (None, own_side)
-    if len(rivals) > 1 or is_misplaced:
+    if own_side == "prediction" and sides[index] == "reference":
+        raise source.error(f"has only the true phases, in {headings[index].strip()!r}; to use it, give {flag}", line)
+    if len(rivals) > 1:
         whose = "predictions" if own_side == "prediction" else "labels"
         source.notes.append(f"the {whose} are read from the column {headings[index].strip()!r}; {flag} names another")
     return index
 
 
-def _side_of(heading: str) -> str | None:
+def side_of(heading: str) -> str | None:
     if found := read_heading(heading):
         return found.side
     return "prediction" if "pred" in letters_of(heading) else None
 
 
-def _named_column(source: Source, line: int, headings: Sequence[str]) -> int:
+def _named_column(source: LabelFile, line: int, headings: Sequence[str]) -> int:
     wanted, flag = str(source.options.column), source.options.flag("column")
     found = [index for index, heading in enumerate(headings) if name_key(heading) == name_key(wanted)]
     if len(found) == 1:

@@ -3,11 +3,11 @@
 from . import sheet
 from .grids import Grid
 from .layout import known_layout
-from .source import Source
+from .source import LabelFile
 from .track import Track
 
 
-def read(source: Source, grid: Grid) -> list[Track] | None:
+def read(source: LabelFile, grid: Grid) -> list[Track] | None:
     layout = known_layout(source, grid, {"video": "intvideo", "time": "inttime", "phase": "intstep"})
     if layout is None:
         return None

@@ -1,6 +1,7 @@
 """A table of frames, times or segments, as a program writes it or a person keeps it."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
@@ -9,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
-from ..names import video_key, without_video_suffix
 from .grids import Grid, Row, cell_at
 from .headings import letters_of
 from .layout import Layout, find_layout
-from .source import Source
-from .times import parse_times, refuse_grouped_digits
+from .phase_column import side_of
+from .source import LabelFile
+from .times import parse_times, refuse_grouped_digits, without_digit_groups
 from .track import Floats, NoLabelsError, Track, Unit
 
 _SUMMARY = re.compile(r"(grand)?(totals?|sum|average|mean)(time|duration|length)?")
@@ -22,32 +23,44 @@ _DIGITS = re.compile(r"\d+")
 _NO_TIME = ("", "-", "–", "—", "n/a", "na")
 
 
-def read(source: Source, grid: Grid) -> list[Track]:
+def read(source: LabelFile, grid: Grid) -> list[Track]:
     return read_layout(source, grid, find_layout(source, grid))
 
 
-def read_layout(source: Source, grid: Grid, layout: Layout, **facts: Any) -> list[Track]:
+def read_layout(source: LabelFile, grid: Grid, layout: Layout, **facts: Any) -> list[Track]:
     """A track for each video. `facts` are fields of `Track` that the format settles."""
-    rows = _rows_of_labels(source, layout)
+    rows = layout.rows if layout.is_exact else _rows_of_labels(source, layout)
     if not rows:
         raise NoLabelsError("has a header but no rows", source.path)
     videos = _by_video(source, rows, layout.columns["video"]) if "video" in layout.columns else {"": rows}
     if len(videos) == 1:
         return [_track(source, grid, layout, rows).with_(aliases=tuple(filter(None, videos)), **facts)]
-    return [_track(source, grid, layout, own).with_(video=v, **facts) for v, own in videos.items() if source.wants(v)]
+    tracks = []
+    for video in filter(source.wants, videos):
+        with source.reading(video):
+            tracks.append(_track(source, grid, layout, videos[video]).with_(video=video, **facts))
+    return tracks
 
 
-def _rows_of_labels(source: Source, layout: Layout) -> list[Row]:
+def _rows_of_labels(source: LabelFile, layout: Layout) -> list[Row]:
     """Without totals, repeated headers, remarks, and phases that are listed but did not happen."""
     phase, start = layout.columns["phase"], layout.columns[layout.time_role]
-    times = [start, *(layout.columns[role] for role in ("end", "duration") if role in layout.columns)]
+    times = _time_columns(layout)
 
     def says_total(cell: str) -> bool:
         return bool(_SUMMARY.fullmatch(letters_of(cell))) and not source.vocabulary.is_phase(cell.strip())
 
+    def takes_its_turn(cells: Sequence[str]) -> bool:
+        """A phase may be called `Total`. Unlike a total, it repeats, or it ends where another starts or the reverse."""
+        if "end" not in layout.columns:
+            return layout.time_role != "start" and labels[cell_at(cells, phase)] > 1
+        begin, end = cell_at(cells, start), cell_at(cells, layout.columns["end"])
+        return bool(end) and begin != end and (begin in ends or end in starts)
+
     def holds_a_label(cells: Sequence[str]) -> bool:
         label = cell_at(cells, phase)
-        if is_plain(label) and (layout.time_role == "picture" or cell_at(cells, start)[:1].isdigit()):
+        is_timed = layout.time_role == "picture" or cell_at(cells, start)[:1].isdigit()
+        if is_timed and (is_plain(label) or (label and takes_its_turn(cells))):
             return True
         if any(map(says_total, cells if not label else [cell_at(cells, i) for i in layout.columns.values()])):
             return False
@@ -59,28 +72,32 @@ def _rows_of_labels(source: Source, layout: Layout) -> list[Row]:
         return not layout.headings or letters_of(cell_at(cells, start)) != letters_of(layout.headings[start])
 
     is_plain = cache(lambda label: bool(label) and not says_total(label))
+    labels = Counter(cell_at(cells, phase) for _, cells in layout.rows)
+    timed = layout.rows if "end" in layout.columns else []
+    starts, ends = (
+        {cell_at(cells, layout.columns.get(role, start)) for _, cells in timed} for role in ("start", "end")
+    )
     return [row for row in layout.rows if holds_a_label(row[1])]
 
 
-def _by_video(source: Source, rows: list[Row], column: int) -> dict[str, list[Row]]:
+def _by_video(source: LabelFile, rows: list[Row], column: int) -> dict[str, list[Row]]:
+    """A row that names no video goes with the one above, as under a merged cell."""
     if not any(cell_at(cells, column) for _, cells in rows):
         return {"": rows}
     videos: dict[str, list[Row]] = {}
     first_spelling: dict[str, str] = {}
-    name_of = cache(lambda cell: first_spelling.setdefault(video_key(cell), without_video_suffix(cell)))
+    name_of = cache(lambda cell: first_spelling.setdefault(source.key_of(cell), cell))
     video = ""
     for line, cells in rows:
         if cell := cell_at(cells, column):
             video = name_of(cell)
         elif not video:
             raise source.error("names no video", line)
-        else:
-            source.notes.append("a row that names no video is taken to be for the video above it")
         videos.setdefault(video, []).append((line, cells))
     return videos
 
 
-def _track(source: Source, grid: Grid, layout: Layout, rows: list[Row]) -> Track:
+def _track(source: LabelFile, grid: Grid, layout: Layout, rows: list[Row]) -> Track:
     labels = [cell_at(cells, layout.columns["phase"]) for _, cells in rows]
     (starts, *others), unit = _times(source, grid, layout, rows)
     ends = (others[0] + (starts if "duration" in layout.columns else 0)) if others else None
@@ -91,7 +108,9 @@ def _track(source: Source, grid: Grid, layout: Layout, rows: list[Row]) -> Track
         ends,
         unit,
         [line for line, _ in rows],
+        headings=tuple(letters_of(layout.headings[i]) for i in _time_columns(layout) if layout.headings),
         fps=None if source.options.fps else _stated_rate(layout, rows),
+        is_prediction=source.options.column is None and _is_headed_as_predicted(layout),
     )
     if "duration" in layout.columns or (layout.unit or source.options.unit) in ("ms", "min"):
         track = track.with_(includes_ends=False)
@@ -108,6 +127,14 @@ def _track(source: Source, grid: Grid, layout: Layout, rows: list[Row]) -> Track
     )
 
 
+def _time_columns(layout: Layout) -> list[int]:
+    return [layout.columns[role] for role in (layout.time_role, "end", "duration") if role in layout.columns]
+
+
+def _is_headed_as_predicted(layout: Layout) -> bool:
+    return bool(layout.headings) and side_of(layout.headings[layout.columns["phase"]]) == "prediction"
+
+
 def _is_dense(times: Floats) -> bool:
     return bool(np.ptp(times) <= 10 * len(times))
 
@@ -120,14 +147,13 @@ def _check_empty_phases(track: Track, layout: Layout, rows: list[Row]) -> Track:
     if 2 * len(detailed) > len(rows):
         cause = "most rows have no phase, as when merged cells lose their merging; fill in the phase, or 'unlabelled'"
         raise track.error(cause, detailed[0])
-    note = "rows with an empty phase are unlabelled; if they go on with the phase above, fill it in"
-    return track.noting(note) if detailed else track
+    return track.noting("rows with an empty phase are unlabelled") if detailed else track
 
 
-def _times(source: Source, grid: Grid, layout: Layout, rows: list[Row]) -> tuple[list[Floats], Unit]:
+def _times(source: LabelFile, grid: Grid, layout: Layout, rows: list[Row]) -> tuple[list[Floats], Unit]:
     """The starts, and the ends or durations if there are any."""
     options, unit = source.options, layout.unit
-    indices = [layout.columns[role] for role in (layout.time_role, "end", "duration") if role in layout.columns]
+    indices = _time_columns(layout)
     columns = [[cell_at(cells, index) for _, cells in rows] for index in indices]
     if layout.time_role == "picture":
         columns = [[_picture_number(cell) for cell in columns[0]]]
@@ -147,6 +173,7 @@ def _times(source: Source, grid: Grid, layout: Layout, rows: list[Row]) -> tuple
                 f"{source.path}, cell {name}",
             )
         options = replace(options, unit=unit)
+    columns = without_digit_groups(columns)
     for cells in columns:
         refuse_grouped_digits(cells, unit == "frames", fail)
     values, form = parse_times([cell for cells in columns for cell in cells], unit, options, fail)

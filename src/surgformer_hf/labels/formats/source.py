@@ -2,7 +2,8 @@
 
 import io
 import json
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +15,7 @@ from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import iterparse
 
 from ...errors import InputError, MissingInputError
+from ..names import video_key
 from ..options import ReadOptions
 
 if TYPE_CHECKING:
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 
 MAX_BYTES = 200 << 20
 MAX_XML_DEPTH = 50
+SAVE_AS_UTF8 = "The file is not in Unicode, so its letters may be misread: save it as CSV UTF-8"
 
 Shape = TypeVar("Shape")
 
@@ -34,31 +37,57 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_text(path: Path) -> str:
+    return _decode(path)[0]
+
+
+def _decode(path: Path) -> tuple[str, str]:
+    """The text, and its encoding."""
     from bs4 import UnicodeDammit
 
-    text = UnicodeDammit(read_bytes(path) or b"\n", user_encodings=["utf-8", "windows-1252"]).unicode_markup
-    return io.StringIO(text, newline=None).read()
+    decoded = UnicodeDammit(read_bytes(path) or b"\n", user_encodings=["utf-8", "windows-1252"])
+    return io.StringIO(decoded.unicode_markup, newline=None).read(), decoded.original_encoding or "utf-8"
 
 
 @dataclass
-class Source:
+class LabelFile:
     path: Path
     options: ReadOptions
     vocabulary: "Vocabulary"
     wants: Callable[[str], bool] = lambda video: True
     """Whether a video's rows are needed, in a file that holds several."""
+    key_of: Callable[[str], str] = video_key
+    """Is the same for all spellings of a video's name."""
     others: Collection[Path] = ()
     """All the files that are being read."""
     heeded: set[str] = field(default_factory=set)
     """The options that some file had a use for."""
     notes: list[str] = field(default_factory=list)
+    failures: list[tuple[tuple[str, ...], InputError]] = field(default_factory=list)
+    """The names of each video whose part of the file cannot be read, and why."""
+    is_in_code_page: bool = False
 
     @cached_property
     def text(self) -> str:
-        return read_text(self.path)
+        text, encoding = _decode(self.path)
+        self.is_in_code_page = not (encoding.startswith("utf") or text.isascii())
+        return text
 
-    def error(self, cause: str, line: int | None = None) -> InputError:
-        return InputError(cause, self.path if line is None else f"{self.path}, line {line}")
+    @contextmanager
+    def reading(self, *names: str) -> Iterator[None]:
+        """An error in the block costs only that video, and not the others in the file."""
+        try:
+            yield
+        except InputError as error:
+            self.failures.append((names, error))
+
+    def with_advice(self, error: InputError) -> InputError:
+        if self.is_in_code_page and not error.cause.isascii():
+            error.cause += f". {SAVE_AS_UTF8}"
+            error.args = (f"{error.file}: {error.cause}",)
+        return error
+
+    def error(self, cause: str, line: int | None = None, kind: type[InputError] = InputError) -> InputError:
+        return kind(cause, self.path if line is None else f"{self.path}, line {line}")
 
     def json(self, shape: type[Shape]) -> Shape:
         try:

@@ -2,14 +2,14 @@
 
 import html
 
-from .own import OFFLINE_MARK
-from .source import Source
+from .own import marks_in
+from .source import LabelFile
 from .track import Track
 
 _LONGEST_LINE = 2000
 
 
-def read(source: Source) -> list[Track]:
+def read(source: LabelFile) -> list[Track]:
     import webvtt
     from webvtt.errors import MalformedCaptionError, MalformedFileError
 
@@ -27,4 +27,4 @@ def read(source: Source) -> list[Track]:
     # The library passes over a cue whose times it cannot read.
     if (timed := sum("->" in line and line[:1].isdigit() for line in lines)) > len(spans):
         raise source.error(f"only {len(spans)} of its {timed} cues can be read; check the spelling of their times")
-    return [Track.of(source.path, spans, uses_later_frames=OFFLINE_MARK in source.text[:500])]
+    return [Track.of(source.path, spans, **marks_in(source.text[:500]))]

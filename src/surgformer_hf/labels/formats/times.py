@@ -20,6 +20,11 @@ _TIME_OF_DAY = re.compile(
 _SPELLED = re.compile(r"(?:(\d+) ?h ?)?(?:(\d+) ?(?:min|m|') ?)?(?:(\d+(?:\.\d+)?) ?(?:sec|s|\"|''))?")
 _DIGIT_GROUP = re.compile(r"(?<=\d) (?=\d{3}\b)")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_GROUPINGS = [
+    (mark, re.compile(rf"{groups}(\{mark}\d{{3}}|\{decimal}\d+)"), re.compile(rf"{groups}(\{decimal}\d+)?"))
+    for mark, decimal in (",.", ".,")
+    for groups in [rf"[1-9]\d{{0,2}}(\{mark}\d{{3}})+"]
+]
 _SECONDS_IN = {"s": 1.0, "ms": 0.001, "min": 60.0}
 # Where a column mixes spellings, the first of these that occurs is the column's.
 _PRECEDENCE = (Unit.TIME_OF_DAY, Unit.CLOCK, Unit.MINUTES_SECONDS, Unit.SECONDS, Unit.UNSTATED)
@@ -53,6 +58,14 @@ def parse_times(cells: Sequence[str], unit: str | None, options: ReadOptions, fa
         values = np.where(is_plain, values * _SECONDS_IN[unit], values)
         forms.add(Unit.SECONDS)
     return values, min(forms, key=_PRECEDENCE.index)
+
+
+def without_digit_groups(columns: list[list[str]]) -> list[list[str]]:
+    """One cell such as 1,250.5 or 1.250,5 shows which mark groups the digits in all."""
+    for mark, shows_it, is_grouped in _GROUPINGS:
+        if any(shows_it.fullmatch(cell) for cells in columns for cell in cells if len(cell) > 6):
+            return [[cell.replace(mark, "") if is_grouped.fullmatch(cell) else cell for cell in c] for c in columns]
+    return columns
 
 
 def refuse_grouped_digits(cells: Sequence[str], counts_frames: bool, fail: Fail) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,6 +31,27 @@ class NoLabelsError(InputError):
     """The file is sound, but labels nothing."""
 
 
+class NoTableError(InputError):
+    """No columns of times and phases were found. It may be a side file, or labels in a form that we do not know."""
+
+    names_a_phase = True
+    has_numbers = True
+
+    def is_plainly_no_labels(self, file_name: str) -> bool:
+        """A table of numbers whose name has a number too may well be one video's labels."""
+        return not self.names_a_phase and not (self.has_numbers and any(map(str.isdigit, file_name)))
+
+
+class Medium(NamedTuple):
+    """What one of a tool's players showed while the labels were made."""
+
+    files: tuple[str, ...]
+    """Their paths or addresses, in the order in which they were played."""
+    start: float | None = 0.0
+    """The time in the labels at which the first began; None if the file keeps that back."""
+    lengths: tuple[float, ...] = ()
+
+
 @dataclass(frozen=True, eq=False)
 class Track:
     """One series of labels for one video, as its file gives them. A field is None where the file does not say."""
@@ -46,11 +67,20 @@ class Track:
     """The name of the video, if the file holds several or is not named after it."""
     aliases: tuple[str, ...] = ()
     """Further names that the file gives the video."""
+    media: tuple[Medium, ...] = ()
+    operation: str | None = None
+    """The name of the whole, if the track was cut from one that ran through several recordings."""
+    is_shared: bool = False
+    """Whether its file holds other videos too."""
+    headings: tuple[str, ...] = ()
+    """Of its columns of times."""
     tier: tuple[str, ...] = ()
     """The names that tell it from the video's other tracks."""
     fps: float | None = None
     usual_fps: float | None = None
     """The rate to assume, in place of the data set's."""
+    tool_fps: float | None = None
+    """The rate at which its tool counts until it is told another, whatever the recording's."""
     first_frame: int | None = None
     first_id: int | None = None
     includes_ends: bool | None = None
@@ -64,7 +94,12 @@ class Track:
     """Whether it had a row for each moment, so that it ends when the recording does."""
     is_prediction: bool = False
     uses_later_frames: bool = False
-    is_reviewed: bool = False
+    is_ours: bool = False
+    """Whether this package wrote it, so that it names its phases and counts from the recording's start."""
+    sources: tuple[Span, ...] = ()
+    """In a table that the app saved, who decided each stretch."""
+    is_in_code_page: bool = False
+    """Whether its file is not Unicode, so that letters beyond ASCII may have been misread."""
     notes: tuple[str, ...] = ()
 
     @staticmethod
@@ -80,6 +115,15 @@ class Track:
         """Of the last row, or its start if it has no end."""
         ends = self.starts if self.ends is None else np.where(np.isinf(self.ends), self.starts, self.ends)
         return float(ends.max(initial=0))
+
+    @property
+    def is_reviewed(self) -> bool:
+        return bool(self.sources)
+
+    @property
+    def form(self) -> object:
+        """Files of one folder that are alike in this were made in one way, and so have one unit."""
+        return self.path.parent, self.path.suffix.lower(), self.unit, self.headings, self.is_sampled, self.fps is None
 
     def with_(self, **changes: Any) -> "Track":
         return replace(self, **changes)

@@ -7,11 +7,11 @@ from typing import Any
 
 import msgspec
 
-from ..names import media_name
+from ..names import file_name_in
 from .grids import HEADER_ROWS, Grid, cell_at
-from .source import Source
+from .source import LabelFile
 from .times import parse_times
-from .track import Span, Track
+from .track import Medium, Span, Track
 
 MARKS = (r'"metadata"\s*:', r'"attribute"\s*:', r'"vid"\s*:|"vid_list"\s*:')
 
@@ -46,7 +46,7 @@ class _Project(msgspec.Struct):
     metadata: dict[str, _Mark]
 
 
-def read_project(source: Source) -> list[Track]:
+def read_project(source: LabelFile) -> list[Track]:
     project = source.json(_Project)
     spans: dict[tuple[str, str], list[Span]] = defaultdict(list)
     for name, mark in project.metadata.items():
@@ -62,7 +62,7 @@ def read_project(source: Source) -> list[Track]:
     return _tracks(source, spans)
 
 
-def read_export(source: Source, grid: Grid) -> list[Track] | None:
+def read_export(source: LabelFile, grid: Grid) -> list[Track] | None:
     headers = (
         p for p, (_, cells) in enumerate(grid.rows[:HEADER_ROWS]) if [c.strip() for c in cells[1:5]] == _EXPORTED
     )
@@ -82,5 +82,8 @@ def read_export(source: Source, grid: Grid) -> list[Track] | None:
     return _tracks(source, spans)
 
 
-def _tracks(source: Source, spans: Mapping[tuple[str, str], list[Span]]) -> list[Track]:
-    return [Track.of(source.path, own, video=media_name(file), tier=(tier,)) for (file, tier), own in spans.items()]
+def _tracks(source: LabelFile, spans: Mapping[tuple[str, str], list[Span]]) -> list[Track]:
+    return [
+        Track.of(source.path, own, video=file_name_in(file), media=(Medium((file,)),), tier=(tier,))
+        for (file, tier), own in spans.items()
+    ]

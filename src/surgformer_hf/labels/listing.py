@@ -1,0 +1,67 @@
+"""Which of a folder's files may hold labels."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from .. import progress
+from ..errors import InputError, listed
+from ..storage.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES, visible_files
+from .formats import SUFFIXES, may_hold_labels, own
+from .formats.grids import text_grid
+from .formats.layout import header_position
+from .formats.source import read_text
+
+# What the public data sets keep beside their labels.
+_COMPANIONS = re.compile(
+    r"(videos|phases|map_steps|map_instruments?|case_\d+_video)\.csv|(readme|license|label_mapping|video_encoder_details)\.txt"
+)
+_FOOTAGE_AND_PAGES = VIDEO_SUFFIXES | PICTURE_SUFFIXES | {".html"}
+
+
+class Listing(NamedTuple):
+    files: dict[Path, str]
+    """Each with the name that its place gives it."""
+    skipped: list[Path]
+
+
+def list_label_files(source: Path) -> Listing:
+    """The files at or below a path. Of the several that `predict` writes for a case, one stands for all."""
+    if not source.is_dir():
+        return Listing({source: source.stem}, [])
+    listing = Listing({}, [])
+    paths = [path for path in visible_files(source) if path.suffix.lower() not in _FOOTAGE_AND_PAGES]
+    repeats = own.repeats_among(paths)
+    for path in (path for path in paths if path not in repeats):
+        if path.suffix.lower() in SUFFIXES and not _is_companion(path) and may_hold_labels(path):
+            listing.files[path] = path.relative_to(source).with_suffix("").as_posix()
+        else:
+            listing.skipped.append(path)
+    return listing
+
+
+def find_annotation_files(source: Path) -> dict[Path, str]:
+    """The label files at or below a path, of which there must be some, each with the name that its place gives it."""
+    files, skipped = list_label_files(source)
+    if not files:
+        raise InputError(f"holds no annotation files ({', '.join(sorted(SUFFIXES))})", source)
+    note_skipped(skipped)
+    return files
+
+
+def note_skipped(paths: list[Path]) -> None:
+    if paths:
+        count = "1 file that holds" if len(paths) == 1 else f"{len(paths)} files that hold"
+        progress.note(f"skipped {count} no labels that can be read: {listed(list(map(str, paths)))}")
+
+
+def _is_companion(path: Path) -> bool:
+    """A team may well call its own sheet `phases.csv`, so the name alone does not decide."""
+    if not _COMPANIONS.fullmatch(path.name.lower()):
+        return False
+    if path.name.lower() not in ("phases.csv", "videos.csv"):
+        return True
+    try:
+        return header_position(text_grid(path, read_text(path))) is None
+    except InputError:
+        return False

@@ -1,0 +1,149 @@
+"""Which video each of a file's tracks is for, and where in that video its times lie."""
+
+import re
+from collections.abc import Container, Sequence
+from contextlib import suppress
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+
+from ..errors import InputError, listed
+from .formats import TABLE_SUFFIXES
+from .formats.track import Medium, Track
+from .names import file_name_in, name_key, video_key, without_video_suffix
+
+# A file with such a name is not named after its video.
+_GENERIC_NAME = re.compile(r"(all|phases?|labels?|annotations?|segments|timings?|events|predictions?|export|[\s_-])+")
+
+
+class Videos:
+    """The videos that labels may be for, each under a key. These are known by their names alone, if at all."""
+
+    def __init__(self, keys: Container[str] = ()) -> None:
+        self._keys = keys
+
+    def find(self, name: str) -> str | None:
+        """The key of the known video with that name. It is an error if there are several."""
+        return key if (key := video_key(name)) in self._keys else None
+
+    def made_of(self, locations: Sequence[str]) -> str | None:
+        """The key of the known video that is these very files, in this order."""
+        return self.find(file_name_in(locations[0])) if len(locations) == 1 else None
+
+    def unknown_key(self, name: str) -> str:
+        return video_key(name)
+
+    def frame_rate(self, key: str) -> float | None:
+        return None
+
+    def known_key(self, name: str) -> str | None:
+        with suppress(InputError):
+            return self.find(name)
+        return None
+
+    def key_of(self, name: str) -> str:
+        return self.known_key(name) or self.unknown_key(name)
+
+
+class Placed(NamedTuple):
+    key: str
+    name: str
+    track: Track
+    """Its times count from the start of that video."""
+
+
+def names_of(track: Track, file_name: str, is_alone: bool) -> list[str]:
+    """What the video may be called, the likeliest first. `is_alone` tells that the file holds no other video."""
+    own_name = re.sub(r"[_-]phase$", "", file_name)
+    if track.video:
+        # Tools name their exports freely. A table's name says nothing once it holds a column of videos.
+        has_a_say = is_alone and track.path.suffix.lower() not in TABLE_SUFFIXES
+        return [track.video, *track.aliases, *([own_name] if has_a_say else [])]
+    aliases = list(filter(None, track.aliases))
+    if _GENERIC_NAME.fullmatch(track.path.stem.lower()):
+        return [*aliases, *filter(None, [own_name.rpartition("/")[0]]), own_name]
+    return [own_name, *aliases]
+
+
+def place(track: Track, names: Sequence[str], videos: Videos) -> list[Placed]:
+    """One video, unless the track runs through several recordings that are not one."""
+    name = next((name for name in names if videos.known_key(name)), names[0])
+    key, is_known = videos.key_of(name), videos.known_key(name) is not None
+    shown = {found: medium for medium in track.media if (found := videos.made_of(medium.files))}
+    if key not in shown:
+        if queue := next((m for m in track.media if _is_several_videos(m, name, videos)), None):
+            return _split(track, name, queue, videos)
+        if is_known and shown:
+            raise track.error(f"is named after {name}, but was made on the recording {min(shown)}; correct the name")
+        if shown:
+            key = name = min(shown)
+    if len(shown) > 1 and name not in names[:1]:
+        raise track.error(f"was made on {listed(sorted(shown))} side by side; name it after the one that it labels")
+    if not (is_known or shown):
+        for each in names:
+            try:
+                videos.find(each)
+            except InputError as error:
+                raise track.error(error.cause) from None
+    if not track.media:
+        return [Placed(key, without_video_suffix(name), track)]
+    medium = shown.get(key) or _medium_of(track, name)
+    return [Placed(key, without_video_suffix(name), _within(track, medium, 0, None))]
+
+
+def _is_several_videos(medium: Medium, name: str, videos: Videos) -> bool:
+    """Queued files are one video only if a known case, or else their own names, join them under the track's name."""
+    if len(medium.files) < 2 or videos.made_of(medium.files):
+        return False
+    parts = list(map(file_name_in, medium.files))
+    known = {videos.known_key(part) for part in parts} - {None}
+    if whole := videos.known_key(name):
+        return whole in known
+    extends_name = all(
+        name_key(part).startswith(name_key(name)) and video_key(part) != video_key(name) for part in parts
+    )
+    return bool(known) or not extends_name
+
+
+def _split(track: Track, name: str, queue: Medium, videos: Videos) -> list[Placed]:
+    parts = list(map(file_name_in, queue.files))
+    if len(queue.lengths) != len(parts) or not all(0 < length < np.inf for length in queue.lengths):
+        raise track.error(
+            f"its times run on through {listed(parts)}, whose lengths it does not give; "
+            "use the tool's project file, or join those recordings as one case"
+        )
+    placed = []
+    for location, part, start, length in zip(
+        queue.files, parts, accumulate(queue.lengths, initial=0.0), queue.lengths, strict=False
+    ):
+        key = videos.made_of([location]) or videos.key_of(part)
+        placed.append(
+            Placed(key, without_video_suffix(part), _within(track, queue, start, length).with_(operation=name))
+        )
+    if len({each.key for each in placed}) < len(placed):
+        raise track.error(f"its times run on through {listed(parts)}, whose names cannot be told apart")
+    return placed
+
+
+def _medium_of(track: Track, name: str) -> Medium:
+    """Where no known video is among the media: the one with that name, or any if they all start together."""
+    named = [medium for medium in track.media if video_key(file_name_in(medium.files[0])) == video_key(name)]
+    if len({medium.start for medium in named or track.media}) > 1:
+        files = listed([file_name_in(medium.files[0]) for medium in track.media])
+        raise track.error(f"was made on {files}, which start at different times; name it after the one that it labels")
+    return (named or track.media)[0]
+
+
+def _within(track: Track, medium: Medium, skip: float, length: float | None) -> Track:
+    """The labels of `length` seconds of the medium, from `skip` seconds into it."""
+    if medium.start is None:
+        recording = file_name_in(medium.files[0])
+        raise track.error(f"does not say where in its times {recording} starts; use the tool's project file")
+    if not medium.start and length is None:
+        return track
+    assert track.ends is not None
+    start, length = medium.start + skip, length or sum(medium.lengths) or np.inf
+    starts, ends = (np.clip(times - start, 0, length) for times in (track.starts, track.ends))
+    moved = track.with_(starts=starts, ends=ends).select(np.flatnonzero(starts != ends))
+    return moved.noting("the recording's offset is applied to the times") if medium.start else moved

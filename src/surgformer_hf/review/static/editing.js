@@ -1,5 +1,5 @@
 // The commands that change labels, the bars that hold their buttons, and the lane in which boundaries are dragged.
-import { clamp, clock, h } from "../../results/page/static/dom.js";
+import { clamp, clock, h, showDialog } from "../../results/page/static/dom.js";
 import { indexAt, named, PHASE_KEYS, UNLABELLED } from "../../results/page/static/phases.js";
 
 function nearestBoundary(segments, time) {
@@ -11,7 +11,10 @@ function nearestBoundary(segments, time) {
 export const checkedLane = (editor) => ({
   id: "checked",
   title: "Checked",
-  draw: (painter) => painter.bands(editor.labels.checkedRuns(), "#1c9159"),
+  draw(painter) {
+    painter.bands(editor.labels.savedRuns(false), "#a9d8bf");
+    painter.bands(editor.labels.savedRuns(true), "#1c9159");
+  },
 });
 
 export function labelsLane(view, editor, preview) {
@@ -47,9 +50,10 @@ export function addEditing(view, editor) {
     editor.apply(editor.labels.withPhase(start, end, id), `${phases[id].name}, ${stretch(start, end)}`);
   const startPhase = (id) => {
     const [start, end] = [player.second, view.segment[1]];
-    const isOpenEnded = end === player.seconds && id !== UNLABELLED && !view.predicted;
-    if (setPhase(start, end, id) && isOpenEnded) {
-      view.say(`${phases[id].name}, ${stretch(start, end)}. If you stop before that, press 0 there`);
+    const hint = end === player.seconds && id !== UNLABELLED && !editor.labels.background;
+    const message = `${phases[id].name}, ${stretch(start, end)}`;
+    if (editor.apply(editor.labels.withStart(start, end, id), message) && hint) {
+      view.say(`${message}. If you stop before that, press 0 there`);
     }
   };
   const relabel = (id) => setPhase(view.segment[0], view.segment[1], id);
@@ -96,13 +100,14 @@ export function addEditing(view, editor) {
 
   const choices = [...phases, phases[UNLABELLED]];
   for (const { id, symbol } of choices.filter((phase) => phase.id < PHASE_KEYS.length)) {
-    commands.add(null, {
+    const keyed = {
       [`start-${id}`]: [symbol, "", () => startPhase(id)],
       [`relabel-${id}`]: [`Shift+${symbol}`, "", () => relabel(id)],
-    });
+    };
+    commands.add(null, keyed, "timeline");
   }
   const range = `1…${phases[Math.min(phases.length, PHASE_KEYS.length) - 1].symbol}`;
-  commands.add("Label", {
+  const listed = {
     starting: [range, "Start that phase at the playhead"],
     relabelling: [`Shift+${range}`, "Relabel the whole segment"],
     unlabelled: ["0", "Leave unlabelled from here", () => startPhase(UNLABELLED)],
@@ -115,14 +120,15 @@ export function addEditing(view, editor) {
     accept: ["A", "Accept the segment, and go on", acceptSegment],
     ...(view.lists.doubts && { "accept-doubt": ["V", "Accept the doubt, and go to the next", acceptDoubt] }),
     forget: ["X", "Reset the segment to unchecked", forget],
-  });
+  };
+  commands.add("Label", listed, "timeline");
 
   const button = (id, text) => commands.button(id, { text });
   const nudge = (id, icon) => commands.button(id, { icon, look: ".plain" });
-  const onRelabel = () => [relabel(Number(select.value)), Object.assign(select, { selectedIndex: 0 }).blur()];
-  const options = choices.map(({ id, name }) => h("option", { value: id }, name));
-  const prompt = h("option", { hidden: true }, "Relabel");
-  const select = h("select#relabel", { "aria-label": "Relabel the segment", onchange: onRelabel }, prompt, options);
+  const choosePhase = () => {
+    const choice = (phase) => h("button", { onclick: () => [dialog.close(), relabel(phase.id)] }, named(phase));
+    const dialog = showDialog("Relabel the segment", h("div#relabelling", null, choices.map(choice)));
+  };
   const tools = h(
     "div.bar#tools",
     null,
@@ -133,7 +139,7 @@ export function addEditing(view, editor) {
       button("split", "Split"),
       button("merge", "Merge"),
     ],
-    [select, button("forget", "Reset")],
+    [h("button#relabel", { onclick: choosePhase }, "Relabel…"), button("forget", "Reset")],
     h(
       "div.group#accepting",
       null,

@@ -5,25 +5,29 @@ import { chip } from "../../results/page/static/phases.js";
 const OFFSETS = [-3, -2, -1, 0, 1, 2, 3];
 const SETTLING_MILLISECONDS = 150;
 
-export function filmstrip(view, editor, pictures) {
+/** While a question is asked, the strip stays around that second and shows no phases. */
+export function filmstrip(view, editor, pictures, onChoose) {
   const { player, phases } = view;
+  const centre = () => view.asked ?? player.second;
+  const secondAt = (offset) => centre() + offset * (player.parts[0].step ?? 1);
   const frames = OFFSETS.map((offset) => {
     const [canvas, caption] = [h("canvas", { width: 256, height: 144 }), h("span.caption")];
-    const properties = { tabIndex: -1, ariaCurrent: !offset, onclick: () => player.seek(player.second + offset) };
+    const properties = { tabIndex: -1, ariaCurrent: !offset, onclick: () => onChoose(secondAt(offset)) };
     return { offset, canvas, caption, button: h("button", properties, canvas, caption) };
   });
   const exists = (second) => second >= 0 && second < player.seconds;
 
   function draw() {
     for (const { offset, canvas, caption, button } of frames) {
-      const second = player.second + offset;
+      const second = secondAt(offset);
       const pen = canvas.getContext("2d");
-      pen.reset();
+      pen.clearRect(0, 0, canvas.width, canvas.height);
       button.disabled = !exists(second);
       if (button.disabled) continue;
-      const phase = phases[editor.labels.phases[second]];
-      caption.replaceChildren(chip(phase), clock(second));
-      button.style.setProperty("--phase", phase.colour);
+      const phase = view.commands.mode === "timeline" && phases[editor.labels.phases[second]];
+      caption.replaceChildren(phase ? chip(phase) : "", clock(second));
+      button.style.setProperty("--phase", phase ? phase.colour : "transparent");
+      button.classList.toggle("playing", second === player.second);
       const picture = pictures.peek(second);
       if (!picture) continue;
       const scale = Math.min(canvas.width / picture.width, canvas.height / picture.height);
@@ -32,9 +36,9 @@ export function filmstrip(view, editor, pictures) {
     }
   }
 
-  async function load(centre) {
-    const isWanted = () => centre === player.second && !player.playing;
-    for (const second of OFFSETS.map((offset) => centre + offset).filter(exists)) {
+  async function load(around) {
+    const isWanted = () => around === centre() && (!player.playing || around === view.asked);
+    for (const second of OFFSETS.map(secondAt).filter(exists)) {
       await pictures.at(second, isWanted).catch(() => {}); // The player says why, if it cannot show them either.
       if (!isWanted()) return;
       draw();
@@ -47,7 +51,7 @@ export function filmstrip(view, editor, pictures) {
     shown = player.second;
     draw();
     clearTimeout(timer);
-    timer = setTimeout(() => load(player.second), SETTLING_MILLISECONDS);
+    timer = setTimeout(() => load(centre()), SETTLING_MILLISECONDS);
   };
   player.addEventListener("time", refresh);
   return h(

@@ -13,9 +13,11 @@ export class CaseView {
   banners = h("div#banners");
   /** The runs that the list shows, with anything else that their rows depend on. */
   segments = [];
-  /** [start, end, phase, rival, confidence, whether a person has checked it] */
+  /** [start, end, phase, rival, confidence, whether a person has checked it, what the rival lacks] */
   doubts = [];
   differences = [];
+  /** The second that the app's open question is about. */
+  asked = null;
 
   constructor(data, pictures) {
     this.data = data;
@@ -45,8 +47,9 @@ export class CaseView {
     };
     if (data.prediction?.confidence) {
       this.lists.doubts = list("Doubts", "doubts", "The model is sure throughout.", (doubt) => {
-        const [, , phase, rival, confidence, isChecked] = doubt;
-        return [null, pair(phase, "or", rival), isChecked ? checkedMark() : h("span.doubt", null, `${confidence}%`)];
+        const [, , phase, rival, confidence, isChecked, lack] = doubt;
+        const title = lack ? h("span.pair", null, named(phases[rival]), "here?") : pair(phase, "or", rival);
+        return [null, title, isChecked ? checkedMark() : h("span.doubt", null, lack ?? `${confidence}%`)];
       });
     }
     if (comparedNames) {
@@ -66,8 +69,8 @@ export class CaseView {
   /** `compared` holds two arrays with a phase for each second; `isChecked(start, end)` settles doubts. */
   update(segments, compared, isChecked = () => false) {
     this.segments = segments;
-    this.doubts = (this.data.prediction?.doubts ?? []).map(({ start, end, phase, rival, confidence }) => {
-      return [start, end, phase, rival, confidence, isChecked(start, end)];
+    this.doubts = (this.data.prediction?.doubts ?? []).map(({ start, end, phase, rival, confidence, lack }) => {
+      return [start, end, phase, rival, confidence, isChecked(start, end), lack];
     });
     this.differences = compared ? differencesOf(...compared) : [];
     this.lists.segments(segments);
@@ -91,6 +94,13 @@ export class CaseView {
     return some?.length ? `${Math.round(some.reduce((sum, value) => sum + value) / some.length)}%` : "";
   }
 
+  /** Puts the warnings about the result under the heading. */
+  showWarnings() {
+    const warnings = this.data.prediction?.marks.filter(({ isWarning }) => isWarning) ?? [];
+    const sentences = warnings.flatMap(({ name, text }) => [h("b", null, `${name}. `), `${text} `]);
+    if (warnings.length) this.banner("warnings", "note", h("span", null, sentences));
+  }
+
   say(text) {
     this.toast.replaceChildren(h("span", null, text));
   }
@@ -98,7 +108,7 @@ export class CaseView {
   /** Shows a message under the heading until another with the same id replaces it; no content removes it. */
   banner(id, kind, ...content) {
     document.getElementById(id)?.remove();
-    if (content.length) this.banners.append(h(`div.banner.${kind}#${id}`, { role: "alert" }, ...content));
+    if (content.length) this.banners.append(h(`div.banner.${kind}#${id}`, { role: "alert" }, content));
   }
 
   *#lanes(isSecondary, comparedNames) {

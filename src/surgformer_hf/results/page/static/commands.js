@@ -4,6 +4,8 @@ import { h, icon, showDialog } from "./dom.js";
 const KEY_SIGNS = { ArrowLeft: "←", ArrowRight: "→", ArrowUp: "↑", ArrowDown: "↓", Escape: "Esc" };
 
 export class Commands {
+  /** A command that was added for a mode has its keys only in that mode, and there they come first. */
+  mode = "timeline";
   #byId = new Map();
   #byKey = new Map();
 
@@ -14,11 +16,11 @@ export class Commands {
   }
 
   /** Each command is `id: [keys, what it does, run]`. Without a group, it stays out of the list of keys. */
-  add(group, commands) {
+  add(group, commands, mode = "") {
     for (const [id, [keys, title, run]] of Object.entries(commands)) {
-      const command = { group, keys: keys.split(" ").filter(Boolean), title, run };
+      const command = { group, mode, keys: keys.split(" ").filter(Boolean), title, run };
       this.#byId.set(id, command);
-      for (const key of command.keys) this.#byKey.set(key, command);
+      for (const key of command.keys) this.#byKey.set(`${mode} ${key}`, command);
     }
   }
 
@@ -33,7 +35,8 @@ export class Commands {
   showKeys() {
     const groups = new Map();
     for (const command of this.#byId.values()) {
-      if (command.group) groups.set(command.group, [...(groups.get(command.group) ?? []), command]);
+      const isListed = command.group && ["", this.mode].includes(command.mode);
+      if (isListed) groups.set(command.group, [...(groups.get(command.group) ?? []), command]);
     }
     const entry = ({ keys, title }) => [h("dt", null, h("kbd", null, keySign(keys[0]))), h("dd", null, title)];
     const section = ([group, commands]) =>
@@ -46,25 +49,30 @@ export class Commands {
     // A closed dialog keeps the focus for a moment, and the next key may be quicker.
     const target = event.target.closest("dialog:not([open])") ? document.body : event.target;
     const isTyping = target.matches("input, textarea") || (target.matches("select") && !event.ctrlKey);
-    const presses = key === " " && target.matches("button:not(.row)");
+    const presses = (key === " " && target.matches("button:not(.row)")) || (key === "Enter" && target.matches("button"));
     if (isTyping || presses || event.defaultPrevented || document.querySelector("dialog[open]")) return;
-    const command = this.#byKey.get(keyName(event));
+    const candidates = keyNames(event).flatMap((name) => [`${this.mode} ${name}`, ` ${name}`]);
+    const command = this.#byKey.get(candidates.find((candidate) => this.#byKey.has(candidate)));
     if (!command) return;
     event.preventDefault();
-    command.run();
+    command.run(event);
   }
 }
 
 const keySign = (key) => key.replace(/Arrow\w+|Escape/, (name) => KEY_SIGNS[name]);
 
-/** Such as "Shift+D". A sign is taken as typed, however the keyboard makes it; a digit goes by its place. */
-function keyName(event) {
-  const digit = /^Digit(\d)$/.exec(event.code)?.[1];
-  const isSign = event.key.length === 1 && !/[a-z\d ]/i.test(event.key);
-  if (isSign && "[]+-=,.?/".includes(event.key) && !event.metaKey && !(event.ctrlKey && !event.altKey))
-    return event.key;
-  const name = digit ?? (event.key === " " ? "Space" : event.key.length === 1 ? event.key.toUpperCase() : event.key);
-  return [event.altKey && "Alt", (event.ctrlKey || event.metaKey) && "Ctrl", event.shiftKey && "Shift", name]
-    .filter(Boolean)
-    .join("+");
+/**
+ * What a key may be called, such as "Shift+D", the likeliest first. A digit goes by its place, since AZERTY's 6 types
+ * "-" and the German Shift+7 types "/". So does a letter on a keyboard without Latin ones. A sign is taken as typed.
+ */
+function keyNames({ key, code, altKey, ctrlKey, metaKey, shiftKey }) {
+  const modifiers = [altKey && "Alt", (ctrlKey || metaKey) && "Ctrl", shiftKey && "Shift"].filter(Boolean);
+  const withModifiers = (name) => [...modifiers, name].join("+");
+  const isAltGraph = ctrlKey && altKey;
+  const isSign = /^[[\]+\-=,.?/]$/.test(key) && !metaKey && (!ctrlKey || isAltGraph);
+  const isForeignLetter = /^\p{L}$/u.test(key) && !/\p{Script=Latin}/u.test(key);
+  // AltGr, which some systems report as no modifier at all, makes brackets of the digits.
+  const place = "[]".includes(key) ? null : /^Digit(\d)$/.exec(code) || (isForeignLetter && /^Key(.)$/.exec(code));
+  const typed = isSign ? key : withModifiers(key === " " ? "Space" : key.length === 1 ? key.toUpperCase() : key);
+  return place ? [withModifiers(place[1]), typed] : [typed];
 }

@@ -28,6 +28,8 @@ const ICONS = {
   next: "M15 4.5v11M5 4.5 10.5 10 5 15.5",
   plus: "M10 4.5v11M4.5 10h11",
   minus: "M4.5 10h11",
+  zoomIn: "M9 3.5a5.5 5.5 0 1 0 0 11 5.5 5.5 0 0 0 0-11zM13 13l4 4M6.8 9h4.4M9 6.8v4.4",
+  zoomOut: "M9 3.5a5.5 5.5 0 1 0 0 11 5.5 5.5 0 0 0 0-11zM13 13l4 4M6.8 9h4.4",
   whole: "M3 5v10M17 5v10M6 10h8M8 8l-2 2 2 2M12 8l2 2-2 2",
   undo: "M7 4 3.5 7.5 7 11M4 7.5h8a4.2 4.2 0 0 1 0 8.4H8",
   redo: "M13 4l3.5 3.5L13 11M16 7.5H8a4.2 4.2 0 0 0 0 8.4h4",
@@ -35,6 +37,7 @@ const ICONS = {
   check: "M4 10.5l4 4 8-9",
   close: "M5 5l10 10M15 5 5 15",
   keys: "M2.5 5h15v10h-15zM6 8.3h.1M10 8.3h.1M14 8.3h.1M7 12h6",
+  replay: "M4 4v4h4M4.4 8A6.2 6.2 0 1 1 4 11.5",
   download: "M10 3v10M6 9.5l4 4 4-4M4 16.5h12",
 };
 
@@ -57,6 +60,13 @@ export function showDialog(title, ...content) {
   document.body.append(dialog);
   dialog.showModal();
   return dialog;
+}
+
+/** A heading that is cut in the middle where there is no room, since names of cases tend to differ at their ends. */
+export function caseHeading(name) {
+  const letters = [...name];
+  const [head, tail] = [letters.slice(0, -10), letters.slice(-10)].map((part) => h("span", null, part.join("")));
+  return h("h1.name", { title: name }, head, tail);
 }
 
 export function clock(seconds) {

@@ -6,13 +6,18 @@ import { SPEEDS } from "./player.js";
 export function addNavigation(view) {
   const { commands, player, tracks, panel, lists } = view;
   const step = (seconds) => () => player.seek(player.second + seconds);
+  // A case opens at 0:00, so a doubt that starts there lies ahead until it has been visited.
+  const visited = new Set();
   const jump = (noun, tab, stretches, direction) => () => {
     const starts = stretches().map(([start]) => start);
-    const start = direction > 0 ? starts.find((at) => at > player.second) : starts.findLast((at) => at < player.second);
+    const isAhead = (at) => at > player.second || (at === player.second && !at && tab && !visited.has(noun));
+    const start = direction > 0 ? starts.find(isAhead) : starts.findLast((at) => at < player.second);
     if (tab) panel.show(tab);
     if (start !== undefined) player.seek(start);
     else view.say(`No ${direction > 0 ? "later" : "earlier"} ${noun}`);
+    if (start === 0) visited.add(noun);
   };
+  player.addEventListener("time", () => player.second && visited.clear());
   const jumps = (noun, tab, stretches, next, previous) => ({
     [`next-${noun}`]: [next, `Next ${noun}`, jump(noun, tab, stretches, 1)],
     [`previous-${noun}`]: [previous, `Previous ${noun}`, jump(noun, tab, stretches, -1)],
@@ -20,7 +25,7 @@ export function addNavigation(view) {
   const changeSpeed = (by) => () =>
     player.setSpeed(SPEEDS[clamp(SPEEDS.indexOf(player.speed) + by, 0, SPEEDS.length - 1)]);
 
-  commands.add("Move", {
+  const moves = {
     play: ["Space", "Play or pause", () => player.toggle()],
     faster: ["]", "Faster, up to 16×", changeSpeed(1)],
     slower: ["[", "Slower", changeSpeed(-1)],
@@ -34,22 +39,23 @@ export function addNavigation(view) {
     start: ["Home", "To the start", () => player.seek(0)],
     end: ["End", "To the end", () => player.seek(player.seconds)],
     "go-to": ["G", "Go to a time", () => askForTime(player)],
-  });
-  commands.add("Look", {
+  };
+  const zooms = {
     "zoom-in": ["+ =", "Zoom in", () => tracks.zoom(3)],
-    "zoom-out": ["-", "Zoom out", () => tracks.zoom(1 / 3)],
+    "zoom-out": ["- Shift+Z", "Zoom out", () => tracks.zoom(1 / 3)],
     "zoom-whole": ["Z", "Show the whole case", () => tracks.zoom(0)],
-    keys: ["?", "List the keys", () => commands.showKeys()],
-  });
+  };
+  commands.add("Move", moves, "timeline");
+  commands.add("Look", zooms, "timeline");
+  commands.add("Look", { keys: ["?", "List the keys", () => commands.showKeys()] });
 
   const button = (id, name) => commands.button(id, { icon: name, look: ".plain" });
   const play = commands.button("play", { icon: "play", look: ".primary" });
-  const onSpeed = () => [player.setSpeed(Number(speed.value)), speed.blur()];
-  const options = SPEEDS.map((value) => h("option", { value, selected: value === 1 }, `${value}×`));
-  const speed = h("select#speed", { "aria-label": "Speed", onchange: onSpeed }, options);
+  // The browser's own menus keep the keyboard after Esc, so there are none here.
+  const speed = h("span#speed", { title: "Speed" }, "1×");
   player.addEventListener("state", () => {
     play.replaceChildren(icon(player.playing ? "pause" : "play"));
-    speed.value = player.speed;
+    speed.textContent = `${player.speed}×`;
   });
   const stepper = (noun, text) =>
     h("div.stepper", null, button(`previous-${noun}`, "back"), text, button(`next-${noun}`, "forward"));
@@ -60,12 +66,13 @@ export function addNavigation(view) {
       "div.group",
       null,
       [button("previous-boundary", "previous"), button("far-back", "farBack"), button("back", "back"), play],
-      [button("forward", "forward"), button("far-forward", "farForward"), button("next-boundary", "next"), speed],
+      [button("forward", "forward"), button("far-forward", "farForward"), button("next-boundary", "next")],
     ),
+    h("div.stepper", null, button("slower", "minus"), speed, button("faster", "plus")),
     position(view),
     lists.doubts && stepper("doubt", "Doubt"),
     lists.differences && stepper("difference", "Difference"),
-    h("div.group", null, button("zoom-out", "minus"), button("zoom-in", "plus"), button("zoom-whole", "whole")),
+    h("div.group", null, button("zoom-out", "zoomOut"), button("zoom-in", "zoomIn"), button("zoom-whole", "whole")),
   );
 }
 

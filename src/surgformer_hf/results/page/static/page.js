@@ -1,6 +1,6 @@
 // The stand-alone page that `predict` writes: the case screen, for looking only.
 import { CaseView } from "./case-view.js";
-import { clock, counted, h } from "./dom.js";
+import { caseHeading, clock, counted, h } from "./dom.js";
 import { UNLABELLED } from "./phases.js";
 
 function showPage(data) {
@@ -18,14 +18,17 @@ function showPage(data) {
   const [segments, pictured] = [prediction.runs.length, Object.keys(thumbnails).length];
   const facts = [
     `${clock(data.seconds)} in ${counted(segments, "segment")}, as labelled by “${prediction.model}”.`,
-    compared && `It agrees with the annotation on ${agreement(...compared)} of the labelled seconds.`,
+    view.reference?.some((phase) => phase !== UNLABELLED) &&
+      `It agrees with the annotation on ${agreement(...compared)} of the labelled seconds.`,
     pictured && pictured < segments && `The ${pictured} longest segments have a picture.`,
+    !pictured && "This page holds no pictures.",
+    ...prediction.marks.filter(({ isWarning }) => !isWarning).map(({ text }) => text),
     "Research software, not a medical device.",
   ];
   const keys = view.commands.button("keys", { icon: "keys", text: "Keys" });
   document.body.classList.add("case", "alone");
   document.body.append(
-    h("header#top", null, h("h1", null, data.name), h("p.facts", null, facts.filter(Boolean).join(" ")), keys),
+    h("header#top", null, caseHeading(data.name), h("p.facts", null, facts.filter(Boolean).join(" ")), keys),
     view.banners,
     h(
       "main",
@@ -35,7 +38,7 @@ function showPage(data) {
       h("div.card#desk", null, view.transport, view.tracks.element),
     ),
   );
-  if (prediction.note) view.banner("offline", "note", prediction.note);
+  view.showWarnings();
   explainTrouble(view);
   view.update(prediction.runs, compared);
   view.player.seek(0);
@@ -43,12 +46,26 @@ function showPage(data) {
 
 function agreement(predicted, reference) {
   const labelled = reference.filter((phase) => phase !== UNLABELLED).length;
-  const same = reference.filter((phase, second) => phase === predicted[second]).length;
-  return `${((100 * same) / labelled).toFixed(1)}%`;
+  const same = reference.filter((phase, second) => phase !== UNLABELLED && phase === predicted[second]).length;
+  return `${(Math.floor((1000 * same) / labelled) / 10).toFixed(1)}%`; // Rounding would make 100% of a near miss.
 }
 
 const TROUBLES = {
-  missing: ({ file }) => [`${file} is not where it was`, "It was moved or renamed, or this page was."],
+  missing: ({ file }) => [
+    `${file} cannot be found`,
+    "It or this page is no longer where it was, or its drive or server cannot be reached.",
+  ],
+  another: ({ file }) => [
+    `${file} is now another recording`,
+    "Its length is not that of the one that this page was made for, so it is not shown.",
+  ],
+  damaged: ({ file }) => [`${file} cannot be read`, "It is there, but is damaged or only partly copied."],
+  interrupted: ({ file }) => [
+    `Reading ${file} broke off`,
+    "It is only partly copied, or the connection to its drive or server dropped.",
+  ],
+  undecodable: ({ file }) => [`${file} is damaged here`, "Other places in it may play."],
+  pictures: ({ file }) => [`${file} is a folder of pictures`, "The command “surgformer review” shows them."],
   unseekable: ({ file }) => [
     `This web server cannot seek in ${file}`,
     "It does not answer range requests. Open the page from disk, or choose the file.",
@@ -82,12 +99,10 @@ function explainTrouble({ player, screen }) {
       }
       hint.textContent = `That is not ${part.file}, which has ${counted(part.size, "byte")}.`;
     };
-    const button = h("button", { onclick: () => input.click() }, "Find the recording…");
-    notice.replaceChildren(
-      h("h2", null, title),
-      hint,
-      ...(["missing", "unseekable"].includes(kind) ? [button, input] : []),
-    );
+    const find = h("button", { onclick: () => input.click() }, "Find the recording…");
+    const retry = h("button", { onclick: () => player.replace(part, {}) }, "Try again");
+    const isAboutTheFile = ["missing", "another", "damaged", "interrupted", "unseekable"].includes(kind);
+    notice.replaceChildren(h("h2", null, title), hint, isAboutTheFile ? h("div.bar", null, retry, find, input) : "");
   });
 }
 

@@ -32,14 +32,25 @@ export class Player extends EventTarget {
   }
 
   seek(time) {
+    for (const [part, tape] of this.#tapes) if (tape.hasFailed) this.#drop(part); // It may work at another place.
     this.#moveTo(Math.floor(time));
     this.#show();
   }
 
   toggle() {
-    this.playing = !this.playing;
+    if (this.playing) this.restAt(this.time);
+    else this.playFrom(this.second >= this.seconds - 1 ? 0 : this.time);
+  }
+
+  playFrom(time) {
+    this.playing = true;
     this.dispatchEvent(new Event("state"));
-    this.seek(this.playing && this.second >= this.seconds - 1 ? 0 : this.time);
+    this.seek(time);
+  }
+
+  restAt(time) {
+    this.#stop();
+    this.seek(time);
   }
 
   setSpeed(speed) {
@@ -153,7 +164,7 @@ export class Player extends EventTarget {
 
   #tapeFor(part) {
     if (!this.#tapes.has(part)) {
-      const tape = new Tape(part, () => part === this.part && this.#show());
+      const tape = new Tape(part, !this.pictures && !part.isChosen, () => part === this.part && this.#show());
       this.#tapes.set(part, tape);
       this.element.prepend(tape.element);
     }

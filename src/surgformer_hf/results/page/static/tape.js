@@ -3,19 +3,25 @@ import { h } from "./dom.js";
 
 // Browsers round times down to microseconds, which would give the frame before the one that starts right there.
 const INTO_THE_FRAME = 0.0005;
+const LENGTH_SLACK = 0.5;
 
 export class Tape {
-  /** Why it cannot be shown: "missing", "unplayable" or "unseekable". */
+  /** Why it cannot be shown: one of the stand-alone page's TROUBLES. */
   trouble = null;
+  /** Whether that came up after the file had opened, so that opening it again may help. */
+  hasFailed = false;
 
-  constructor(part, onTrouble) {
+  /** `isUnverified` where nothing but its name says that the file at the address is the case's. */
+  constructor(part, isUnverified, onTrouble) {
     this.part = part;
     this.origin = part.origin;
     this.element = h("video", { muted: true, playsInline: true, preload: "auto", disablePictureInPicture: true });
-    this.ready = this.#load().then((trouble) => {
+    this.ready = this.#load(isUnverified).then((trouble) => {
       this.trouble = trouble;
       this.element.addEventListener("error", () => {
-        this.trouble = this.element.error.code === MediaError.MEDIA_ERR_NETWORK ? "missing" : "unplayable";
+        if (this.trouble) return;
+        this.trouble = this.element.error.code === MediaError.MEDIA_ERR_NETWORK ? "interrupted" : "undecodable";
+        this.hasFailed = true;
         onTrouble();
       });
     });
@@ -48,22 +54,35 @@ export class Tape {
     this.element.load();
   }
 
-  async #load() {
+  async #load(isUnverified) {
     const { element: video, part } = this;
+    if (part.isPictures) return "pictures";
     if (!part.type || !video.canPlayType(part.type)) return "unplayable";
     const firstFrame = new Promise((resolve) => video.requestVideoFrameCallback?.((_, frame) => resolve(frame)));
     video.src = part.address;
     if (!(await this.#event("loadeddata"))) {
       // A file that is not there gets the same error code as one whose format is unknown.
+      if (/COULD_NOT_OPEN|METADATA_ERR/.test(video.error?.message)) return "damaged";
+      if (video.error?.code === MediaError.MEDIA_ERR_NETWORK) return "interrupted";
       const wasRead = part.isChosen || video.error?.code === MediaError.MEDIA_ERR_DECODE;
       return wasRead || /DEMUXER|DECODER/.test(video.error?.message) ? "unplayable" : "missing";
     }
     if (!video.videoWidth) return "unplayable"; // A browser that knows only the sound's codec reports no error.
+    if (isUnverified && !this.#hasItsLength()) return "another";
     if (!video.seekable.length || !video.seekable.end(0)) return "unseekable";
     // Chromium keeps the file's timestamps, but a browser is free to start at 0, so we ask. A hidden tab never says.
     const frame = part.origin && (await Promise.race([firstFrame, new Promise((done) => setTimeout(done, 1000))]));
     if (frame && frame.mediaTime < part.origin) this.origin = frame.mediaTime;
     return null;
+  }
+
+  /** A page on disk may not read a file's bytes or pixels, so the length is all there is to know it by. */
+  #hasItsLength() {
+    const { element: video, part } = this;
+    const lengths = [part.length, ...part.declaredLengths].flatMap((length) => [length, part.origin + length]);
+    // Some files state no length. One that did when the page was made must still do so.
+    if (!Number.isFinite(video.duration)) return part.declaredLengths.includes(0);
+    return lengths.some((length) => Math.abs(length - video.duration) < LENGTH_SLACK);
   }
 
   async #goTo(time) {

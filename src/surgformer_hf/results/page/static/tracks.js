@@ -28,6 +28,11 @@ export class Tracks {
 
     new ResizeObserver(() => this.draw()).observe(area);
     player.addEventListener("time", () => this.#follow());
+    addEventListener("beforeprint", () => {
+      const { from, to } = this;
+      this.zoom(0);
+      addEventListener("afterprint", () => this.#show(from, to - from), { once: true });
+    });
   }
 
   draw() {

@@ -44,7 +44,3 @@ class Stills:
                 frame = next(frames)
             self._frames, self._next_second = frames, second + 1
         return as_jpeg(frame, _LARGEST, _QUALITY)
-
-
-def Pictures(files: tuple) -> Stills:  # Until the workspace no longer keeps stills.
-    return Stills(Case("", files))

@@ -85,10 +85,3 @@ def as_csv(spans: Sequence[Span]) -> bytes:
     """The table that `train` and `score` read."""
     rows = ((start, end, as_text(phase or ""), source) for start, end, phase, source in spans)
     return as_table(Span._fields, rows).encode()
-
-
-def parse_spans(rows: object, phases: Sequence[str]) -> tuple[Span, ...]:
-    """Until the routes have moved to `case_routes`."""
-    labelling = msgspec.convert({"spans": rows}, Labelling)
-    labelling.check(phases, 86_401)
-    return labelling.spans

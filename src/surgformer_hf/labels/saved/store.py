@@ -230,10 +230,3 @@ class SavedLabels:
 
 def _unreadable(cause: str) -> Labels:
     return Labels(revision=digest(cause), hold=f"The labels cannot be shown or edited. {cause}")
-
-
-class CaseLabels(SavedLabels):
-    """Until the workspace has moved to `LabelFolder`."""
-
-    def __init__(self, folder: OutputFolder, name: str, phases: list, find_foreign: Callable, recording: str) -> None:
-        super().__init__(folder, name, phases, find_foreign(folder.path / f"{name}.csv"), lambda: recording)

@@ -148,19 +148,21 @@ class CaseScreen {
         .join(" · ");
     });
     const mode = (text, isAsking) => h("button", { title: "J", onclick: () => this.#chooseMode(isAsking) }, text);
-    this.modes = h("div#modes", { role: "group", "aria-label": "Label by" }, mode("Questions", true), mode("Timeline", false));
+    this.modes = h(
+      "div#modes",
+      { role: "group", "aria-label": "Label by" },
+      mode("Questions", true),
+      mode("Timeline", false),
+    );
     return h(
       "header#top",
       null,
       commands.button("archive", { icon: "back", text: "Cases", look: ".plain" }),
       [caseHeading(data.name), facts, watchSaving(view, editor, this.address)],
-      h(
-        "div#actions",
-        null,
-        this.modes,
-        h("div.group", null, undo, redo, plain("history"), plain("keys")),
-        [check, commands.button("next-case", { text: "Next case" })],
-      ),
+      h("div#actions", null, this.modes, h("div.group", null, undo, redo, plain("history"), plain("keys")), [
+        check,
+        commands.button("next-case", { text: "Next case" }),
+      ]),
     );
   }
 

@@ -161,7 +161,11 @@ export class Quiz {
     if (problem) content = ["No question can be asked", problem, choice("proceed", "Try again", "Enter", ".primary")];
     else if (stored.hold) content = ["These labels cannot be edited yet", "The note above says why."];
     else if (labels.checked) {
-      content = ["Checked", "This case is labelled from end to end.", choice("next-case", "Next case", "N", ".primary")];
+      content = [
+        "Checked",
+        "This case is labelled from end to end.",
+        choice("next-case", "Next case", "N", ".primary"),
+      ];
     } else {
       const summary = labels.answers.length ? `The rest is inferred from your ${answers}.` : "Nothing is in doubt.";
       content = [

@@ -49,7 +49,8 @@ export class Commands {
     // A closed dialog keeps the focus for a moment, and the next key may be quicker.
     const target = event.target.closest("dialog:not([open])") ? document.body : event.target;
     const isTyping = target.matches("input, textarea") || (target.matches("select") && !event.ctrlKey);
-    const presses = (key === " " && target.matches("button:not(.row)")) || (key === "Enter" && target.matches("button"));
+    const presses =
+      (key === " " && target.matches("button:not(.row)")) || (key === "Enter" && target.matches("button"));
     if (isTyping || presses || event.defaultPrevented || document.querySelector("dialog[open]")) return;
     const candidates = keyNames(event).flatMap((name) => [`${this.mode} ${name}`, ` ${name}`]);
     const command = this.#byKey.get(candidates.find((candidate) => this.#byKey.has(candidate)));

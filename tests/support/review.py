@@ -11,10 +11,11 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
-from surgformer_hf.cases.jobs import Job
 from surgformer_hf.cases.synthetic import write_video
 from surgformer_hf.cli.review import open_server
-from surgformer_hf.results.exports import write_prediction
+from surgformer_hf.results.exports import prediction_csv
+from surgformer_hf.storage.files import write_text
+from surgformer_hf.stored_prediction import StoredModel, StoredPrediction, StoredRecording
 from surgformer_hf.timeline import Timeline
 from tests.support.recordings import X264, draw, encode, read_time_ms
 
@@ -87,8 +88,10 @@ def app(tmp_path):
 
 
 def rows_of(client):
-    rows = client.get("archive").json()["rows"]
-    return rows_of(client) if any(row["isPending"] for row in rows) else {row["name"]: row for row in rows}
+    while True:
+        rows = client.get("archive").json()["rows"]
+        if not any(row["isPending"] for row in rows):
+            return {row["name"]: row for row in rows}
 
 
 def stamped(path, seconds, options=X264, **settings):
@@ -114,15 +117,36 @@ def predicted(runs, unsure=(), phases=PHASES):
     return Timeline(phase_ids, tuple(phases), probabilities=probabilities.astype(np.float32))
 
 
-def write_result(stem, files, timeline):
-    source = Job(stem.name, tuple(files)).source()
-    write_prediction(stem, timeline, source=source, model={"name": "model"}, settings={})
+def stored_of(files, timeline, **further):
+    return StoredPrediction.of(timeline, StoredModel("model"), source=StoredRecording.of(files), **further)
 
 
-def open_case(page, client, name):
-    page.goto(f"{client.address}?case={rows_of(client)[name]['id']}")
+def write_result(stem, files, timeline, **further):
+    write_text(stem.with_name(f"{stem.name}.csv"), prediction_csv(timeline))
+    stored_of(files, timeline, **further).write(stem.with_name(f"{stem.name}.json"))
+
+
+def open_case(page, client, name, mode="timeline"):
+    """With no `mode`, the screen chooses between the questions and the timeline."""
+    page.goto("about:blank")  # A change of only the address's fragment would not load the page.
+    page.goto(f"{client.address}?case={rows_of(client)[name]['id']}{f'#{mode}' if mode else ''}")
     page.wait_for_selector("body[data-scanned]")
     return page
+
+
+def asked_second(page):
+    """The second of the open question, once its picture shows; None if there are no more."""
+    second = page.wait_for_selector("#quiz:is([data-state=asking], [data-state=done])").get_attribute("data-second")
+    return int(second) if second else None
+
+
+def answer_all(page, phase_at, most=200):
+    """Answers by keyboard until no question is left, and returns the seconds that were asked about."""
+    asked = []
+    while len(asked) < most and (second := asked_second(page)) is not None:
+        page.keyboard.press(str(phase_at(second) + 1))
+        asked.append(second)
+    return asked
 
 
 def press(page, keys):

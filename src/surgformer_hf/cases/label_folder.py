@@ -100,12 +100,11 @@ class LabelFolder:
         return SavedLabels(self._output, name, self._phases, found, partial(case.identity, wait=False))
 
     def _read_foreign(self) -> CaseLabels:
+        if not self._files(ours=False):
+            return CaseLabels({}, {}, [])
         if self._foreign is None:
             source = replace(self._source, without=frozenset(path for path, _ in self._files(ours=True)))
-            has_files = bool(self._files(ours=False))
-            self._foreign = (
-                read_case_labels(self._cases, source, measure=False) if has_files else CaseLabels({}, {}, [])
-            )
+            self._foreign = read_case_labels(self._cases, source, measure=False)
         return self._foreign
 
     def _files(self, ours: bool) -> set[tuple[Path, _Stamp]]:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from PIL import Image
 
 from ...cases.case import Case
+from ...cases.pictures import PictureFolder
 from ...model.video_decoding import Frame
 from ...model.video_index import MAX_SECONDS, open_video
 
@@ -65,8 +66,7 @@ def read_header(path: Path) -> Header:
 def describe_media(case: Case, seconds: int | None, starts: list[float] | None) -> dict[str, Any]:
     """A case's files for the page's player. Where its length or their starts are not given, the headers stand in."""
     if case.is_pictures:
-        part = {"file": case.files[0].name, "start": 0, "length": seconds, "form": "Pictures", "pixelAspect": 1}
-        return {"seconds": seconds, "parts": [part | {"isPictures": True}]}
+        return _describe_pictures(case)
     headers = [read_header(path) for path in case.files]
     *declared_starts, declared_end = accumulate([0.0, *(header.length for header in headers)])
     seconds = seconds or min(max(math.ceil(declared_end - 1e-3), 1), MAX_SECONDS)
@@ -86,6 +86,13 @@ def describe_media(case: Case, seconds: int | None, starts: list[float] | None) 
         for path, header, (start, end) in zip(case.files, headers, stretches, strict=True)
     ]
     return {"seconds": seconds, "parts": parts}
+
+
+def _describe_pictures(case: Case) -> dict[str, Any]:
+    folder = PictureFolder(case.files[0], case.frame_fps, case.video_fps)
+    step = max(round(folder.seconds / len(folder.times)), 1)
+    part = {"file": case.files[0].name, "start": 0, "length": folder.seconds, "pixelAspect": 1}
+    return {"seconds": folder.seconds, "parts": [part | {"isPictures": True, "step": step}]}
 
 
 def as_jpeg(frame: Frame, largest: tuple[int, int], quality: int) -> bytes:

@@ -42,6 +42,7 @@ def review_page(
         part["address"] = _link(path, stem.parent)
     data = media | {
         "name": stem.name,
+        "seconds": len(timeline),
         "phases": describe_phases(timeline.phase_names),
         "prediction": describe_prediction(timeline, stored),
         "reference": None if truth is None else runs_of(truth.phase_ids),

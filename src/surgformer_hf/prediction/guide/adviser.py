@@ -19,7 +19,7 @@ Mask = NDArray[np.bool_]
 TARGET_ACCURACY = 0.99
 
 # What it costs another phase, in log-probability. People slip, so several answers can outvote one, but not an edit.
-_ANSWER_COST, _EDIT_COST = 5, 30
+_ANSWER_COST, _EDIT_COST = 6, 30
 # Answers this near to each other are taken to be about the same moment.
 _SAME_MOMENT_SECONDS = 8
 _UNCLEAR_SECONDS = 3
@@ -136,14 +136,20 @@ class Adviser:
         return None
 
     def _most_telling(self, doubt: Values, decided: Ids) -> int:
-        """A doubtful second amid much doubt. An answer tells of about a phase's length, and nothing past another."""
+        """The most doubtful second of the stretch that holds the most doubt in all.
+
+        An answer tells of about a phase's length, and of nothing beyond another answer. A long stretch that may hide a
+        phase thus gets its turn, though each of its seconds is far less doubtful than one beside a boundary.
+        """
         seconds, reach = np.arange(self.seconds), round(self._ensemble.phase_seconds)
         walls = np.concatenate([[0], decided, [self.seconds]])
         next_wall = np.searchsorted(walls, seconds, side="right")
         start = np.maximum(seconds - reach, walls[next_wall - 1])
         end = np.minimum(seconds + reach + 1, walls[next_wall])
         running = np.concatenate([[0], np.cumsum(doubt)])
-        return int((doubt * (running[end] - running[start])).argmax())
+        around = running[end] - running[start]
+        centre = around.argmax()
+        return int(start[centre] + (doubt * around)[start[centre] : end[centre]].argmax())
 
 
 def _same_moment(second: int, told: dict[int, int]) -> list[int]:

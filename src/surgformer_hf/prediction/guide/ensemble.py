@@ -5,7 +5,6 @@ confidence where phases recur; one that trusts the model fails on an unfamiliar 
 and each counts by how well it foresaw the answers (Bayesian model averaging).
 """
 
-from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
@@ -22,19 +21,29 @@ class _Variant(NamedTuple):
         disorder: The share of changes that lead to any phase, whatever usually comes next.
         tempo: None if each phase lasts about as long as it usually does. Otherwise a stretch may end at any moment,
             and this is how many times faster than usual phases change.
+        interruptions: How often, in a phase's usual length, it gives way to a neighbour for a while and then goes on.
     """
 
     probability: float
     disorder: float
     tempo: float | None
+    interruptions: float = 0
 
 
-_VARIANTS = (_Variant(0.5, 0.01, None), _Variant(0.35, 0.02, 1), _Variant(0.12, 0.5, 2.5), _Variant(0.03, 0.7, 8))
+_VARIANTS = (
+    _Variant(0.5, 0.01, None),
+    _Variant(0.35, 0.01, 1),
+    _Variant(0.05, 0.15, 1),
+    _Variant(0.08, 0.15, 1, interruptions=0.4),
+    _Variant(0.02, 0.6, 5),
+)
+_INTERRUPTION_LENGTH = 0.25  # In usual lengths of a phase.
 # A model errs for long stretches, so a whole phase of its evidence is worth only a few answers: this much in log-odds.
-_LOG_ODDS_PER_PHASE = (3, 8, 20)
+# Each is given with its probability. On an unfamiliar video, or after one training video, it may be worth nothing.
+_LOG_ODDS_PER_PHASE = {0: 0.1, 3: 0.45, 12: 0.45}
 # No second counts against a phase for more than this many times the model's mean margin.
 _STRONGEST_MARGIN = 5
-_STATES_PER_PHASE = 3
+_STATES = 3
 _FASTEST_ADVANCE = 0.9
 # The HMMs stop at so many evenly spread seconds and at each that was observed, so an answer's cost hardly grows with
 # the recording's length.
@@ -53,12 +62,15 @@ class Ensemble:
         margin = -np.partition(log_odds, -2, axis=1)[:, -2].mean()
         log_odds = np.maximum(log_odds, -_STRONGEST_MARGIN * margin)
         self._running_log_odds = np.cumsum(np.pad(log_odds, ((1, 0), (0, 0))), axis=0)
-        weights = [min(odds / (margin * self.phase_seconds), 1) for odds in _LOG_ODDS_PER_PHASE] if margin else [0]
+        trusts = [(0.0, 1.0)]
+        if margin:
+            trusts = [(min(odds / (margin * self.phase_seconds), 1), p) for odds, p in _LOG_ODDS_PER_PHASE.items()]
 
-        variants, self._weights = map(list, zip(*product(_VARIANTS, weights), strict=True))
+        variants, member_trusts = zip(*product(_VARIANTS, trusts), strict=True)
+        self._weights, trust_probabilities = np.array(member_trusts).T
         chains = [_chain(prior.course, variant, self.phase_seconds) for variant in variants]
         initial, transitions = zip(*chains, strict=True)
-        self._probabilities = np.array([variant.probability for variant in variants])
+        self._probabilities = trust_probabilities * [variant.probability for variant in variants]
         self._initial = np.array(initial)
         self._transitions = {1: np.array(transitions)}
         """By the seconds that they span, (members, states, states)."""
@@ -75,9 +87,9 @@ class Ensemble:
         # Every member runs twice, with the answers and without: (times, members, 2, phases).
         by_person = np.zeros((len(times), 1, 2, self.phases))
         by_person[np.searchsorted(times, observed), 0, 0] = log_likelihoods
-        log_emissions = by_model[:, None, None] * np.reshape(self._weights, (-1, 1, 1)) + by_person
+        log_emissions = by_model[:, None, None] * self._weights[:, None, None] + by_person
 
-        beliefs, log_totals = self._forward_backward(np.exp(log_emissions).repeat(_STATES_PER_PHASE, axis=-1), times)
+        beliefs, log_totals = self._forward_backward(np.exp(log_emissions).repeat(_STATES, axis=-1), times)
         foresight = log_totals[:, 0] - log_totals[:, 1]
         shares = self._probabilities * np.exp(foresight - foresight.max())
         by_state = np.einsum("tms,m->ts", beliefs, shares / shares.sum())
@@ -104,12 +116,18 @@ class Ensemble:
 
 
 def _chain(course: Course, variant: _Variant, phase_seconds: float) -> tuple[Values, Values]:
-    """An HMM's initial and transition probabilities, with a step of one second."""
-    course, states = course.disordered(variant.disorder), _STATES_PER_PHASE
-    if variant.tempo:
-        course, states = replace(course, lengths=np.full_like(course.lengths, phase_seconds / variant.tempo)), 1
-    initial = course.first_phase.repeat(_STATES_PER_PHASE) / _STATES_PER_PHASE
-    advance = np.minimum(states / course.lengths, _FASTEST_ADVANCE)
-    transitions = PhaseHMM(np.zeros((len(advance), states)), advance, course.next_phase).transitions
-    copies = _STATES_PER_PHASE // states  # A single state is split into equal copies, so that all HMMs have one size.
-    return initial, np.kron(transitions, np.full((copies, copies), 1 / copies))
+    """An HMM's initial and transition probabilities, with a step of one second and three states for each phase."""
+    course, phases = course.disordered(variant.disorder), len(course.lengths)
+    if variant.tempo is None:
+        initial = np.outer(course.first_phase, np.full(_STATES, 1 / _STATES))
+        hmm = PhaseHMM(initial, np.minimum(_STATES / course.lengths, _FASTEST_ADVANCE), course.next_phase)
+        return initial.ravel(), hmm.transitions
+
+    # Here a phase's states are: itself, interrupting the phase before it, and interrupting the phase after it.
+    rates, earlier, later = np.zeros((phases, _STATES, phases, _STATES)), np.arange(phases - 1), np.arange(1, phases)
+    rates[:, 0, :, 0] = variant.tempo * course.next_phase
+    rates[earlier, 0, later, 1] = rates[later, 0, earlier, 2] = variant.interruptions / 2
+    rates[later, 1, earlier, 0] = rates[earlier, 2, later, 0] = 1 / _INTERRUPTION_LENGTH
+    moves = rates.reshape(phases * _STATES, -1) / phase_seconds
+    moves /= np.maximum(moves.sum(axis=1, keepdims=True) / _FASTEST_ADVANCE, 1)
+    return np.outer(course.first_phase, [1, 0, 0]).ravel(), moves + np.diag(1 - moves.sum(axis=1))

@@ -25,7 +25,8 @@ class Course:
     Attributes:
         first_phase: (phases,), the probability of each at the start.
         lengths: (phases,), the seconds that an unbroken stretch of each lasts on average.
-        next_phase: (phases, phases), which phase follows which. Each row sums to 1.
+        next_phase: (phases, phases), which phase follows which. Each row sums to 1. The phase that ends an operation
+            follows itself.
     """
 
     first_phase: Values
@@ -37,18 +38,17 @@ class Course:
         """Each phase in turn, all equally long. That counts as one operation, beside others' phase at each second."""
         ahead = np.arange(phases) - np.arange(phases)[:, None]
         changes = np.where(ahead > 0, _SKIP_ODDS ** (ahead - 1.0), 0)
-        changes[ahead == -1] = _RETURN_ODDS
+        changes[ahead == -1], changes[-1, -1] = _RETURN_ODDS, 1
         starts, changes = _shares(_LATE_START_ODDS ** np.arange(phases)), _shares(changes)
-        totals, endings = np.full(phases, seconds / phases), np.ones(phases)
-        totals[-1] *= 2  # The recording's end cuts the last phase short.
+        totals, stretches = np.full(phases, seconds / phases), np.ones(phases)
         for phase_ids in examples:
             runs = runs_of(phase_ids[phase_ids != UNLABELLED])
             order = np.array([run.value for run in runs], dtype=int)
             starts[order[:1]] += 1
-            np.add.at(changes, (order[:-1], order[1:]), 1)
+            np.add.at(changes, (order, np.append(order[1:], order[-1:])), 1)
             np.add.at(totals, order, [run.end - run.start for run in runs])
-            np.add.at(endings, order[:-1], 1)
-        return cls(_shares(starts), totals / endings, _shares(changes))
+            np.add.at(stretches, order, 1)
+        return cls(_shares(starts), totals / stretches, _shares(changes))
 
     @classmethod
     def of_hmm(cls, hmm: PhaseHMM, step_seconds: int) -> Self:

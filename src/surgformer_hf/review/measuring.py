@@ -7,6 +7,7 @@ from queue import PriorityQueue
 from typing import Any
 
 from ..cases.case import Case
+from ..storage.identity import file_stamp
 
 # Lengths come first, as the archive shows them. A hash only exposes an edit that the recording's sample misses.
 _WORK = (Case.seconds, Case.identity)
@@ -17,7 +18,7 @@ class Measurer:
     """It reads one recording at a time, and again if a file changes, as one does while it is being copied."""
 
     def __init__(self) -> None:
-        self._latest: dict[tuple[int, Case], tuple[object, Future[Any]]] = {}
+        self._latest: dict[tuple[int, Case], tuple[str, Future[Any]]] = {}
         self._queue: PriorityQueue[tuple[int, int, Any, Any]] = PriorityQueue()
         self._turns = count()
         # A thread pool would keep the app from ending until the recording was read.
@@ -36,7 +37,7 @@ class Measurer:
         self._queue.put((_STOP, next(self._turns), None, None))
 
     def _ask(self, kind: int, case: Case) -> Future[Any]:
-        stamp = [(status.st_size, status.st_ctime_ns) for status in (path.stat() for path in case.files)]
+        stamp = file_stamp(case.files)
         known_stamp, future = self._latest.get((kind, case), (None, Future()))
         if stamp != known_stamp:
             future.cancel()

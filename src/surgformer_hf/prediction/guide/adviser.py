@@ -36,7 +36,7 @@ class Answer(NamedTuple):
 class Advice:
     """
     Attributes:
-        phase_ids: For each second. It is -1 only where a person left it so.
+        phase_ids: For each second. It is -1 only where a person left it so, or there is no picture.
         probabilities: (seconds, phases).
         confidence: For each second, the probability that its phase is right.
         question: None once 99% is expected to be right, or what doubt is left lies where the person cannot tell.
@@ -54,10 +54,14 @@ class Advice:
 
 
 class Adviser:
-    """It keeps no answers, so taking one back is leaving it out, and threads may share it."""
+    """It keeps no answers, so taking one back is leaving it out, and threads may share it.
 
-    def __init__(self, prior: Prior, basis: Basis) -> None:
-        self._ensemble, self.basis = Ensemble(prior), basis
+    Args:
+        without_picture: The seconds in a gap of the recording, which are never asked about and stay unlabelled.
+    """
+
+    def __init__(self, prior: Prior, basis: Basis, without_picture: Mask | bool = False) -> None:
+        self._ensemble, self.basis, self._without_picture = Ensemble(prior), basis, without_picture
         self.seconds = self._ensemble.seconds
 
     def advise(self, answers: Sequence[Answer], fixed: Sequence[tuple[int, int, int]] = ()) -> Advice:
@@ -78,6 +82,7 @@ class Adviser:
                 decided[second] = phase_id
         is_decided = decided != _FREE
         probabilities[is_decided] = decided[is_decided, None] == np.arange(self._ensemble.phases)
+        probabilities[decided == UNLABELLED] = 1 / self._ensemble.phases
         phase_ids = np.where(is_decided, decided, probabilities.argmax(axis=1))
         doubt = np.where(is_decided, 0, np.clip(1 - probabilities.max(axis=1), 0, 1))
         labelled_seconds = max(np.count_nonzero(phase_ids != UNLABELLED), 1)
@@ -100,7 +105,7 @@ class Adviser:
         return answer
 
     def _edited_phases(self, fixed: Sequence[tuple[int, int, int]]) -> Ids:
-        edited = np.full(self.seconds, _FREE)
+        edited = np.where(self._without_picture, UNLABELLED, np.full(self.seconds, _FREE))
         for start, end, phase_id in fixed:
             if start < 0 or not UNLABELLED <= phase_id < self._ensemble.phases:
                 raise InputError(f"{[start, end, phase_id]} is not a stretch of one of the phases")

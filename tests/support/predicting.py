@@ -13,7 +13,7 @@ from surgformer_hf.prediction.batch import run as archive_run
 from surgformer_hf.storage.identity import sampled_identity
 from tests.support.tiny import noise_frames
 
-_load_once = functools.cache(archive_run.load_predictor)
+_open_once = functools.cache(archive_run.open_predictor)
 
 
 @functools.cache
@@ -39,16 +39,18 @@ def predict(surgformer, checkpoint, out, monkeypatch):
     """Its `computed` lists the recordings that the model was run on by the last call."""
     label_case = archive_run.label_case
 
-    def noting(case, *arguments):
+    def noting(case, *arguments, **options):
         run.computed.append(case.parts[0].path.name)
-        return label_case(case, *arguments)
+        return label_case(case, *arguments, **options)
 
     def run(*arguments):
         run.computed = []
-        return surgformer("predict", "--model", checkpoint, "--backend=torch", "--output", out, *arguments)
+        given = {str(argument).partition("=")[0] for argument in arguments}
+        defaults = {"--model": checkpoint, "--backend": "torch", "--output": out}
+        return surgformer("predict", *(f"{flag}={defaults[flag]}" for flag in defaults.keys() - given), *arguments)
 
     monkeypatch.setattr(archive_run, "label_case", noting)
-    monkeypatch.setattr(archive_run, "load_predictor", _load_once)
+    monkeypatch.setattr(archive_run, "open_predictor", _open_once)
     return run
 
 

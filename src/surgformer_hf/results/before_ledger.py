@@ -2,13 +2,12 @@
 
 import json
 import re
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from ..timeline import Timeline
 from . import exports
+from .folder import Result
 
 _PAGE_DATA = re.compile(rb"const \{ duration, segments, parts \} = (.*);\n")
 
@@ -22,31 +21,26 @@ def is_as_old_as(path: Path, other: Path) -> bool:
     return abs(path.stat().st_mtime - other.stat().st_mtime) < 60
 
 
-def unchanged_case_files(stem: Path, record: Mapping[str, Any]) -> list[str]:
-    """The suffixes of the files that are as the record's segments would make them again."""
-
-    def path(suffix: str) -> Path:
-        return stem.with_name(stem.name + suffix)
-
-    with suppress(ValueError, LookupError, TypeError):  # Then someone has edited the record.
-        timeline = exports.timeline_of(record)
-        is_consistent = (timeline.durations, timeline.duration) == (record["durations"], record["duration"])
-        if not (is_consistent and holds(path(".json"), json.dumps(record, indent=2, ensure_ascii=False) + "\n")):
-            return []
-        fps = (record["settings"] or {}).get("challenge_fps", 25)
-        tests = {
-            ".csv": lambda file: holds(file, exports.prediction_csv(exports.with_probabilities(timeline, file))),
-            ".vtt": lambda file: holds(file, exports.webvtt(timeline)),
-            ".ffmetadata": lambda file: holds(file, exports.ffmpeg_chapters(timeline)),
-            "-phase.txt": lambda file: holds(file, exports.challenge_table(timeline, fps)),
-            ".html": lambda file: _shows(file.read_bytes(), timeline) and is_as_old_as(file, path(".json")),
-        }
-        unchanged = [".json"]
-        for suffix in record["outputs"]:
-            with suppress(OSError, ValueError):
-                unchanged += [suffix] * tests[suffix](path(suffix))
-        return unchanged
-    return []
+def unchanged_case_files(result: Result) -> list[str]:
+    """The suffixes of the files that are as the result's segments would make them again."""
+    stored, timeline, text = result.prediction, result.timeline(), result.path.read_bytes()
+    is_consistent = (timeline.durations, timeline.duration) == (stored.durations, stored.duration)
+    if not (is_consistent and holds(result.path, json.dumps(json.loads(text), indent=2, ensure_ascii=False) + "\n")):
+        return []
+    note = exports.PREDICTION_NOTE  # They did not have it yet.
+    tests = {
+        ".csv": lambda file: holds(file, exports.prediction_csv(timeline)),
+        ".vtt": lambda file: holds(file, exports.webvtt(timeline).replace(f"NOTE {note}\n\n", "", 1)),
+        ".ffmetadata": lambda file: holds(file, exports.ffmpeg_chapters(timeline).replace(f"; {note}\n", "", 1)),
+        "-phase.txt": lambda file: holds(file, exports.challenge_table(timeline, stored.settings.challenge_fps)),
+        ".html": lambda file: _shows(file.read_bytes(), timeline) and is_as_old_as(file, result.path),
+    }
+    unchanged = [".json"]
+    for suffix in tests.keys() & stored.outputs:
+        with suppress(OSError, ValueError):
+            if tests[suffix](result.path.with_name(result.path.stem + suffix)):
+                unchanged.append(suffix)
+    return unchanged
 
 
 def _shows(page: bytes, timeline: Timeline) -> bool:

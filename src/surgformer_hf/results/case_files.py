@@ -1,68 +1,127 @@
-"""Writing all of one case's outputs."""
+"""Writing and removing all of one case's outputs."""
 
-import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
 
-from ..cases.joined_video import JoinedVideo
-from ..errors import InputError
-from ..storage.files import write_json, write_text
+from .. import progress
+from ..cases.case import Case
+from ..errors import InputError, setting_name
+from ..storage.identity import sample_of, sampled_identity
 from ..storage.output_folder import OutputFolder
+from ..stored_prediction import StoredPrediction
 from ..timeline import Timeline
 from . import exports
+from .before_ledger import unchanged_case_files
+from .folder import Result, ResultFolder
 from .page.stand_alone import review_page
 
-_OPTIONAL = {"vtt": ".vtt", "chapters": ".ffmetadata", "challenge": "-phase.txt", "review": ".html"}
-SUFFIXES = (".json", ".csv", *_OPTIONAL.values())
+FORMATS = {"challenge": "-phase.txt", "chapters": ".ffmetadata", "review": ".html", "vtt": ".vtt"}
+SUFFIXES = (".csv", *FORMATS.values(), ".json")
 
 
 @dataclass(frozen=True)
 class OutputOptions:
-    formats: Sequence[str] = tuple(_OPTIONAL)
-    thumbnails: bool = True
+    """
+    Attributes:
+        thumbnails: Whether the page shows frames. None is no, but leaves an older release's finished page as it is.
+    """
+
+    formats: Sequence[str] = tuple(FORMATS)
+    thumbnails: bool | None = None
     challenge_fps: float = 25.0
 
     def __post_init__(self) -> None:
         if not 1 <= self.challenge_fps <= 120:
-            raise InputError(f"--challenge-fps must be from 1 to 120, not {self.challenge_fps}")
+            raise InputError(f"{setting_name('challenge_fps')} must be from 1 to 120, not {self.challenge_fps}")
+        if unknown := set(self.formats) - FORMATS.keys():
+            raise InputError(f"{setting_name('formats')} must be among {', '.join(FORMATS)}, not {min(unknown)!r}")
+        object.__setattr__(self, "formats", tuple(sorted(set(self.formats))))
 
     @property
-    def suffixes(self) -> list[str]:
-        return [".json", ".csv", *(_OPTIONAL[name] for name in self.formats)]
+    def suffixes(self) -> tuple[str, ...]:
+        """Of the files beside the JSON."""
+        return ".csv", *(FORMATS[name] for name in self.formats)
 
 
 def write_case(
-    folder: OutputFolder,
-    name: str,
-    case: JoinedVideo,
-    timeline: Timeline,
-    truth: Timeline | None,
-    options: OutputOptions,
-    about: Mapping[str, Any],
-) -> dict[str, Any]:
-    """Replace the case's files, remove those in formats that are no longer wanted, and return its record."""
-    timeline, owner = exports.as_stored(timeline), about["source"]["content"]
-    model_name = about["model"]["name"]
+    folder: OutputFolder, name: str, case: Case, timeline: Timeline, truth: Timeline | None, stored: StoredPrediction
+) -> None:
+    """Replace the case's files by those that `stored` lists, and remove those in other formats."""
+    assert stored.source is not None
+    owner, settings = stored.source.content, stored.settings
     renderers = {
-        "vtt": lambda: exports.webvtt(timeline),
-        "chapters": lambda: exports.ffmpeg_chapters(timeline),
-        "challenge": lambda: exports.challenge_table(timeline, options.challenge_fps),
-        "review": lambda: review_page(folder.path / name, case, timeline, truth, model_name, options.thumbnails),
+        ".csv": lambda: exports.prediction_csv(timeline),
+        ".vtt": lambda: exports.webvtt(timeline),
+        ".ffmetadata": lambda: exports.ffmpeg_chapters(timeline),
+        "-phase.txt": lambda: exports.challenge_table(timeline, settings.challenge_fps),
+        ".html": lambda: review_page(folder.path / name, case, timeline, stored, truth, settings.thumbnails),
     }
-    texts = {".csv": exports.prediction_csv(timeline)} | {_OPTIONAL[key]: renderers[key]() for key in options.formats}
-    record = exports.prediction_record(timeline, **about, outputs=list(texts))
-    outdated = [name + suffix for suffix in SUFFIXES if suffix not in options.suffixes]
+    texts = {name + suffix: renderers[suffix]() for suffix in stored.outputs}
+    outdated = [name + suffix for suffix in FORMATS.values() if suffix not in stored.outputs]
 
-    # All is on disk before anything is replaced, and the innermost draft is published first. A record with no
-    # settings matches no run, so until the true one follows, neither a rerun nor `score` trusts the files.
+    # All is on disk before anything is replaced, and the innermost draft is published first. Until the true JSON
+    # follows the unfinished one, neither a rerun nor `score` trusts the files.
     with folder.writing(owner) as last:
-        write_json(last / f"{name}.json", record)
+        _write(last / f"{name}.json", stored.to_json())
         with folder.writing(owner) as second, folder.writing(owner) as first:
-            write_json(first / f"{name}.json", record | {"settings": None})
-            for suffix, text in texts.items():
-                write_text(second / (name + suffix), text)
-            folder.check([name + suffix for suffix in texts], owner)  # One may have been edited while the model ran.
-        for kept in folder.remove([file for file in outdated if folder.owner_of(file) == owner], owner):
-            warnings.warn(f"{folder.path / kept}: is out of date, but someone changed it, so it is kept", stacklevel=1)
-    return record
+            _write(first / f"{name}.json", stored.to_json(finished=False))
+            for file, text in texts.items():
+                _write(second / file, text)
+            folder.check(texts, owner)  # One may have been edited while the model ran.
+        if ours := [file for file in outdated if folder.is_for(file, owner)]:
+            for kept in folder.remove(ours, owner):
+                progress.note(f"{folder.path / kept}: is out of date, but someone changed it, so it is kept")
+
+
+def adopt(folder: OutputFolder, result: Result) -> None:
+    """Record as ours the unchanged files of a result from before the ledger."""
+    if result.recording and folder.owner_of(f"{result.name}.json") is None:
+        folder.adopt([result.name + suffix for suffix in unchanged_case_files(result)], result.recording)
+
+
+def results_of(case: Case, results: ResultFolder) -> list[Result]:
+    """Every result that was computed from any of the case's files: under any name, joined, retouched or half copied."""
+    samples: set[str] = set()
+    with suppress(InputError, OSError):
+        samples = {sampled_identity(case.files), *case.file_samples()}
+    if not samples:  # The recording is gone, so only its name is left to go by.
+        return results.of_name(case.name)
+    found = [r for r in results if not samples.isdisjoint([sample_of(r.recording or ""), *r.file_samples])]
+    named = (result for result in results.of_name(case.name) if result not in found)
+    return found + [result for result in named if not result.recording or is_earlier_state(result, case)]
+
+
+def is_earlier_state(result: Result, case: Case) -> bool:
+    """Whether the result is of this recording as it was before it was retouched, or before its copying had ended."""
+    if (source := result.prediction.source) is None:
+        return False
+    if sample_of(source.content) == sampled_identity(case.files) or source.is_start_of(case.files):
+        return True
+    # Some programs give a file its whole size before they fill it.
+    has_same_files = source.files == tuple(path.name for path in case.files)
+    size = source.end[0] if source.end else None
+    return result.prediction.incomplete and has_same_files and size == case.files[-1].stat().st_size
+
+
+def files_of(result: Result) -> list[Path]:
+    """Those that are there, the JSON last."""
+    paths = (result.path.with_name(result.path.stem + suffix) for suffix in (*result.prediction.outputs, ".json"))
+    return [path for path in paths if path.is_file()]
+
+
+def remove_result(folder: OutputFolder, result: Result) -> list[Path]:
+    """Delete its files, and return those that are kept because someone changed them."""
+    adopt(folder, result)
+    owner = folder.owner_of(f"{result.name}.json") or result.recording or ""
+    names = [result.name + suffix for suffix in SUFFIXES]
+    listed = {path.relative_to(folder.path).as_posix() for path in files_of(result)}
+    kept = folder.remove([name for name in names if name in listed or folder.is_for(name, owner)], owner)
+    return [folder.path / name for name in kept]
+
+
+def _write(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # A file's name that is not UTF-8 becomes escapes, from which JSON gives the very name back.
+    path.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")

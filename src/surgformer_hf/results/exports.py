@@ -1,6 +1,5 @@
 """A timeline as text: our CSV and JSON, WebVTT, ffmpeg's chapters, and the M2CAI challenge's table."""
 
-import csv
 import html
 import math
 import re
@@ -12,33 +11,40 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..labels.formats.own import as_table, as_text
+from ..labels.formats.own import PREDICTION_MARK, as_table, as_text
 from ..storage.files import read_versioned_json, write_json, write_text
-from ..timeline import UNLABELLED, Timeline
+from ..stored_prediction import StoredPrediction
+from ..timeline import UNLABELLED, Timeline, runs_of
 
 FORMAT_VERSION = 1
 SUMMARY_NAME = "summary.csv"
+PREDICTION_NOTE = f"These phases were {PREDICTION_MARK}."
 OFFLINE_NOTE = "These phases were chosen with the help of later frames, so they are not online predictions."
 
 _FORMAT = "surgformer-prediction"
 _RECORD_TYPES = {"model": dict, "duration": float | int, "phases": list, "durations": dict, "segments": list}
 
 
-def write_prediction(stem: Path, timeline: Timeline, **about: Any) -> None:
-    """`STEM.csv` and `STEM.json`, into a draft. `about` has at least the `model`, with its `name`, and `settings`."""
+def write_prediction(stem: Path, timeline: Timeline, stored: StoredPrediction | None = None, **about: Any) -> None:
+    """`STEM.csv` and `STEM.json`, into a draft."""
     write_text(stem.with_name(f"{stem.name}.csv"), prediction_csv(timeline))
-    write_json(stem.with_name(f"{stem.name}.json"), prediction_record(timeline, **about))
+    if stored is None:
+        write_json(stem.with_name(f"{stem.name}.json"), prediction_record(timeline, **about))
+    else:
+        stored.write(stem.with_name(f"{stem.name}.json"))
 
 
 def prediction_csv(timeline: Timeline) -> str:
     if timeline.probabilities is None:
         raise ValueError("a table of predictions needs a timeline with probabilities")
-    names = _cells_by_id(timeline)
+    names, row = _cells_by_id(timeline, ","), "%d,%s" + ",%.6f" * len(timeline.phase_names) + "\n"
     rows = (
-        [second, names[phase_id], *(f"{probability:.6f}" for probability in probabilities)]
-        for second, (phase_id, probabilities) in enumerate(zip(timeline.phase_ids, timeline.probabilities, strict=True))
+        row % (second, names[phase_id], *probabilities)
+        for second, (phase_id, probabilities) in enumerate(
+            zip(timeline.phase_ids.tolist(), timeline.probabilities.tolist(), strict=True)
+        )
     )
-    return as_table(["time", "phase", *map(as_text, timeline.phase_names)], rows)
+    return as_table(["time", "phase", *map(as_text, timeline.phase_names)], []) + "".join(rows)
 
 
 def prediction_record(timeline: Timeline, **about: Any) -> dict[str, Any]:
@@ -83,46 +89,24 @@ def timeline_of(record: Mapping[str, Any]) -> Timeline:
     return Timeline(phase_ids, names, computed=computed, uses_later_frames=record["uses_later_frames"])
 
 
-def with_probabilities(timeline: Timeline, csv_path: Path) -> Timeline:
-    """From the CSV that we wrote for that timeline."""
-    with csv_path.open(encoding="utf-8", newline="") as file:
-        rows = [row[2:] for row in csv.reader(file)][1:]
-    shape = len(timeline), len(timeline.phase_names)
-    return replace(timeline, probabilities=np.array(rows, dtype=np.float32).reshape(shape))
-
-
 def as_stored(timeline: Timeline) -> Timeline:
     """With the CSV's six decimals, so that a page is the same whether it is made now or later from the CSV."""
     return replace(timeline, probabilities=np.asarray(timeline.probabilities, dtype=float).round(6).astype(np.float32))
 
 
-def summary_csv(records: Mapping[str, Mapping[str, Any]]) -> str:
-    """A row for each case, with the seconds in each phase."""
-    phases = list(dict.fromkeys(phase for record in records.values() for phase in record["phases"]))
-    rows = (
-        [
-            as_text(case),
-            f"{record['duration']:g}",
-            len(record["segments"]),
-            str(record["uses_later_frames"]).lower(),
-            *(f"{record['durations'][phase]:g}" if phase in record["durations"] else "" for phase in phases),
-        ]
-        for case, record in sorted(records.items())
-    )
-    return as_table(["case", "seconds", "segments", "uses_later_frames", *map(as_text, phases)], rows)
-
-
 def webvtt(timeline: Timeline) -> str:
-    blocks = ["WEBVTT", *[f"NOTE {OFFLINE_NOTE}"] * timeline.uses_later_frames]
+    blocks = ["WEBVTT", *(f"NOTE {remark}" for remark in _remarks(timeline))]
     for start, end, phase in timeline.segments:
         blocks.append(f"{_cue_time(start)} --> {_cue_time(end)}\n{html.escape(' '.join(phase.split()), quote=False)}")
     return "\n\n".join(blocks) + "\n"
 
 
 def ffmpeg_chapters(timeline: Timeline) -> str:
-    lines = [";FFMETADATA1", *[f"; {OFFLINE_NOTE}"] * timeline.uses_later_frames]
+    lines = [";FFMETADATA1", *(f"; {remark}" for remark in _remarks(timeline))]
     for start, end, phase in timeline.segments:
         title = re.sub(r"[=;#\\\n]", r"\\\g<0>", phase)
+        if title.endswith("\\"):  # FFmpeg would join the next line to this one, even after an escaped backslash.
+            title += " "
         lines += [
             "[CHAPTER]",
             "TIMEBASE=1/1000",
@@ -135,11 +119,14 @@ def ffmpeg_chapters(timeline: Timeline) -> str:
 
 def challenge_table(timeline: Timeline, fps: float) -> str:
     """A row for every frame at `fps`, which is 1 or more, as in Cholec80's own annotations."""
-    names = _cells_by_id(timeline)
+    names = _cells_by_id(timeline, "\t")
     frames = np.arange(math.floor(timeline.duration * fps + 1e-6))
     # The frame on screen at a whole second is the last to start by then, and it must carry that second's phase.
     phase_ids = timeline.phase_ids[np.ceil((frames + 1) / fps * timeline.fps - 1e-6).astype(int) - 1]
-    return as_table(["Frame", "Phase"], enumerate(names[phase_id] for phase_id in phase_ids.tolist()), separator="\t")
+    stretches = (
+        f"\t{names[phase_id]}\n".join([*map(str, range(start, end)), ""]) for start, end, phase_id in runs_of(phase_ids)
+    )
+    return "Frame\tPhase\n" + "".join(stretches)
 
 
 def clock(seconds: float) -> str:
@@ -147,8 +134,14 @@ def clock(seconds: float) -> str:
     return f"{minutes // 60}:{minutes % 60:02}:{whole:02}" if minutes >= 60 else f"{minutes}:{whole:02}"
 
 
-def _cells_by_id(timeline: Timeline) -> dict[int, str]:
-    return dict(enumerate(map(as_text, timeline.phase_names))) | {UNLABELLED: ""}
+def _remarks(timeline: Timeline) -> list[str]:
+    return [PREDICTION_NOTE, OFFLINE_NOTE] if timeline.uses_later_frames else [PREDICTION_NOTE]
+
+
+def _cells_by_id(timeline: Timeline, separator: str) -> dict[int, str]:
+    """Quoted once, since the csv module would take ten times as long over the rows."""
+    cells = (as_table([as_text(name)], [], separator).removesuffix("\n") for name in timeline.phase_names)
+    return dict(enumerate(cells)) | {UNLABELLED: ""}
 
 
 def _cue_time(seconds: float) -> str:

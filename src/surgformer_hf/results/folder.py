@@ -1,5 +1,6 @@
 """The results in a folder, and which case each belongs to."""
 
+import threading
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -38,6 +39,8 @@ class Result:
     path: Path
     prediction: StoredPrediction
     recording: str | None
+    written: int
+    """The JSON's modification time."""
 
     @property
     def seconds(self) -> int:
@@ -54,6 +57,14 @@ class Result:
 
     def is_of(self, files: Sequence[Path]) -> bool:
         return self.recording is None or same_recording(self.recording, sampled_identity(files))
+
+    @property
+    def file_samples(self) -> tuple[str, ...]:
+        """As `Case.file_samples`. Empty where it does not say, as release 0.1 did not for a joined case."""
+        source = self.prediction.source
+        if source and len(source.files) == 1:
+            return (sample_of(source.content),)
+        return source.parts if source else ()
 
     def runs(self, phases: Sequence[str]) -> list[Run]:
         """Its segments, with ids that count in `phases`."""
@@ -116,6 +127,11 @@ class ResultFolder:
         self._root = path.parent if path.is_file() else path
         self._written = OutputFolder(self._root)
         self._parsed: dict[Path, tuple[tuple[int, ...], Result | Exception | None]] = {}
+        self._lock = threading.RLock()
+        self._by_name: dict[str, Result] = {}
+        self._by_sample: dict[str, dict[str, Result]] = defaultdict(dict)
+        self._by_case_name: dict[str, dict[str, Result]] = defaultdict(dict)
+        self.damaged: dict[str, Exception] = {}
         self.refresh()
 
     def refresh(self) -> None:
@@ -125,19 +141,26 @@ class ResultFolder:
         else:
             paths = visible_files(self.path, frozenset({".json"}))
         found = {self._name_of(path): self._load(path) for path in paths}
-        results = {name: each for name, each in found.items() if isinstance(each, Result)}
-        by_sample = defaultdict(list)
-        for result in results.values():
-            by_sample[result.recording and sample_of(result.recording)].append(result)
-        self._by_name, self._by_sample = results, by_sample
-        self.damaged = {name: each for name, each in found.items() if isinstance(each, Exception)}
+        with self._lock:
+            for name in (self._by_name.keys() | self.damaged.keys()) - found.keys():
+                self._put(name, None)
+            for name, each in found.items():
+                self._put(name, each)
+
+    def reread(self, name: str) -> Result | None:
+        """Take in one result that has just been written or removed."""
+        path = self._root / f"{name}.json"
+        self._parsed.pop(path, None)
+        self._put(name, self._load(path))
+        return self.named(name)
 
     def read(self) -> list[Result]:
         self.refresh()
         return list(self)
 
     def __iter__(self) -> Iterator[Result]:
-        return iter(self._by_name.values())
+        with self._lock:
+            return iter(list(self._by_name.values()))
 
     def __len__(self) -> int:
         return len(self._by_name)
@@ -147,8 +170,14 @@ class ResultFolder:
 
     def of_recording(self, identity: str) -> list[Result]:
         """All results of it, under any name."""
-        candidates = self._by_sample.get(sample_of(identity), [])
-        return [result for result in candidates if same_recording(result.recording or "", identity)]
+        with self._lock:
+            candidates = self._by_sample.get(sample_of(identity), {}).values()
+            return [result for result in candidates if same_recording(result.recording or "", identity)]
+
+    def of_name(self, case_name: str) -> list[Result]:
+        """The results of all recordings that have had that name."""
+        with self._lock:
+            return list(self._by_case_name.get(case_name, {}).values())
 
     def of(self, case: Case, wait: bool = False) -> Result | None:
         """The result of this very recording: the one under the case's name or, if there is none, the newest.
@@ -164,7 +193,7 @@ class ResultFolder:
             if found and wait:
                 found = self.of_recording(case.identity())
             if found:
-                return max(found, key=lambda result: (result.case_name == case.name, self._parsed[result.path][0]))
+                return max(found, key=lambda result: (result.case_name == case.name, result.written))
             # Older training runs did not record which recording a prediction is of. Name and length must do for those.
             result = self._by_name.get(case.name)
             if result and not result.recording and abs(result.seconds - case.seconds()) <= _LENGTH_SLACK:
@@ -174,10 +203,23 @@ class ResultFolder:
     def joins(self) -> dict[str, dict[str, Any]]:
         """The cases in several files that have results, as `CaseSource.recorded` takes them. The newest come first."""
         joins: dict[str, dict[str, Any]] = {}
-        for result in sorted(self, key=lambda result: self._parsed[result.path][0], reverse=True):
+        for result in sorted(self, key=lambda result: result.written, reverse=True):
             if (source := result.prediction.source) and len(source.files) > 1:
                 joins.setdefault(result.case_name, {"files": list(source.files), "content": result.recording})
         return joins
+
+    def _put(self, name: str, found: Result | Exception | None) -> None:
+        with self._lock:
+            if found is not None and found is self._by_name.get(name):
+                return
+            self.damaged.pop(name, None)
+            if old := self._by_name.pop(name, None):
+                del self._by_sample[sample_of(old.recording or "")][name], self._by_case_name[old.case_name][name]
+            if isinstance(found, Result):
+                self._by_name[name] = self._by_case_name[found.case_name][name] = found
+                self._by_sample[sample_of(found.recording or "")][name] = found
+            elif found is not None:
+                self.damaged[name] = found
 
     def _name_of(self, path: Path) -> str:
         return path.relative_to(self._root).with_suffix("").as_posix()
@@ -185,19 +227,19 @@ class ResultFolder:
     def _load(self, path: Path) -> Result | Exception | None:
         try:
             status = path.stat()
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return None
         stamp = status.st_mtime_ns, status.st_size, status.st_ino
         if path not in self._parsed or self._parsed[path][0] != stamp:
             try:
-                self._parsed[path] = stamp, self._parse(path)
+                self._parsed[path] = stamp, self._parse(path, status.st_mtime_ns)
             except UnfinishedError:
                 self._parsed[path] = stamp, None
             except (InputError, OSError) as error:
                 self._parsed[path] = stamp, error
         return self._parsed[path][1]
 
-    def _parse(self, path: Path) -> Result | None:
+    def _parse(self, path: Path, written: int) -> Result | None:
         name = self._name_of(path)
         if (prediction := StoredPrediction.read(path)) is None:
             if self._owner_of(name) and self._owner_of(name, ".csv"):  # It was ours, and has lost even its mark.
@@ -207,7 +249,7 @@ class ResultFolder:
         # An older result has only the recording's sample. The ledger has the rest, once `predict` has met it again.
         if recording and recording == sample_of(recording) and same_recording(self._owner_of(name), recording):
             recording = self._owner_of(name)
-        return Result(name, path, prediction, recording)
+        return Result(name, path, prediction, recording, written)
 
     def _owner_of(self, name: str, suffix: str = ".json") -> str:
         with suppress(InputError, OSError):  # Results can be read beside a damaged ledger.

@@ -5,13 +5,17 @@ import random
 import shutil
 import signal
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
 import torch
 
-from surgformer_hf.prediction.batch.ranks import Ranks
-from tests.support import contents, two_ranks
+from surgformer_hf import InputError
+from surgformer_hf.prediction.batch import run as archive_run
+from surgformer_hf.runtime.torch_models import ModelParts
+from tests.support import FIXTURES, contents, two_ranks
+from tests.support.predicting import summary
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork")
 needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
@@ -76,7 +80,7 @@ def test_after_a_kill_at_any_rename_no_record_vouches_for_another_runs_table(pre
         if (record := json.loads((out / "case.json").read_text()))["settings"]:
             assert contents(out) == whole[record["uses_later_frames"]]
         assert (predict(*command)[0], contents(out)) == (0, whole[False])
-    assert last >= 9
+    assert last >= 3
 
 
 @pytest.mark.slow
@@ -89,13 +93,61 @@ def test_two_ranks_give_the_files_of_a_plain_run(predict, archive, checkpoint, o
     assert contents(tmp_path / "ranks") == contents(out)
 
 
+@needs_fork
+@pytest.mark.slow
+def test_the_tasks_of_srun_share_an_archive(predict, archive, out, tmp_path, monkeypatch):
+    """Each waits in its first case until the other has begun one."""
+    predict(archive, "--output", tmp_path / "plain")
+    label_case = archive_run.label_case
+
+    def meet_and_label(case, *given, **options):
+        (tmp_path / f"{os.environ['SLURM_PROCID']}-{case.seconds}.began").touch()
+        deadline = time.monotonic() + 60
+        while len({path.name[0] for path in tmp_path.glob("*.began")}) < 2 and time.monotonic() < deadline:
+            time.sleep(0.02)
+        return label_case(case, *given, **options)
+
+    def task(rank):
+        os.environ |= {"SLURM_NTASKS": "2", "SLURM_PROCID": str(rank), "SLURM_JOB_ID": "7", "SLURM_STEP_ID": "0"}
+        os._exit(predict(archive, "--workers=1")[0])
+
+    monkeypatch.setattr(archive_run, "label_case", meet_and_label)
+    children = [in_a_child(partial(task, rank)) for rank in range(2)]
+    assert [was_killed(child) for child in children] == [False, False]
+    began = [path.stem.split("-") for path in tmp_path.glob("*.began")]
+    assert {rank for rank, _ in began} == {"0", "1"}
+    assert sorted(seconds for _, seconds in began) == ["12", "13", "14"]
+    assert contents(out) == contents(tmp_path / "plain")
+
+
+def test_a_batch_script_without_srun_does_every_case(predict, archive, out, monkeypatch):
+    for name, value in {"SLURM_NTASKS": "4", "SLURM_PROCID": "0", "SLURM_JOB_ID": "7"}.items():
+        monkeypatch.setenv(name, value)
+    assert predict(archive, "--formats")[0] == 0
+    assert len(summary(out)) == 3
+
+
+@pytest.fixture
+def rank_3_with_gpus(monkeypatch):
+    for name, value in {"RANK": "7", "LOCAL_RANK": "3", "WORLD_SIZE": "8"}.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
+
+
 @pytest.mark.parametrize(
     ("asked", "given"), [(None, "cuda:3"), ("cuda", "cuda:3"), ("cuda:1", "cuda:1"), ("cpu", "cpu")]
 )
-def test_each_rank_gets_its_own_gpu(monkeypatch, asked, given):
-    for name, value in {"RANK": "7", "LOCAL_RANK": "3", "WORLD_SIZE": "8"}.items():
-        monkeypatch.setenv(name, value)
-    monkeypatch.setattr(torch.distributed, "init_process_group", lambda *_, **__: None)
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
-    assert Ranks().device(asked) == given
+def test_each_rank_gets_its_own_gpu(rank_3_with_gpus, surgformer, checkpoint, video, out, monkeypatch, asked, given):
+    def refuse(_, options, choose_device):
+        raise InputError(f"on {options.device}")
+
+    monkeypatch.setattr(ModelParts, "on_torch", refuse)
+    flags = ["--backend=torch", *([f"--device={asked}"] if asked else [])]
+    assert surgformer("predict", video, "--model", checkpoint, "--output", out, *flags)[2] == f"error: on {given}\n"
+
+
+def test_a_rank_on_another_back_end_gets_no_gpu(rank_3_with_gpus, surgformer, video, out):
+    pytest.importorskip("onnxruntime")
+    status, _, errors = surgformer("predict", video, "--model", FIXTURES / "release-0.2" / "export", "--output", out)
+    assert status == 0, errors

@@ -24,7 +24,13 @@ def correct(path):
 def during_labelling(monkeypatch, action):
     """Once, in the first case."""
     label_case, actions = archive_run.label_case, [action]
-    monkeypatch.setattr(archive_run, "label_case", lambda *given: (actions and actions.pop()(), label_case(*given))[1])
+
+    def act_and_label(*given, **options):
+        if actions:
+            actions.pop()()
+        return label_case(*given, **options)
+
+    monkeypatch.setattr(archive_run, "label_case", act_and_label)
 
 
 @pytest.mark.parametrize("has_lost_its_record", [False, True])

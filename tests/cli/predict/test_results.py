@@ -1,16 +1,19 @@
 import json
 import os
-import re
 import shutil
 import threading
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
 
-from surgformer_hf import label_recording
+from surgformer_hf import Reporter, label_recording, reporting_to
+from surgformer_hf.cases.finding import CaseSource, find_cases
 from surgformer_hf.cases.synthetic import write_video
 from surgformer_hf.checkpoints.provenance import Provenance
 from surgformer_hf.prediction.batch import run as archive_run
+from surgformer_hf.prediction.batch.run import predict_cases
+from surgformer_hf.prediction.batch.settings import BatchSettings
 from surgformer_hf.results import case_files
 from surgformer_hf.storage.files import write_text
 from surgformer_hf.storage.identity import sampled_identity
@@ -60,21 +63,24 @@ def test_a_bad_file_is_reported_and_the_rest_go_on(predict, archive, out):
     assert summary(out) == {"a/case": 12, "b/case": 13, "b/op 1.2": 14}
 
 
-def test_progress_covers_the_whole_archive_with_the_time_left(predict, archive):
-    lines = predict(archive, "--formats", "--workers=1")[2].splitlines()[1:]
-    assert [re.sub(r"\d+:\d\d", "T", line.partition(": ")[2]) for line in lines] == [
-        "1 of 3 cases in T, about T left",
-        "2 of 3 cases in T, about T left",
-        "3 of 3 cases in T",
-    ]
-    assert int(lines[0].partition("%")[0]) >= 12 * 100 // 39
-    assert lines[-1].startswith("100%")
+def test_progress_covers_the_whole_archive_once(archive, checkpoint, out):
+    class Adding(Reporter):
+        total = done = 0
+
+        def task(self, description, total):
+            self.total += total
+            return nullcontext(lambda amount: setattr(self, "done", self.done + amount))
+
+    with reporting_to(heard := Adding()):
+        outcome = predict_cases(find_cases(CaseSource([archive])), out, BatchSettings(str(checkpoint), workers=1))
+    assert heard.done == pytest.approx(heard.total)
+    assert {name: len(timeline) for name, timeline in outcome.timelines().items()} == summary(out)
 
 
 def test_cases_run_side_by_side_and_give_the_same_files(predict, archive, out, tmp_path, monkeypatch):
     predict(archive, "--workers=1")
     label_case, together = archive_run.label_case, threading.Barrier(3)
-    monkeypatch.setattr(archive_run, "label_case", lambda *given: (together.wait(30), label_case(*given))[1])
+    monkeypatch.setattr(archive_run, "label_case", lambda *a, **k: (together.wait(30), label_case(*a, **k))[1])
     assert predict(archive, "--workers=3", "--output", tmp_path / "parallel")[0] == 0
     assert contents(tmp_path / "parallel") == contents(out)
 
@@ -114,7 +120,7 @@ def test_videos_with_one_name_never_overwrite_each_other(predict, archive, out):
     predict(one, other, *more, "--formats")
     *names, last = summary(out)
     assert names == ["a/case.mov", "a/case.mp4", "b/case"]
-    assert last.startswith("summary-")
+    assert last == "summary"
 
 
 def test_a_file_name_that_is_not_utf_8(predict, archive, out):
@@ -132,10 +138,11 @@ def test_references_are_shown_and_one_that_is_missing_is_noted(predict, archive,
     predict(archive)
     without = contents(out)
     write_text(tmp_path / "labels" / "op 1.2.csv", "start,end,phase\n0,14,Preparation\n")
-    write_text(tmp_path / "labels" / "case.csv", "start,end,phase\n0,12,Preparation\n")  # Of a/case, or of b/case?
     _, output, errors = predict(archive, "--references", tmp_path / "labels")
     assert (output.count("\n"), errors.count("has no annotation"), predict.computed) == (1, 2, [])
     assert contents(out)["b/op 1.2.html"] != without["b/op 1.2.html"]
+    write_text(tmp_path / "labels" / "case.csv", "start,end,phase\n0,12,Preparation\n")
+    assert "could be a/case or b/case" in predict(archive, "--references", tmp_path / "labels")[2]
 
 
 def test_score_notices_training_videos_and_copies(predict, surgformer, archive, checkpoint, out, tmp_path):
@@ -172,13 +179,15 @@ def test_score_reads_the_outputs_and_repeats_that_they_are_offline(predict, surg
         (["--model=patient-17"], "patient-17: no such file or folder"),
         (["--device=abacus"], "'abacus' cannot be used"),
         (["--smooth", "--smoothing-weight=0"], "above 0"),
+        (["--smooth", "--delay=8"], "choose one of them"),
+        (["--thumbnails", "--formats"], "--thumbnails would have no effect"),
         (["--workers=0"], "at least 1"),
         (["--case", "twice", "a.mp4", "./a.mp4"], "one file twice"),
         (["--grid=32"], "--grid would have no effect without --fast"),
         (["--min-confidence=0.9"], "--min-confidence would have no effect"),
         (["--smoothing-weight=1"], "--smoothing-weight would have no effect"),
         (["--challenge-fps=1", "--formats", "vtt"], "--challenge-fps would have no effect"),
-        (["--references=labels", "--formats"], "--references would have no effect"),
+        (["--references=.", "--formats"], "--references would have no effect"),
         (["--reference-fps=25"], "--reference-fps would have no effect"),
     ],
 )

@@ -1,47 +1,104 @@
-"""Sharing work among the processes of `accelerate launch`. A process on its own needs no torch for it."""
+"""Sharing an archive among the processes of `srun`, `torchrun` or `accelerate launch`.
+
+They need nothing in common but the output folder. Each takes the next case that no other has taken, so one that
+is slow, starts late or never starts holds up nothing.
+"""
 
 import os
-from datetime import timedelta
-from typing import Any
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from ...errors import FullDiskError, InputError, explain_writing
+from ...runtime.loading import NetworkError
+from ...storage.files import digest
+from ...storage.output_folder import HIDDEN_FOLDER, OutputFolder
+
+_MARKS = Path(HIDDEN_FOLDER, "ranks")
+# For each launcher, the variables with the count of processes, this one's number on its machine, and the job.
+_LAUNCHERS = (
+    ("WORLD_SIZE", "LOCAL_RANK", ("MASTER_ADDR", "MASTER_PORT", "TORCHELASTIC_RUN_ID")),
+    ("SLURM_NTASKS", "SLURM_LOCALID", ("SLURM_JOB_ID", "SLURM_STEP_ID")),
+)
 
 
+@dataclass(frozen=True)
 class Ranks:
-    """This process's place among those launched together; alone, it is rank 0 of 1."""
+    """
+    Attributes:
+        job: What the processes of one run have in common. None for a process on its own.
+    """
 
-    def __init__(self) -> None:
-        self.rank, self.count = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
-        if self.count > 1:
-            from torch import distributed
+    output: Path
+    job: str | None = None
+    local_rank: int | None = None
 
-            # One rank may finish hours before another, far past the default time limit.
-            distributed.init_process_group("gloo", timeout=timedelta(days=30))
+    @classmethod
+    def for_run(cls, output: Path, names: Sequence[str], settings: object) -> "Ranks":
+        for count, local_rank, job in _LAUNCHERS:
+            if int(os.environ.get(count, 1)) > 1:
+                facts = [os.environ.get(name) for name in job]
+                return cls(output, digest(facts, names, repr(settings)), int(os.environ.get(local_rank, 0)))
+        return cls(output)
 
-    def device(self, asked: str | None) -> str | None:
-        """A GPU of its own for each rank, unless the user named one by its number or asked for another kind."""
-        if self.count > 1 and asked in (None, "cuda"):
-            import torch
+    @contextmanager
+    def entering(self) -> Iterator[OutputFolder]:
+        """The first process keeps other runs out of the folder, and the others join it."""
+        with ExitStack() as stack:
+            with self.in_turn():
+                try:
+                    folder = stack.enter_context(OutputFolder(self.output))
+                except InputError:
+                    if not (self.job and self._marks.is_dir()):
+                        raise
+                    folder = OutputFolder(self.output, joined=True)
+                else:
+                    shutil.rmtree(self.output / _MARKS, ignore_errors=True)
+                    if self.job:
+                        self._marks.mkdir(parents=True)
+            yield folder
 
-            if torch.cuda.is_available():
-                return f"cuda:{int(os.environ.get('LOCAL_RANK', 0)) % torch.cuda.device_count()}"
-        return asked
+    def in_turn(self) -> AbstractContextManager[object]:
+        """For entering the folder, which clears all drafts, and for writing the summary."""
+        if not self.job:
+            return nullcontext()
+        with explain_writing(self.output):
+            (self.output / HIDDEN_FOLDER).mkdir(parents=True, exist_ok=True)
+        return FileLock(self.output / HIDDEN_FOLDER / "ranks.lock")
 
-    def gather(self, own: Any) -> list[Any]:
-        """Wait for all ranks, and return each one's value."""
-        if self.count == 1:
-            return [own]
-        from torch import distributed
+    @contextmanager
+    def claiming(self, position: int, wait: bool) -> Iterator[bool]:
+        """Whether that case is this process's to do. With `wait`, one that another is doing is waited for."""
+        if not self.job:
+            yield True
+            return
+        lock, done = FileLock(self._marks / f"{position}.lock"), self._marks / f"{position}.done"
+        try:
+            lock.acquire(blocking=wait)
+        except Timeout:
+            yield False
+            return
+        try:
+            yield not done.exists()
+        except (FullDiskError, NetworkError):
+            raise
+        except (ValueError, OSError):
+            _mark(done)  # It would fail for the others too.
+            raise
+        else:
+            _mark(done)
+        finally:
+            lock.release()
 
-        gathered: list[Any] = [None] * self.count
-        distributed.all_gather_object(gathered, own)
-        return gathered
+    @property
+    def _marks(self) -> Path:
+        return self.output / _MARKS / str(self.job)
 
-    def wait(self) -> None:
-        self.gather(None)
 
-    def close(self) -> None:
-        """Leave together: the launcher kills every rank as soon as one exits with an error."""
-        if self.count > 1:
-            from torch import distributed
-
-            distributed.barrier()
-            distributed.destroy_process_group()
+def _mark(done: Path) -> None:
+    with suppress(OSError):  # Another process then looks at the case again.
+        done.touch()

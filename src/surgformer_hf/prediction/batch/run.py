@@ -1,158 +1,270 @@
 """One run of `predict`: see what is finished and what is in the way, label the rest, and sum up."""
 
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
 
-from ...cases.jobs import Job
-from ...cases.joined_video import JoinedVideo
-from ...errors import FullDiskError, InputError, KeptFileError
-from ...labels.annotations import Annotation
+import numpy as np
+
+from ... import progress
+from ...cases.case import Case, Cases
+from ...cases.labelled import read_case_labels
+from ...errors import KeptFileError
+from ...labels.presets import preset_with_phases
 from ...results.case_files import write_case
-from ...results.exports import SUMMARY_NAME
-from ...runtime.loading import load_predictor
-from ...runtime.predictor import Predictor
-from ...storage.identity import sampled_identity
+from ...results.exports import as_stored
+from ...results.folder import Result
+from ...results.summary import SummaryInputs, check_summary, has_summary, write_summary
+from ...runtime.feature_store import RecordingFacts
+from ...runtime.loading import open_predictor
+from ...runtime.stored_encoder import StoredEncoder, require_unchanged
+from ...storage.files import visible_files
+from ...storage.identity import file_stamp, sample_of
 from ...storage.output_folder import OutputFolder
-from ..labelling import label_case
+from ...stored_prediction import StoredPrediction, StoredRecording
+from ...timeline import Timeline
+from ..labelling import label_case, short_phases, timeline_from
+from .failures import Failures
 from .ranks import Ranks
-from .settings import ArchiveSettings
-from .stored_results import StoredResults
-from .summary import check_summary, write_summary
+from .settings import BatchSettings, Request
+from .stored_results import Answers, Place, StoredResults
 from .workers import Workers
 
 
-class Progress(Protocol):
-    """Is told how a run goes. `measured` and `advanced` are called from the workers' threads."""
+@dataclass(frozen=True)
+class Outcome:
+    """
+    Attributes:
+        results: By the names of the cases, whether they were written now or finished earlier.
+        failures: Each has been reported already.
+    """
 
-    def skipped(self, name: str) -> None: ...
-    def starting(self, predictor: Predictor, jobs: Sequence[Job]) -> None: ...
-    def measured(self, name: str, seconds: int) -> None: ...
-    def advanced(self, name: str, seconds: int) -> None: ...
-    def written(self, name: str, table: Path) -> None: ...
-    def failed(self, name: str, error: Exception) -> None: ...
+    results: dict[str, Result]
+    failures: list[Exception]
 
-
-class _Task(NamedTuple):
-    job: Job
-    about: dict[str, Any]
-    reference: Annotation | None
+    def timelines(self) -> dict[str, Timeline]:
+        return {name: result.timeline() for name, result in self.results.items()}
 
 
-def label_archive(
-    jobs: Sequence[Job], output: Path, settings: ArchiveSettings, progress: Progress, always_summarise: bool = False
-) -> int:
-    """Label the cases that are not finished, and return how many things failed. One that does stops no other."""
-    ranks = Ranks()
-    settings = replace(settings, running=replace(settings.running, device=ranks.device(settings.running.device)))
-    with OutputFolder(output, joined=ranks.rank > 0) as folder:
-        ranks.wait()
-        run = _Run(StoredResults(folder, settings.running.dtype is not None), settings, progress)
-        tasks = run.plan(jobs[ranks.rank :: ranks.count])
-        may_summarise = ranks.rank == 0 and run.may_summarise(is_needed=always_summarise or len(jobs) > 1)
-        ranks.wait()
-        run.label(tasks)
-        failures = sum(ranks.gather(run.failures))
-        sources = {name: source for part in ranks.gather(run.sources) for name, source in part.items()}
-        if may_summarise:
-            write_summary(StoredResults(folder) if ranks.count > 1 else run.results, sources, always_summarise)
-    ranks.close()
-    return failures
+def predict_cases(
+    cases: Cases,
+    output: Path,
+    settings: BatchSettings,
+    summary: SummaryInputs | None = None,
+    *,
+    always_summarise: bool = False,
+    on_written: Callable[[Result], object] = lambda _: None,
+) -> Outcome:
+    """Label the cases that are not finished. One that fails stops no other.
+
+    There is a summary if the folder holds several results or has had one, or if `summary` is given.
+    """
+    ranks = Ranks.for_run(output, [case.name for case in cases], settings)
+    settings = replace(settings, running=replace(settings.running, local_rank=ranks.local_rank))
+    always_summarise = always_summarise or summary is not None
+    with ranks.entering() as folder:
+        run = _Run(cases, folder, settings, ranks, on_written)
+        results = run.stored.results
+        # What a process finds of a case while another writes it would mislead.
+        pending = list(cases) if ranks.job else run.plan()
+        with ranks.in_turn():
+            may_summarise = run.may_summarise(is_needed=always_summarise or len(cases) > 1)
+        run.label(pending)
+        with ranks.in_turn():
+            if ranks.job:
+                results.refresh()
+            is_wanted = len(results) > 1 or (always_summarise and len(results) > 0) or has_summary(folder)
+            if may_summarise and is_wanted:
+                write_summary(folder, results, cases, summary)
+    found = {case.name: run.finished.get(case.name) or (results.of(case) if ranks.job else None) for case in cases}
+    return Outcome({name: result for name, result in found.items() if result}, run.failures.errors)
 
 
 class _Run:
-    predictor: Predictor
+    def __init__(
+        self,
+        cases: Cases,
+        folder: OutputFolder,
+        settings: BatchSettings,
+        ranks: Ranks,
+        on_written: Callable[[Result], object],
+    ) -> None:
+        self.cases, self.ranks, self.on_written = cases, ranks, on_written
+        self.workers, self.failures = Workers(settings.workers), Failures()
+        self.predictor = self.workers.share(open_predictor(settings.model, settings.running))
+        self.request = Request(settings, self.predictor)
+        self.stored = StoredResults(folder, self.request)
+        self.encoder = StoredEncoder(self.predictor, settings.cache_dir) if self.predictor.head.is_stateful else None
+        self.finished: dict[str, Result] = {}
+        self.references = None
+        if source := settings.references:
+            preset = preset_with_phases(self.predictor.settings.phase_names)
+            self.references = read_case_labels(cases, replace(source, preset=preset))
+            for name, problem in self.references.problems.items():
+                if name not in cases:
+                    progress.note(str(problem))
+            for case in cases:
+                if case.name not in self.references.annotations and case.name not in self.references.problems:
+                    progress.note(f"{case.name}: has no annotation of that name in {source.path}")
 
-    def __init__(self, results: StoredResults, settings: ArchiveSettings, progress: Progress) -> None:
-        self.results, self.settings, self.progress = results, settings, progress
-        self.workers, self.failures = Workers(settings.workers), 0
-        self.sources: dict[str, dict[str, Any]] = {}
-
-    def plan(self, jobs: Sequence[Job]) -> list[_Task]:
-        """The cases to write. Every file that is in the way is reported now, before any long work."""
-        found = []
-        for job in jobs:
-            with self._reporting(job.name):
-                found.append((job, job.source()))
-        if not found:
-            return []
-        self.predictor = self.workers.share(load_predictor(self.settings.model, self.settings.running))
-        phases, references = self.predictor.settings.phase_names, self.settings.references
-        labels = references.read([job for job, _ in found], phases) if references else {}
-
-        tasks = []
-        for job, source in found:
-            name, recording = self.results.name_for(job.name, source["content"]), source["content"]
-            reference = labels.get(job.name)
-            task = _Task(job._replace(name=name), self.settings.about(self.predictor, source, reference), reference)
-            self.sources[name] = source
-            with self._reporting(name):
-                if not self.results.is_finished(name, task.about):
-                    self.results.check_before_overwriting(name, self.settings.outputs.suffixes, recording)
-                    tasks.append(task)
+    def plan(self) -> list[Case]:
+        """The cases to look at closely. Every file that is in the way is reported now, before any long work."""
+        pending, names = [], set()
+        for case in self.cases:
+            with self.failures.caught():
+                case.check()
+                place = self.stored.place_for(case, case.identity(wait=False))
+                names.add(place.name)
+                if (result := self.stored.finished(place, self._truth(case))) is None:
+                    self.stored.check_before_overwriting(place)
+                elif result.recording == place.identity != sample_of(place.identity):
+                    self._skip(case, place, result)
                     continue
-                self.progress.skipped(name)
-                if self.results.is_corrected(name, recording):
-                    warnings.warn(
-                        f"{name}.csv: was changed, and is kept; the other outputs do not follow it", stacklevel=1
-                    )
-        for name in self.results.damaged.keys() - self.sources.keys():
-            warnings.warn(f"{self.results.damaged[name]}; it is passed over", stacklevel=1)
-        return tasks
+                pending.append(case)
+        for name, error in list(self.stored.results.damaged.items()):
+            if name not in names:
+                progress.note(f"{error}; it is passed over")
+        return pending
 
     def may_summarise(self, is_needed: bool) -> bool:
         try:
-            check_summary(self.results)
+            check_summary(self.stored.folder, self.stored.results)
         except KeptFileError as error:
-            if is_needed or self.results.records.keys() - self.sources.keys():
-                self._fail(SUMMARY_NAME, error)
+            if is_needed or any(result.case_name not in self.cases for result in self.stored.results):
+                self.failures.add(error)
             return False
         return True
 
-    def label(self, tasks: Sequence[_Task]) -> None:
-        """Further copies of a recording come last, when they can take the first one's answers."""
-        if not tasks:
+    def label(self, cases: Sequence[Case]) -> None:
+        if not cases:
             return
-        self.progress.starting(self.predictor, [task.job for task in tasks])
-        first_of = {task.about["source"]["content"]: task.job.name for task in reversed(tasks)}
-        firsts = set(first_of.values())
-        for is_first in (True, False):
-            wave = [task for task in tasks if (task.job.name in firsts) == is_first]
-            with closing(self.workers.each(self._write, wave)) as ended:
-                for (job, _, _), outcome in ended:
-                    with self._reporting(job.name):
-                        self.results.add(job.name, outcome.result())
-                        self.progress.written(job.name, self.results.folder.path / f"{job.name}.csv")
+        sizes = {case.name: _size(case) for case in cases}
+        with progress.task(f"Labelling {len(cases)} case{'s' if cases[1:] else ''}", sum(sizes.values())) as advance:
+            shares = {case.name: _Share(sizes[case.name], advance) for case in cases}
+            positions = {case.name: position for position, case in enumerate(self.cases)}
 
-    def _write(self, task: _Task) -> dict[str, Any]:
-        (name, parts), about, settings = task.job, task.about, self.settings
-        case = JoinedVideo(parts)
-        truth = settings.references.fit(task.reference, case) if settings.references and task.reference else None
-        if stored := self.results.with_same_answers(about):
-            timeline = self.results.timeline(stored)
-            about["settings"]["dtype"] = self.results.records[stored]["settings"]["dtype"]
-        else:
-            self.progress.measured(name, case.seconds)
-            search, weight = settings.search_for(self.predictor), settings.weight_for(self.predictor)
-            timeline = label_case(case, self.predictor, search, weight, partial(self.progress.advanced, name))
-        if sampled_identity(parts) != about["source"]["content"]:
-            raise InputError("changed while it was read; run the command again once it is complete", parts[-1])
+            def work(wait: bool, case: Case) -> Result | None:
+                with self.ranks.claiming(positions[case.name], wait) as is_ours:
+                    return self._finish(case, shares[case.name]) if is_ours else None
+
+            # The second round is for what other processes took, or for copies, which take the first one's answers.
+            rounds = (cases, cases) if self.ranks.job else _firsts_and_copies(cases)
+            for is_last, each_round in zip((False, True), rounds, strict=True):
+                with closing(self.workers.each(partial(work, is_last), each_round)) as ended:
+                    for case, future in ended:
+                        with self.failures.caught():
+                            if written := future.result():
+                                self.on_written(written)
+                        if is_last or not self.ranks.job:
+                            shares[case.name].complete()
+
+    def _finish(self, case: Case, share: "_Share") -> Result | None:
+        """The case's result, if it had to be written."""
+        case.check()
+        stamp, truth = file_stamp(case.files), self._truth(case)
+        place = self.stored.place_for(case, case.identity())
+        if (result := self.stored.finished(place, truth)) and (result := self.stored.identify_fully(result, case)):
+            self._skip(case, place, result)
+            return None
+        self.stored.check_before_overwriting(place)
+        timeline, dtype, facts = self.stored.answers(case) or self._compute(case, share)
+        timeline = as_stored(timeline)
+        stored = StoredPrediction.of(
+            timeline,
+            self.request.stored_model(case),
+            self.request.stored_settings(dtype, truth),
+            source=StoredRecording.of(case.files),
+            outputs=self.request.suffixes,
+            incomplete=facts.is_incomplete,
+            joints=facts.joints,
+            missing_phases=short_phases(timeline, self.predictor.head, self.predictor.settings),
+        )
+        require_unchanged(case, stamp)
         self.workers.stop_if_abandoned()
-        return write_case(self.results.folder, name, case, timeline, truth, settings.outputs, about)
+        if place.outdated:
+            self.stored.remove_outdated(place)
+        if place.is_taken:
+            taken = f"{self.stored.folder.path / case.name}: the files of that name are about something else"
+            progress.note(f"{taken}, and are kept; this recording's are called {place.name}")
+        write_case(self.stored.folder, place.name, case, timeline, truth, stored)
+        if result := self.stored.results.reread(place.name):
+            self.finished[case.name] = result
+        return result
 
-    @contextmanager
-    def _reporting(self, name: str) -> Iterator[None]:
-        try:
-            yield
-        except (FullDiskError, BrokenPipeError):
-            raise
-        except (ValueError, OSError) as error:
-            self._fail(name, error)
+    def _compute(self, case: Case, share: "_Share") -> Answers:
+        predictor, request = self.predictor, self.request
+        search = None if case.is_pictures else request.search  # Pictures have no key frames to spare the decoding of.
+        # A search leaves steps out, so it adds nothing to the store, and is not needed where all of them are there.
+        if self.encoder and (features := self.encoder.stored(case) if search else self.encoder.features(case, share)):
+            values = features.values
+            timeline = timeline_from(
+                values,
+                predictor.head,
+                predictor.settings,
+                features.seconds,
+                request.weight,
+                delay=request.delay,
+                computed=np.ones(len(values), dtype=bool) if search else None,
+                gaps=features.facts.gaps,
+            )
+            return Answers(timeline, features.dtype, features.facts)
+        recording = case.open()
+        timeline = label_case(
+            recording,
+            predictor,
+            search,
+            request.weight,
+            lambda seconds: share(seconds / recording.seconds),
+            delay=request.delay,
+        )
+        return Answers(timeline, predictor.network.dtype, RecordingFacts.of(recording))
 
-    def _fail(self, name: str, error: Exception) -> None:
-        self.failures += 1
-        self.progress.failed(name, error)
+    def _truth(self, case: Case) -> Timeline | None:
+        if self.references is None:
+            return None
+        if problem := self.references.problems.get(case.name):
+            raise problem
+        annotation = self.references.annotations.get(case.name)
+        return annotation.timeline if annotation else None
+
+    def _skip(self, case: Case, place: Place, result: Result) -> None:
+        self.finished[case.name] = result
+        progress.say(f"{place.name}: finished earlier")
+        if self.stored.is_corrected(place):
+            progress.note(f"{place.name}.csv: was changed, and is kept; the other outputs do not follow it")
+
+
+class _Share:
+    """One case's part of the run's progress. It is told of shares of the case."""
+
+    def __init__(self, size: int, advance: progress.Advance) -> None:
+        self._size, self._advance, self._done = size, advance, 0.0
+
+    def __call__(self, share: float) -> None:
+        self._done += share
+        self._advance(share * self._size)
+
+    def complete(self) -> None:
+        self(1 - self._done)
+
+
+def _size(case: Case) -> int:
+    """Bytes stand for the work, since learning every recording's length would hold up the start."""
+    with suppress(ValueError, OSError):
+        return 1 + sum(
+            path.stat().st_size for path in (visible_files(case.files[0]) if case.is_pictures else case.files)
+        )
+    return 1
+
+
+def _firsts_and_copies(cases: Sequence[Case]) -> tuple[list[Case], list[Case]]:
+    firsts: dict[str, Case] = {}
+    for case in cases:
+        key = case.name
+        with suppress(ValueError, OSError):
+            key = sample_of(case.identity(wait=False))
+        firsts.setdefault(key, case)
+    names = {case.name for case in firsts.values()}
+    return list(firsts.values()), [case for case in cases if case.name not in names]

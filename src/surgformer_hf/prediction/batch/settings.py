@@ -1,71 +1,114 @@
 """What a run of `predict` is asked to do, and what each of its results records of that."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from ...cases.case import Case
+from ...cases.labelled import LabelSource
+from ...checkpoints.model_files import read_settings
+from ...checkpoints.provenance import FILE_NAME as PROVENANCE_FILE
 from ...checkpoints.provenance import seen_by
-from ...errors import InputError
-from ...labels.annotations import Annotation
+from ...errors import InputError, setting_name
 from ...results.case_files import OutputOptions
-from ...runtime.loading import RunOptions
-from ...runtime.predictor import Predictor
+from ...runtime.predictor import Predictor, check_delay
+from ...runtime.run_options import RunOptions, is_as_exact
 from ...runtime.smoothing import check_weight
 from ...storage.files import digest
+from ...storage.identity import sample_of
+from ...stored_prediction import StoredModel, StoredPrediction, StoredSettings
+from ...timeline import Timeline
 from ..search import Search
-from .references import References
 
 
 @dataclass(frozen=True)
-class ArchiveSettings:
+class BatchSettings:
+    """
+    Attributes:
+        fast: The fields of `Search` that the user chose, if there is to be one. The others depend on the model.
+        smoothing_weight: The checkpoint's by default.
+        delay: The seconds of later frames that each answer may use.
+        references: Labels to show on the pages. They are read in the model's phases.
+        workers: Cases at once; sized to the machine by default.
+        cache_dir: Where the feature store is, if not in the usual cache.
+    """
+
     model: str
     running: RunOptions = field(default_factory=RunOptions)
     fast: Mapping[str, Any] | None = None
-    """The fields of `Search` that the user chose, if there is to be one. The others depend on the model."""
     smooth: bool = False
     smoothing_weight: float | None = None
-    """The checkpoint's by default."""
+    delay: int = 0
     outputs: OutputOptions = field(default_factory=OutputOptions)
-    references: References | None = None
+    references: LabelSource | None = None
     workers: int | None = None
-    """Cases at once; sized to the machine by default."""
+    cache_dir: str | os.PathLike[str] | None = None
 
     def __post_init__(self) -> None:
         Search(**self.fast or {})
         check_weight(self.smoothing_weight)
+        check_delay(self.delay, self.smooth, self.fast is not None)
         if self.workers is not None and self.workers < 1:
-            raise InputError(f"--workers must be at least 1, not {self.workers}")
+            raise InputError(f"{setting_name('workers')} must be at least 1, not {self.workers}")
 
-    def search_for(self, predictor: Predictor) -> Search | None:
-        return None if self.fast is None else Search.suited_to(predictor, **self.fast)
 
-    def weight_for(self, predictor: Predictor) -> float | None:
-        return (self.smoothing_weight or predictor.head.smoothing_weight) if self.smooth else None
+class Request:
+    """The settings, completed by the model's own. It tells whether a stored result is what they ask for."""
 
-    def about(self, predictor: Predictor, source: Mapping[str, Any], reference: Annotation | None) -> dict[str, Any]:
-        """The part of a case's record that is known before the model runs."""
-        folder, search = Path(self.model), self.search_for(predictor)
-        is_seen = not self._seen_recordings.isdisjoint(source.get("parts", [source["content"]]))
-        return {
-            "source": source,
-            "model": {
-                "name": folder.resolve().name if folder.exists() else self.model,
-                "fingerprint": predictor.fingerprint,
-                **({"has_seen_recording": True} if is_seen else {}),
-            },
-            "settings": {
-                "num_frames": predictor.settings.num_frames,
-                "frame_interval": predictor.settings.frame_interval,
-                "dtype": predictor.network.dtype,
-                "fast": search and asdict(search),
-                "smoothing_weight": self.weight_for(predictor),
-                "reference": reference and digest(reference.timeline.phase_ids.tolist()),
-                **asdict(self.outputs) | {"formats": list(self.outputs.formats)},
-            },
-        }
+    def __init__(self, settings: BatchSettings, predictor: Predictor) -> None:
+        self._settings, self._predictor = settings, predictor
+        self.search = None if settings.fast is None else Search.suited_to(predictor, **settings.fast)
+        self.weight = (settings.smoothing_weight or predictor.head.smoothing_weight) if settings.smooth else None
+        self.delay, self.suffixes = settings.delay, settings.outputs.suffixes
+        self._seen = set(map(sample_of, seen_by(settings.model)))
+        self._labels_digest = (read_settings(settings.model, PROVENANCE_FILE) or {}).get("labels_digest")
+        folder = Path(os.path.normpath(Path(settings.model).absolute()))
+        self._model_name = folder.name if folder.exists() else settings.model
 
-    @cached_property
-    def _seen_recordings(self) -> set[str]:
-        return set(seen_by(self.model))
+    def stored_model(self, case: Case) -> StoredModel:
+        is_seen = not self._seen.isdisjoint(case.file_samples())
+        return StoredModel(self._model_name, self._predictor.fingerprint, self._labels_digest, is_seen)
+
+    def stored_settings(self, dtype: str | None, truth: Timeline | None) -> StoredSettings:
+        outputs = self._settings.outputs
+        return StoredSettings(
+            num_frames=self._predictor.settings.num_frames,
+            frame_interval=self._predictor.settings.frame_interval,
+            dtype=dtype,
+            fast=asdict(self.search) if self.search else None,
+            smoothing_weight=self.weight,
+            reference=None if truth is None else digest(truth.phase_ids.tolist()),
+            formats=tuple(outputs.formats),
+            thumbnails=bool(outputs.thumbnails),
+            challenge_fps=outputs.challenge_fps,
+        )
+
+    def has_its_answers(self, stored: StoredPrediction) -> bool:
+        found, wanted = stored.settings, self.stored_settings(None, None)
+        return (
+            (stored.model.fingerprint, stored.delay) == (self._predictor.fingerprint, self.delay)
+            and (found.num_frames, found.frame_interval) == (wanted.num_frames, wanted.frame_interval)
+            and (found.fast, found.smoothing_weight) == (wanted.fast, wanted.smoothing_weight)
+            and self._accepts_precision(found.dtype)
+        )
+
+    def has_its_outputs(self, stored: StoredPrediction, truth: Timeline | None) -> bool:
+        found, wanted = stored.settings, self.stored_settings(None, truth)
+        # Older releases made thumbnails unless they were told not to.
+        may_differ = self._settings.outputs.thumbnails is None and stored.package_version is None
+        return (
+            (found.formats, found.reference) == (wanted.formats, wanted.reference)
+            and found.challenge_fps == wanted.challenge_fps
+            and (found.thumbnails == wanted.thumbnails or may_differ or "review" not in wanted.formats)
+        )
+
+    def _accepts_precision(self, dtype: str | None) -> bool:
+        """A Surgformer runs in the very precision that is named. A memory model takes the best that is stored."""
+        if chosen := self._settings.running.dtype:
+            return is_as_exact(dtype, chosen) if self._predictor.head.is_stateful else dtype == chosen
+        if dtype == "float32":  # Asking the network may load it.
+            return True
+        usual = self._predictor.network.dtype
+        return is_as_exact(dtype, usual) or (dtype, usual) == ("bfloat16", "float16")  # A GPU's earlier default.

@@ -1,121 +1,154 @@
-"""The results that an output folder holds already: whose they are, and which need not be computed again."""
+"""The results that an output folder holds already: which need not be computed again, and which may be replaced."""
 
-import re
-import warnings
-from collections import defaultdict
-from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import PurePosixPath
-from typing import Any
+from typing import NamedTuple
 
+import numpy as np
+
+from ...cases.case import Case
+from ...cases.joined_video import seconds_without_picture
 from ...errors import InputError
-from ...results import exports
-from ...results.before_ledger import unchanged_case_files
-from ...results.case_files import SUFFIXES
-from ...storage.files import visible_files
+from ...results.case_files import SUFFIXES, adopt, is_earlier_state
+from ...results.exports import SUMMARY_NAME
+from ...results.folder import Result, ResultFolder, name_suffix
+from ...runtime.feature_store import RecordingFacts
+from ...storage.identity import same_recording, sample_of
 from ...storage.output_folder import OutputFolder
-from ...timeline import Timeline
+from ...timeline import UNLABELLED, Timeline
+from .settings import Request
 
-Record = dict[str, Any]
 
-# The settings that change what the model says. The others change only how it is written down.
-_MODEL_SETTINGS = ("num_frames", "frame_interval", "fast", "smoothing_weight")
+class Place(NamedTuple):
+    """Where a recording's results go.
+
+    Attributes:
+        outdated: The owner key of each file about an earlier state of the recording, which they replace.
+        is_taken: Whether the case's own name is that of files about something else.
+    """
+
+    name: str
+    identity: str
+    outdated: dict[str, str]
+    is_taken: bool = False
+
+
+class Answers(NamedTuple):
+    timeline: Timeline
+    dtype: str | None
+    facts: RecordingFacts
 
 
 class StoredResults:
-    """The records in a folder, by the name of their case.
+    def __init__(self, folder: OutputFolder, request: Request) -> None:
+        self.folder, self.results, self._request = folder, ResultFolder(folder.path), request
 
-    Args:
-        is_dtype_chosen: Whether the user asked for a precision. If not, a result in another may do.
-    """
+    def place_for(self, case: Case, identity: str) -> Place:
+        """Under the case's name, unless that is the summary's, another recording's or that of someone else's JSON."""
+        aside = case.name + name_suffix(identity)
+        for name in (case.name, aside):  # Another process of this run may have written it.
+            if self.results.named(name) is None:
+                self.results.reread(name)
+        own, outdated = None, {}
+        for result in self.results.of_name(case.name):
+            if result.recording and same_recording(result.recording, identity):
+                own = own or result.name
+            elif result.recording and is_earlier_state(result, case):
+                adopt(self.folder, result)
+                outdated |= self._owners(result.name) | {f"{result.name}.json": result.recording}
+        if own:
+            return Place(own, identity, outdated)
+        if case.name.casefold() == PurePosixPath(SUMMARY_NAME).stem:
+            return Place(aside, identity, outdated)
 
-    def __init__(self, folder: OutputFolder, is_dtype_chosen: bool = False) -> None:
-        self.folder, self._is_dtype_chosen = folder, is_dtype_chosen
-        self.records: dict[str, Record] = {}
-        self.damaged: dict[str, Exception] = {}
-        self._names_by_recording: dict[str, list[str]] = defaultdict(list)
-        for path in visible_files(folder.path, frozenset({".json"})):
-            name = path.relative_to(folder.path).with_suffix("").as_posix()
-            try:
-                if record := exports.read_record(path):
-                    self.add(name, record)
-            except (InputError, OSError) as error:
-                self.damaged[name] = error
-
-    def add(self, name: str, record: Record) -> None:
-        self.records[name] = record
-        self._names_by_recording[recording_of(record)].append(name)
-
-    def name_for(self, wanted: str, recording: str) -> str:
-        """The name, or one that steps aside from the summary, another recording's results or someone else's JSON."""
-        for name in self._names_by_recording[recording]:
-            if re.fullmatch(f"{re.escape(wanted)}(-[0-9a-f]{{8}})?", name):
-                return name
-        aside = f"{wanted}-{recording[:8]}"
-        present = [wanted + suffix for suffix in SUFFIXES if (self.folder.path / (wanted + suffix)).exists()]
-        is_taken = any(self.folder.owner_of(file) not in (None, recording) for file in present)
-        if is_taken or (f"{wanted}.json" in present and self.folder.owner_of(f"{wanted}.json") is None):
-            message = f"{self.folder.path / wanted}: the files of that name are about something else, and are kept"
-            warnings.warn(f"{message}; this recording's are called {aside}", stacklevel=1)
-            return aside
-        return aside if wanted.casefold() == PurePosixPath(exports.SUMMARY_NAME).stem else wanted
-
-    def is_finished(self, name: str, about: Mapping[str, Any]) -> bool:
-        """The JSON is written last, so one that matches vouches for the files that it lists."""
-        record = self.records.get(name)
-        if not (record and self._has_same_answers(record, about)):
-            return False
-        if record["settings"] | {"dtype": None} != about["settings"] | {"dtype": None}:
-            return False
-        return all((self.folder.path / (name + suffix)).is_file() for suffix in record.get("outputs", [".csv"]))
-
-    def is_corrected(self, name: str, recording: str) -> bool:
-        """Whether someone has changed the case's table."""
-        return self.folder.owner_of(f"{name}.csv") == recording and not self.folder.owns(f"{name}.csv", recording)
-
-    def check_before_overwriting(self, name: str, suffixes: list[str], recording: str) -> None:
-        """Raise unless the case's files of these kinds may be replaced."""
-        self._adopt(name)
-        record_name = f"{name}.json"
-        if name not in self.records and (self.folder.path / record_name).exists():
-            raise InputError("is damaged; delete it to have the case labelled again", self.folder.path / record_name)
-        self.folder.check([name + suffix for suffix in suffixes], recording)
-
-    def with_same_answers(self, about: Mapping[str, Any]) -> str | None:
-        """A case, by any name, whose table holds what the model would say of this recording now."""
-        recording = about["source"]["content"]
-        for name in self._names_by_recording[recording]:
-            if self._has_same_answers(self.records[name], about):
-                self._adopt(name)
-                if all(self.folder.owns(name + suffix, recording) for suffix in (".json", ".csv")):
-                    return name
-        return None
-
-    def timeline(self, name: str) -> Timeline:
-        return exports.with_probabilities(exports.timeline_of(self.records[name]), self.folder.path / f"{name}.csv")
-
-    def _has_same_answers(self, record: Record, about: Mapping[str, Any]) -> bool:
-        stored, wanted = record["settings"], about["settings"]
-        dtypes = {wanted["dtype"]} if self._is_dtype_chosen else {wanted["dtype"], *_as_good_as(wanted["dtype"])}
-        return (
-            isinstance(stored, dict)
-            and recording_of(record) == about["source"]["content"]
-            and record["model"].get("fingerprint") == about["model"]["fingerprint"]
-            and all(stored.get(key) == wanted[key] for key in _MODEL_SETTINGS)
-            and stored.get("dtype") in dtypes
+        others = {file: owner for file, owner in self._owners(case.name).items() if file not in outdated}
+        is_foreign = (self.folder.path / f"{case.name}.json").exists() and f"{case.name}.json" not in others | outdated
+        if is_foreign or any(sample_of(owner) != sample_of(identity) for owner in others.values()):
+            return Place(aside, identity, outdated, is_taken=True)
+        return Place(
+            case.name, identity, outdated | {f: o for f, o in others.items() if not same_recording(o, identity)}
         )
 
-    def _adopt(self, name: str) -> None:
-        if name in self.records and self.folder.owner_of(f"{name}.json") is None:
-            suffixes = unchanged_case_files(self.folder.path / name, self.records[name])
-            self.folder.adopt([name + suffix for suffix in suffixes], recording_of(self.records[name]))
+    def finished(self, place: Place, truth: Timeline | None) -> Result | None:
+        """The JSON is written last, so one that matches vouches for the files that it lists."""
+        result = self.results.named(place.name)
+        if not (result and result.recording and same_recording(result.recording, place.identity)):
+            return None
+        stored = result.prediction
+        is_asked = self._request.has_its_answers(stored) and self._request.has_its_outputs(stored, truth)
+        is_there = all((self.folder.path / (place.name + suffix)).is_file() for suffix in stored.outputs)
+        return result if is_asked and is_there else None
+
+    def identify_fully(self, result: Result, case: Case) -> Result | None:
+        """Tie an older release's result to the whole of its recording, in the ledger alone.
+
+        None if the result has to be written again, as it does not show that the recording is cut off or has gaps.
+        """
+        if result.recording == (identity := case.identity()):
+            return result
+        recording = case.open()
+        if RecordingFacts.of(recording) != RecordingFacts() or recording.seconds != result.seconds:
+            return None
+        adopt(self.folder, result)
+        self.folder.adopt([file for file in self._owners(result.name) if self.folder.owns(file, identity)], identity)
+        return self.results.reread(result.name)
+
+    def is_corrected(self, place: Place) -> bool:
+        """Whether someone has changed the case's table."""
+        table = f"{place.name}.csv"
+        return self.folder.is_for(table, place.identity) and not self.folder.owns(table, place.identity)
+
+    def check_before_overwriting(self, place: Place) -> None:
+        if place.name in self.results.damaged:
+            path = self.folder.path / f"{place.name}.json"
+            if "upgrade" in str(self.results.damaged[place.name]):
+                raise self.results.damaged[place.name]
+            raise InputError("is damaged; delete it to have the case labelled again", path)
+        if result := self.results.named(place.name):
+            adopt(self.folder, result)
+        for file, owner in place.outdated.items():
+            self.folder.check([file], owner)
+        wanted = (place.name + suffix for suffix in (".json", *self._request.suffixes))
+        self.folder.check([file for file in wanted if file not in place.outdated], place.identity)
+
+    def remove_outdated(self, place: Place) -> None:
+        self.check_before_overwriting(place)
+        for file in sorted(place.outdated, key=lambda file: file.endswith(".json")):
+            self.folder.remove([file], place.outdated[file])
+            if file.endswith(".json"):
+                self.results.reread(file.removesuffix(".json"))
+
+    def answers(self, case: Case) -> Answers | None:
+        """From a result, under any name, whose table holds what the model would say of this recording now."""
+        identity = case.identity()
+        for result in self.results.of_recording(identity):
+            if not self._request.has_its_answers(stored := result.prediction):
+                continue
+            adopt(self.folder, result)
+            if not all(self.folder.owns(result.name + suffix, identity) for suffix in (".json", ".csv")):
+                continue
+            if (timeline := result.timeline()).probabilities is None:
+                continue
+            if stored.package_version:
+                return Answers(timeline, stored.settings.dtype, RecordingFacts(stored.incomplete, joints=stored.joints))
+            recording = case.open()
+            if recording.seconds == result.seconds:
+                facts = RecordingFacts.of(recording)
+                return Answers(_without_gaps(timeline, facts), stored.settings.dtype, facts)
+        return None
+
+    def _owners(self, name: str) -> dict[str, str]:
+        files = (name + suffix for suffix in SUFFIXES)
+        present = (file for file in files if (self.folder.path / file).exists())
+        return {file: owner for file in present if (owner := self.folder.owner_of(file)) is not None}
 
 
-def _as_good_as(default_dtype: str) -> tuple[str, ...]:
-    """Results in float32 always do. Where a GPU's default is float16, they may also have its earlier default."""
-    return ("float32", "bfloat16") if default_dtype == "float16" else ("float32",)
-
-
-def recording_of(record: Mapping[str, Any]) -> str:
-    """Its identity; empty in the predictions that training writes."""
-    source = record.get("source")
-    return source.get("content", "") if isinstance(source, dict) else ""
+def _without_gaps(timeline: Timeline, facts: RecordingFacts) -> Timeline:
+    assert timeline.probabilities is not None
+    is_blank = seconds_without_picture(facts.gaps, len(timeline))
+    even = np.float32(1 / len(timeline.phase_names))
+    return replace(
+        timeline,
+        phase_ids=np.where(is_blank, UNLABELLED, timeline.phase_ids),
+        probabilities=np.where(is_blank[:, None], even, timeline.probabilities),
+    )

@@ -7,6 +7,7 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, as_co
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from ... import progress
 from ...runtime.predictor import Network, Predictor
 
 Item = TypeVar("Item")
@@ -46,10 +47,14 @@ class Workers:
 class _TakingTurns:
     def __init__(self, network: Network, before_each_turn: Callable[[], None]) -> None:
         self._network, self._before_each_turn, self._turn = network, before_each_turn, threading.Lock()
+        self._is_announced = False
 
     def run(self, *arguments: Any, **options: Any) -> Any:
         with self._turn:
             self._before_each_turn()
+            if not self._is_announced:
+                progress.say(f"back end: {self._network.backend}, {self._network.dtype}")
+                self._is_announced = True
             return self._network.run(*arguments, **options)
 
     def __getattr__(self, name: str) -> Any:

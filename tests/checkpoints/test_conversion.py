@@ -11,12 +11,15 @@ from safetensors.torch import load_file, save_file
 from torch.testing import assert_close
 from transformers import AutoModel, AutoVideoProcessor
 
-from surgformer_hf.checkpoints.conversion import build_model
+from surgformer_hf import label_recording
+from surgformer_hf.checkpoints.conversion import build_model, from_backbone
 from surgformer_hf.checkpoints.key_names import to_timm_names
 from surgformer_hf.checkpoints.sources import open_source
 from tests.support import FIXTURES, contents
 from tests.support.tiny import SIZES, random_clips, randomize
 from tests.support.training import IMAGE_SIZES, save_tiny_vit
+
+BASELINE = FIXTURES / "model" / "baseline.weights.safetensors"
 
 
 def reference(variant="hta_target", part="weights"):
@@ -47,7 +50,10 @@ FILE_KINDS = {
 
 @pytest.fixture
 def convert(surgformer, tmp_path):
-    return lambda path, *flags: surgformer("convert", path, tmp_path / "out", "--num-attention-heads=4", *flags)
+    def run(path, *flags, heads=4):
+        return surgformer("convert", path, tmp_path / "out", f"--num-attention-heads={heads}", *flags)
+
+    return run
 
 
 @pytest.mark.parametrize("kind", FILE_KINDS)
@@ -61,10 +67,47 @@ def test_the_authors_files_convert(convert, tmp_path, kind, variant):
     assert not AutoVideoProcessor.from_pretrained(tmp_path / "out").do_crop_margin
 
 
+@pytest.mark.parametrize("flags", [(), ("--phases", *"abcdefg")])
+def test_the_authors_weights_do_not_lose_their_margin_cut_to_a_guess(convert, tmp_path, flags):
+    assert "--dataset, or give --crop-margin" in convert(BASELINE, *flags)[2]
+    assert not (tmp_path / "out").exists()
+
+
 def test_without_a_data_set_phases_are_not_guessed(convert, tmp_path):
-    assert "generic names" in convert(FIXTURES / "model" / "baseline.weights.safetensors")[2]
+    assert "generic names" in convert(BASELINE, "--crop-margin")[2]
     assert AutoModel.from_pretrained(tmp_path / "out").config.id2label[0] == "Phase 0"
-    assert "exists already" in convert(FIXTURES / "model" / "baseline.weights.safetensors")[2]
+    assert AutoVideoProcessor.from_pretrained(tmp_path / "out").do_crop_margin
+    assert "exists already" in convert(BASELINE, "--crop-margin")[2]
+
+
+def test_a_converted_backbone_labels_nothing_until_it_is_trained(convert, surgformer, tmp_path, video):
+    assert convert(save_tiny_vit(tmp_path / "vit"), "--phases", "a", "b")[0] == 0
+    status, _, errors = surgformer("predict", video, "--model", tmp_path / "out", "--output-dir", tmp_path / "results")
+    assert status == 1
+    assert "head is untrained" in errors
+
+    model = AutoModel.from_pretrained(tmp_path / "out")
+    model(random_clips(frames=16), labels=torch.tensor([1, 1])).loss.backward()
+    torch.optim.SGD(model.parameters(), lr=0.1).step()
+    model.save_pretrained(tmp_path / "out")
+    assert len(label_recording(video, tmp_path / "out")) == 41
+
+
+def test_from_backbone_gives_what_convert_saves(convert, tmp_path):
+    vit = save_tiny_vit(tmp_path / "vit", image_mean=[0.5] * 3)
+    convert(vit, "--phases", "a", "b")
+    model, processor = from_backbone(vit, ["a", "b"])
+    assert_close(model.surgformer.state_dict(), AutoModel.from_pretrained(tmp_path / "out").surgformer.state_dict())
+    assert list(processor.image_mean) == [0.5] * 3
+    with pytest.raises(TypeError, match="num_frame"):
+        from_backbone(vit, ["a", "b"], num_frame=8)
+
+
+@torch.no_grad()
+def test_interpolated_positions_are_those_of_a_model_built_for_that_size(tmp_path):
+    vit, clips = save_tiny_vit(tmp_path), random_clips(size=48)
+    small, large = (from_backbone(vit, ["a", "b"], image_size=size)[0].surgformer for size in (32, 48))
+    assert_close(small(clips, interpolate_pos_encoding=True).pooler_output, large(clips).pooler_output)
 
 
 def test_a_file_that_wants_to_run_code_is_refused(convert, tmp_path):
@@ -74,7 +117,8 @@ def test_a_file_that_wants_to_run_code_is_refused(convert, tmp_path):
 
     torch.save({"model": reference(), "args": MakesFolder()}, tmp_path / "bad.pth")
     status, _, errors = convert(tmp_path / "bad.pth")
-    assert (status, "would run code" in errors) == (1, True)
+    assert status == 1
+    assert "would run code" in errors
     assert [path.name for path in tmp_path.iterdir()] == ["bad.pth"]
 
 
@@ -154,7 +198,7 @@ def test_an_existing_empty_folder_is_filled_in_place(convert, tmp_path):
     """Windows cannot rename a folder onto another, and a shell that stands in the folder would be left in none."""
     (tmp_path / "out").mkdir()
     identity = (tmp_path / "out").stat().st_ino
-    assert convert(FIXTURES / "model" / "baseline.weights.safetensors")[0] == 0
+    assert convert(BASELINE, "--dataset=cholec80")[0] == 0
     assert (tmp_path / "out").stat().st_ino == identity
     assert (tmp_path / "out" / "model.safetensors").exists()
 
@@ -162,13 +206,15 @@ def test_an_existing_empty_folder_is_filled_in_place(convert, tmp_path):
 def test_a_folder_with_files_is_left_as_it_is(convert, tmp_path):
     (tmp_path / "out").mkdir()
     (tmp_path / "out" / "README.md").write_text("mine")
-    assert convert(FIXTURES / "model" / "baseline.weights.safetensors")[0] == 1
+    assert convert(BASELINE, "--dataset=cholec80")[0] == 1
     assert contents(tmp_path) == {"out/README.md": b"mine"}
 
 
 def test_a_web_address_is_named_as_one(convert):
     status, _, errors = convert("https://files.invalid/s/secret/k400.pyth?dl=0")
-    assert (status, "download the file" in errors, "secret" in errors) == (1, True, False)
+    assert status == 1
+    assert "download the file" in errors
+    assert "secret" not in errors
 
 
 @pytest.mark.parametrize(
@@ -196,4 +242,4 @@ def test_a_timm_repo_keeps_its_own_normalisation(tmp_path):
 
 def test_heads_that_contradict_the_config_are_refused(convert, tmp_path):
     save_tiny_vit(tmp_path / "vit")
-    assert "num_attention_heads 4, not 2" in convert(tmp_path / "vit", "--phases=a,b", "--num-attention-heads=2")[2]
+    assert "num_attention_heads 4, not 2" in convert(tmp_path / "vit", "--phases=a,b", heads=2)[2]

@@ -73,4 +73,12 @@ def test_a_new_head_keeps_the_fingerprint_of_the_network(memory_checkpoint, enco
     old, new = load_predictor(memory_checkpoint), load_predictor(save_tiny_memory_model(tmp_path, encoder, seed=1))
     assert old.network_fingerprint == new.network_fingerprint
     assert old.fingerprint != new.fingerprint
-    assert load_predictor(tmp_path, RunOptions(dtype="bfloat16")).network_fingerprint != new.network_fingerprint
+
+
+@pytest.mark.parametrize("kind", ["checkpoint", "memory_checkpoint"])
+def test_the_precision_is_no_part_of_a_fingerprint(kind, request):
+    folder = request.getfixturevalue(kind)
+    exact, rough = (load_predictor(folder, RunOptions(dtype=dtype)) for dtype in ("float32", "bfloat16"))
+    assert rough.network.dtype == "bfloat16"
+    assert rough.fingerprint == exact.fingerprint
+    assert rough.network_fingerprint == exact.network_fingerprint

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError, MissingInputError
+from ..errors import InputError, MissingInputError, setting_name
 from ..model import SurgformerConfig
 from .key_names import our_name, to_timm_names
 from .model_files import card_license, find_file, read_settings, require_model
@@ -109,7 +109,9 @@ def _settings_from_shapes(name: str, weights: Weights, heads: int | None) -> dic
         raise InputError(f"its {positions + 1} position embeddings are not a class token's and a square grid's", name)
     # Heads leave no trace in the shapes. ViT-Tiny to ViT-Large have heads of one width; anything else must be told.
     if heads is None and width not in (192, 384, 768, 1024):
-        raise InputError("its weights do not show the number of heads; give --num-attention-heads", name)
+        raise InputError(
+            f"its weights do not show the number of heads; give {setting_name('num_attention_heads')}", name
+        )
 
     settings: dict[str, Any] = {
         "hidden_size": width,

@@ -1,5 +1,6 @@
 """`surgformer convert`."""
 
+import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -25,6 +26,11 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("output_dir", type=Path, help="a new or empty folder")
     parser.add_argument("--dataset", metavar="NAME", help=f"what it was trained on: {', '.join(PRESETS)}")
     parser.add_argument("--phases", nargs="+", metavar="NAME", help="your own phases, in id order")
+    parser.add_argument(
+        "--crop-margin",
+        action=argparse.BooleanOptionalAction,
+        help="whether the black margin is cut from each frame (default: as for --dataset)",
+    )
     parser.add_argument("--num-attention-heads", type=int, metavar="N", help="needed for an unusual width")
     parser.add_argument(
         "--frame-interval", type=int, default=4, metavar="S", help="seconds between a clip's frames (default: 4)"
@@ -37,8 +43,8 @@ def main(argv: Sequence[str]) -> None:
         if any(folder.path.glob("[!.]*")):
             raise KeptFileError("exists already and holds files; name a new or an empty folder", folder.path)
         source = open_source(arguments.checkpoint, arguments.num_attention_heads)
-        model, processor, provenance = convert(source, preset, arguments.frame_interval)
-        with room_for(model.parameters(), folder.path), folder.writing("converted weights") as draft:
+        model, processor, provenance = convert(source, preset, arguments.frame_interval, arguments.crop_margin)
+        with room_for(model.parameters(), folder.path), folder.writing("converted weights", "config.json") as draft:
             model.save_pretrained(draft)
             processor.save_pretrained(draft)
             describe_checkpoint(draft, provenance)

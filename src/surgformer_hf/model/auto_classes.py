@@ -1,6 +1,7 @@
 """Importing this makes the models known to transformers' Auto classes."""
 
 from importlib import import_module
+from types import ModuleType
 
 from transformers import AutoConfig, AutoModel, AutoModelForVideoClassification, AutoVideoProcessor
 from wrapt import register_post_import_hook
@@ -27,5 +28,12 @@ for config, classifier, processor in (
     classifier.register_for_auto_class("AutoModelForVideoClassification")
     processor.register_for_auto_class()
 
+
+def _name_lora_targets(peft_constants: ModuleType) -> None:
+    """What a `LoraConfig` without `target_modules` adapts: the attention's input, as for other models."""
+    peft_constants.TRANSFORMERS_MODELS_TO_LORA_TARGET_MODULES_MAPPING[SurgformerConfig.model_type] = ["qkv"]
+
+
+register_post_import_hook(_name_lora_targets, "peft.utils.constants")
 # transformers' pipelines are slow to import, so ours waits until someone uses them.
 register_post_import_hook(lambda _: import_module(".video_pipeline", __package__), "transformers.pipelines")

@@ -4,7 +4,13 @@ from typing import Any
 
 from transformers import PreTrainedConfig
 
+from .input_error import InputError
+
 FORMAT_VERSION = 1
+START_FROM_BACKBONE = (
+    "to start from a ViT, DINOv2 or TimeSformer, call surgformer_hf.from_backbone(name, phases), "
+    "or run `surgformer convert`"
+)
 
 _CHOLEC80_PHASES = (
     "Preparation",
@@ -29,7 +35,8 @@ class SurgformerConfig(PreTrainedConfig):
         segment_beta: Weight of the shorter segment's output on those frames.
         cls_aggregation: How the frames' class tokens are merged: `"mean"`, or `"target"` to weigh them by
             their likeness to the last frame's.
-        smoothing: What training learnt for offline smoothing: `start_counts`, `transition_counts`, `weight`.
+        smoothing: What training learnt besides the weights: `start_counts` and `transition_counts`, and from
+            validation videos the `weight` for smoothing and the `temperature` that calibrates the logits.
         format_version: The version of the checkpoint's layout.
 
     >>> config = SurgformerConfig(num_frames=8, id2label={0: "Access", 1: "Repair"})
@@ -65,7 +72,6 @@ class SurgformerConfig(PreTrainedConfig):
         if self.id2label is None and "num_labels" not in kwargs:
             self.id2label = dict(enumerate(_CHOLEC80_PHASES))
         super().__post_init__(**kwargs)
-        self.label2id = {name: index for index, name in enumerate(self.phase_names)}
         self.num_time_embeddings = self.num_time_embeddings or self.num_frames
         # Saving enters only the saved class in this map, so all of it is set here.
         self.auto_map = {
@@ -73,7 +79,14 @@ class SurgformerConfig(PreTrainedConfig):
             "AutoModel": "modeling_surgformer.SurgformerForVideoClassification",
             "AutoModelForVideoClassification": "modeling_surgformer.SurgformerForVideoClassification",
         }
-        self.check()
+        self.settle()
+
+    @classmethod
+    def from_dict(cls, config_dict: dict[str, Any], **kwargs: Any) -> Any:
+        if (kind := config_dict.get("model_type", cls.model_type)) != cls.model_type:
+            advice = "load it with AutoModel" if kind == "surgformer_memory" else START_FROM_BACKBONE
+            raise InputError(f"this is a {kind} model, not a Surgformer; {advice}")
+        return super().from_dict(config_dict, **kwargs)
 
     @property
     def phase_names(self) -> tuple[str, ...]:
@@ -83,8 +96,17 @@ class SurgformerConfig(PreTrainedConfig):
     def segment_count(self) -> int:
         return self.num_temporal_segments if self.temporal_attention == "hierarchical" else 1
 
-    def check(self) -> None:
-        """Refuse impossible settings. The model asks again, as `from_pretrained` overrides fields afterwards."""
+    def settle(self) -> None:
+        """Check the fields, and make them agree. The model asks again, as `from_pretrained` overrides some later."""
+        self._check()
+        self.label2id = {name: index for index, name in enumerate(self.phase_names)}
+        counts = (self.smoothing or {}).get("start_counts")
+        if counts is not None and len(counts) != self.num_labels:
+            self.smoothing = None  # It was learnt for a head that has been replaced.
+
+    def _check(self) -> None:
+        if self.problem_type not in (None, "single_label_classification", "multi_label_classification", "regression"):
+            raise ValueError(f"transformers knows no problem_type {self.problem_type!r}")
         if self.format_version > FORMAT_VERSION:
             raise ValueError(f"the checkpoint has format version {self.format_version}: upgrade surgformer-hf")
         if self.temporal_attention not in ("hierarchical", "global"):

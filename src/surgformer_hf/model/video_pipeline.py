@@ -17,6 +17,7 @@ from transformers.pipelines.pt_utils import PipelineDataset, PipelineIterator
 from transformers.pipelines.video_classification import VideoClassificationPipeline
 
 from .input_error import InputError
+from .video_processing_surgformer import SurgformerVideoProcessor
 
 _PROCESSOR_OPTIONS = ("at_seconds", "frame_interval", "video_metadata")
 
@@ -38,6 +39,16 @@ class SurgformerPipeline(VideoClassificationPipeline):
         if model is None or model.config.model_type.startswith("surgformer"):
             return super().__new__(cls)
         return VideoClassificationPipeline(model, *args, **kwargs)
+
+    def __init__(self, *args: Any, image_processor: Any = None, **kwargs: Any) -> None:
+        if isinstance(image_processor, SurgformerVideoProcessor):  # The name that transformers' guide passes it by.
+            kwargs["video_processor"] = image_processor
+        elif image_processor is not None:
+            raise InputError(
+                "an image_processor cannot make this model's clips, which end at the second in question; "
+                "leave it out, or pass a SurgformerVideoProcessor as video_processor"
+            )
+        super().__init__(*args, **kwargs)
 
     def _sanitize_parameters(self, frame_sampling_rate: int | None = None, **options: Any) -> tuple[dict, dict, dict]:
         if frame_sampling_rate is not None:
@@ -75,6 +86,15 @@ class SurgformerPipeline(VideoClassificationPipeline):
                 logits = self.forward({"pixel_values": torch.cat(list(alike))}, **forward_params).logits
                 for row in logits.split(1):
                     yield self.postprocess(ImageClassifierOutput(logits=row), **postprocess_params)
+
+    def postprocess(self, output: Any, function_to_apply: str | None = None, **options: Any) -> list[dict[str, Any]]:
+        """Probabilities are calibrated, as those of `surgformer predict` are."""
+        config = self.model.config
+        by_problem = {"multi_label_classification": "sigmoid", "regression": "none"}  # transformers 5.17 lacks this.
+        function = function_to_apply or by_problem.get(config.problem_type, "softmax")
+        temperature = (getattr(config, "smoothing", None) or {}).get("temperature", 1) if function == "softmax" else 1
+        tempered = ImageClassifierOutput(logits=output.logits.float() / temperature)
+        return super().postprocess(tempered, function_to_apply=function, **options)
 
     def save_pretrained(self, save_directory: str | os.PathLike[str], **kwargs: Any) -> None:
         """Save the model and, unlike the stock pipeline, the video processor too."""

@@ -13,7 +13,9 @@ from safetensors import SafetensorError
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel, PreTrainedModel
 
-from ..errors import InputError
+from ..checkpoints.adapters import has_adapters, merged_copy
+from ..checkpoints.conversion import has_untrained_head
+from ..errors import InputError, MissingInputError
 from ..model import (
     SurgformerConfig,
     SurgformerForVideoClassification,
@@ -64,7 +66,8 @@ class ModelParts:
         return sum(weight.numel() for weight in self.graph.parameters())
 
     def on_torch(self, options: RunOptions, choose_device: bool) -> Predictor:
-        return self.manifest.predictor(TorchNetwork(self.graph, options, self.values_per_clip, choose_device))
+        graph = copy_sharing_weights(self.graph)  # Fingerprints are of the weights as they were, in any precision.
+        return self.manifest.predictor(TorchNetwork(graph, options, self.values_per_clip, choose_device))
 
     def convert(self, backend: str, folder: Path, int8: bool = False) -> float:
         """Write the network's files into an empty folder, and return the distance of its outputs from torch's."""
@@ -75,13 +78,20 @@ class ModelParts:
 
 def split_model(model: ModelOrName, num_frames: int | None, processor: SurgformerVideoProcessor | None) -> ModelParts:
     """The parts are ours to cast, move and optimise: a loaded model stays as it is."""
-    loaded = _load(os.fspath(model)) if isinstance(model, str | os.PathLike) else copy_sharing_weights(model)
+    loaded = _load(os.fspath(model)) if isinstance(model, str | os.PathLike) else _copy_of(model)
     is_stateful = loaded.config.model_type == SurgformerMemoryConfig.model_type
     if processor is None:
         if not loaded.name_or_path:
             raise InputError("this model was not loaded from a checkpoint, so pass its processor too")
         kind = SurgformerMemoryVideoProcessor if is_stateful else SurgformerVideoProcessor
-        processor = kind.from_pretrained(loaded.name_or_path, **getattr(loaded, "loaded_with", {}))
+        try:
+            processor = kind.from_pretrained(loaded.name_or_path, **getattr(loaded, "loaded_with", {}))
+        except OSError as error:
+            raise MissingInputError(
+                "has no video processor, which says how its clips are made; save the one that it was trained with "
+                "into the same folder, with processor.save_pretrained",
+                loaded.name_or_path,
+            ) from error
 
     num_frames = loaded.config.num_frames if num_frames is None else num_frames
     loaded.config.check_clip_length(num_frames)
@@ -91,7 +101,11 @@ def split_model(model: ModelOrName, num_frames: int | None, processor: Surgforme
 def _clip_parts(
     model: SurgformerForVideoClassification, processor: SurgformerVideoProcessor, num_frames: int
 ) -> ModelParts:
-    config = model.config
+    config, name = model.config, model.name_or_path
+    if config.problem_type in ("multi_label_classification", "regression"):
+        raise InputError(f"this model is for {config.problem_type}, so it does not choose one phase", name or None)
+    if has_untrained_head(model, name):
+        raise InputError("its head is untrained; train it first, with `surgformer train --model_name_or_path`", name)
     manifest = Manifest(
         PredictorSettings(config.phase_names, num_frames, processor.frame_interval),
         processor.preparation,
@@ -120,6 +134,13 @@ def _memory_parts(model: SurgformerMemoryForVideoClassification, processor: Surg
 
 def _probabilities(model: PreTrainedModel, pixel_values: Tensor) -> Tensor:
     return model(pixel_values).logits.float().softmax(-1)
+
+
+def _copy_of(model: PreTrainedModel) -> PreTrainedModel:
+    devices = {weight.device for weight in model.parameters()}
+    if len(devices) > 1 or torch.device("meta") in devices:
+        raise InputError("this model's weights are offloaded or spread over devices; load it without a device_map")
+    return merged_copy(model) if has_adapters(model) else copy_sharing_weights(model)
 
 
 def _load(name: str) -> PreTrainedModel:

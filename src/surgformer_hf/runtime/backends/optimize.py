@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ...model.layers import SurgformerMLP, SurgformerTemporalAttention
+from ...model.layers import SurgformerMLP, SurgformerTemporalAttention, SurgformerZeroLinear
 
 Model = TypeVar("Model", bound=nn.Module)
 
@@ -33,7 +33,8 @@ def optimize_for_inference(model: Model) -> Model:
     model.eval()
     for module in list(model.modules()):
         if isinstance(module, SurgformerTemporalAttention):
-            module.folded = _FoldedLinear(module.segments[-1].proj, module.output)
+            layers = (module.segments[-1].proj, module.output)
+            module.folded = _FoldedLinear(*layers) if all(map(_is_only_its_weights, layers)) else None
         elif type(module) is SurgformerMLP:
             module.__class__ = _FastMLP
         elif type(module) is nn.Linear:
@@ -45,6 +46,11 @@ def copy_sharing_weights(model: Model) -> Model:
     """A copy that takes no memory for weights, yet can be optimised, cast or moved without touching the original."""
     shared = {id(weight): nn.Parameter(weight.detach(), requires_grad=False) for weight in model.parameters()}
     return copy.deepcopy(model, shared)
+
+
+def _is_only_its_weights(layer: nn.Module) -> bool:
+    """A layer with an adapter, or one that is quantised or offloaded, computes more than its `weight` shows."""
+    return type(layer) in (nn.Linear, _FastLinear, SurgformerZeroLinear) and not next(layer.parameters()).is_meta
 
 
 class _FastMLP(SurgformerMLP):

@@ -36,7 +36,7 @@ def gathering(setup: Setup) -> Iterator[str]:
 
     data = DataArguments(str(setup.real("cholec80-sample")), "cholec80", train_videos=["1"], test_videos=[])
     processor = SurgformerVideoProcessor()
-    clips = prepare_clips(data.find(), data.preset, processor, setup.scratch).as_clips("train", processor, None, False)
+    clips = prepare_clips(data.find(), processor, setup.scratch).as_clips("train", processor, None, False)
     rows = np.random.default_rng(0).integers(len(clips), size=200).tolist()
     pictures = [setup.scratch / f"{index}.png" for index in range(16)]
     for path, frame in zip(pictures, clips[200]["pixel_values"], strict=True):

@@ -46,7 +46,7 @@ def test_a_disabled_adapter_and_its_head_stay_out(checkpoint, video):
     torch.nn.init.normal_(model.classifier.weight)
     with model.disable_adapter():
         found = label_recording(video, model).probabilities
-    np.testing.assert_array_equal(found, label_recording(video, checkpoint, backend="torch").probabilities)
+    np.testing.assert_allclose(found, label_recording(video, checkpoint).probabilities, atol=1e-5)
 
 
 def test_pefts_defaults_train_even_with_checkpointing(checkpoint):

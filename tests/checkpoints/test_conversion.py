@@ -82,7 +82,7 @@ def test_without_a_data_set_phases_are_not_guessed(convert, tmp_path):
 
 def test_a_converted_backbone_labels_nothing_until_it_is_trained(convert, surgformer, tmp_path, video):
     assert convert(save_tiny_vit(tmp_path / "vit"), "--phases", "a", "b")[0] == 0
-    status, _, errors = surgformer("predict", video, "--model", tmp_path / "out", "--output-dir", tmp_path / "results")
+    status, _, errors = surgformer("predict", video, "--model", tmp_path / "out", "--output", tmp_path / "results")
     assert status == 1
     assert "head is untrained" in errors
 

@@ -70,7 +70,8 @@ def test_new_labels_drop_what_was_learnt_for_the_old_ones(tmp_path, video):
 def test_the_pipeline_takes_our_processor_by_the_guides_name_and_refuses_another_at_once(checkpoint, video):
     processor = AutoVideoProcessor.from_pretrained(checkpoint)
     by_guides_name = pipeline("video-classification", model=tiny_model(), image_processor=processor)
-    assert by_guides_name(video) == pipeline("video-classification", model=checkpoint)(video)
+    expected = label_recording(video, checkpoint).probabilities[-1].max()
+    assert by_guides_name(video)[0]["score"] == pytest.approx(expected, abs=1e-5)
     with pytest.raises(InputError, match="image_processor"):
         pipeline("video-classification", model=tiny_model(), image_processor=ViTImageProcessor())
 

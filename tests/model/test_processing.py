@@ -13,9 +13,7 @@ from torchvision.transforms.v2 import functional as torchvision
 
 from surgformer_hf import InputError, SurgformerVideoProcessor, read_frames
 from surgformer_hf.model.clip_sampling import clip_seconds
-from surgformer_hf.model.frame_preparation import FramePreparation
-from surgformer_hf.model.frame_resizing import resize
-from surgformer_hf.model.margin_cropping import content_box
+from surgformer_hf.model.frame_preparation import FramePreparation, content_box, resize
 from tests.support import real_data
 from tests.support.tiny import noise_frames
 

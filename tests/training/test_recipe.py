@@ -62,8 +62,16 @@ def test_flags_beat_files_and_files_beat_recipes(tmp_path):
         "extends: cholec80\nnum_frames: 8\nLayer-Decay: 6e-1\nphases: [No, Yes]\ntrain_videos: [010, 2-3]\naugment: no"
     )
     model, data, augmentation, training = settings("--recipe", tmp_path / "mine.yaml", "--num-frames", 12)
-    assert (model.num_frames, model.test_num_frames, training.layer_decay, augmentation.augment) == (12, 24, 0.6, False)
-    assert (data.preset.phases, data.train_videos) == (("No", "Yes"), ["010", "2-3"])
+    assert model.num_frames == 12
+    assert training.layer_decay == 0.6
+    assert augmentation.augment is False
+    assert data.preset.phases == ("No", "Yes")
+    assert data.train_videos == ["010", "2-3"]
+
+
+def test_another_clip_length_is_also_the_one_that_is_tested():
+    assert settings("--recipe=cholec80").model.test_num_frames == 24
+    assert settings("--recipe=cholec80", "--num_frames=8").model.test_num_frames is None
 
 
 @pytest.mark.parametrize(

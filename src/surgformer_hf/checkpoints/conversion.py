@@ -15,7 +15,7 @@ from ..model.layers import resize_positions
 from .model_files import read_settings
 from .provenance import FILE_NAME as PROVENANCE_FILE
 from .provenance import Provenance, inherited_provenance
-from .sources import EMBEDDINGS, Source
+from .sources import EMBEDDINGS, Source, open_source
 from .weight_files import Weights
 
 _TIME, _POSITIONS = f"{EMBEDDINGS}.time_embeddings", f"{EMBEDDINGS}.position_embeddings"

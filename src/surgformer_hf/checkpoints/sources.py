@@ -9,7 +9,7 @@ from typing import Any
 from ..errors import InputError, MissingInputError, setting_name
 from ..model import SurgformerConfig
 from .key_names import our_name, to_timm_names
-from .model_files import card_license, find_file, read_settings, require_model
+from .model_files import find_file, read_settings, require_model, stated_normalization
 from .weight_files import Weights, read_weights
 
 EMBEDDINGS = "surgformer.embeddings"
@@ -31,7 +31,8 @@ class Source:
     settings: dict[str, Any]
     """The config fields that describe these weights."""
     dropped: list[str]
-    license: str | None
+    license: str | None = None
+    """For weights that have no card to name one."""
     normalization: dict[str, list[float]] = field(default_factory=dict)
     """The `image_mean` and `image_std` that another model's weights were made for, where it says so."""
 
@@ -46,11 +47,10 @@ def open_source(name: str, num_attention_heads: int | None = None) -> Source:
     if path is None:
         raise MissingInputError("has no model.safetensors or pytorch_model.bin", name)
     weights = read_weights(path)
-    license = card_license(name) if described else None
 
     if described.get("model_type") == "surgformer":
         settings = SurgformerConfig.from_dict(described).to_dict()
-        return Source(name, path, "surgformer", weights, settings, [], license)
+        return Source(name, path, "surgformer", weights, settings, [])
     if any(key.startswith("surgformer.") for key in weights):
         raise InputError("is part of a surgformer-hf checkpoint; name its folder", name)
 
@@ -63,13 +63,13 @@ def open_source(name: str, num_attention_heads: int | None = None) -> Source:
         raise InputError(f"has num_attention_heads {heads}, not {num_attention_heads}", name)
     settings = _settings_from_shapes(name, weights, heads)
     settings["layer_norm_eps"] = described.get("layer_norm_eps", 1e-6)
-    normalization = _normalization(name, described)
+    normalization = stated_normalization(name) if described else {}
     if not is_video_model:
-        return Source(name, path, "image", weights, settings, dropped, license, normalization)
+        return Source(name, path, "image", weights, settings, dropped, None, normalization)
     # wget keeps the address's `?dl=0` at the end of the file's name.
     kind = "timesformer" if described or re.match(r"\.pyth(?![a-z])", path.suffix.lower()) else "authors"
     # Both TimeSformer and the authors' Surgformer are published under this licence.
-    return Source(name, path, kind, weights, settings, dropped, license or "cc-by-nc-4.0", normalization)
+    return Source(name, path, kind, weights, settings, dropped, "cc-by-nc-4.0", normalization)
 
 
 def _read_config(name: str) -> dict[str, Any]:
@@ -79,22 +79,12 @@ def _read_config(name: str) -> dict[str, Any]:
             raise MissingInputError("is no folder, and its config.json cannot be fetched from the Hub", name)
         raise MissingInputError("has no config.json; for a bare file of weights, name the file", name)
     if "model_type" not in config and "architecture" in config:  # timm's repos
-        return {"model_type": "vit", "pretrained_cfg": config.get("pretrained_cfg", config)}
+        return {"model_type": "vit"}
     if config.get("model_type") not in _MODEL_TYPES:
         raise InputError(f"is a {config.get('model_type')!r} model, not one of {', '.join(_MODEL_TYPES)}", name)
     if config.get("hidden_act", "gelu") != "gelu":
         raise InputError(f"uses the activation {config['hidden_act']!r}, and Surgformer's is 'gelu'", name)
     return config
-
-
-def _normalization(name: str, config: dict[str, Any]) -> dict[str, list[float]]:
-    timm = config.get("pretrained_cfg", {})
-    stated = {"image_mean": timm.get("mean"), "image_std": timm.get("std")}
-    stated |= read_settings(name, "preprocessor_config.json") or {}
-    if stated.get("do_normalize") is False:
-        stated = {"image_mean": 0.0, "image_std": 1.0}
-    values = {key: stated[key] for key in ("image_mean", "image_std") if stated[key] is not None}
-    return {key: value if isinstance(value, list) else [value] * 3 for key, value in values.items()}
 
 
 def _settings_from_shapes(name: str, weights: Weights, heads: int | None) -> dict[str, Any]:

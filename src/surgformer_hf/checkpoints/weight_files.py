@@ -18,8 +18,8 @@ from ..errors import InputError
 
 Weights = dict[str, torch.Tensor]
 
-# Where DeepSpeed, TimeSformer's `.pyth`, the authors' and MAE's `.pth`, and Lightning keep the weights.
-_WRAPPERS = ("module", "model_state", "model", "state_dict")
+# Where DeepSpeed, TimeSformer's `.pyth`, the authors' and MAE's `.pth`, Lightning and DINO keep the weights.
+_WRAPPERS = ("module", "model_state", "model", "state_dict", "teacher", "student")
 
 
 def read_weights(path: Path) -> Weights:

@@ -4,6 +4,7 @@ from typing import Any
 
 from transformers import PreTrainedConfig
 
+from .hub_defaults import PrivateUploads
 from .input_error import InputError
 
 FORMAT_VERSION = 1
@@ -23,7 +24,7 @@ _CHOLEC80_PHASES = (
 )
 
 
-class SurgformerConfig(PreTrainedConfig):
+class SurgformerConfig(PrivateUploads, PreTrainedConfig):
     """The defaults are the paper's Cholec80 model. Fields shared with `TimesformerConfig` mean the same.
 
     Args:

@@ -11,7 +11,7 @@ from transformers import initialization as init
 from transformers.utils import ModelOutput, can_return_tuple
 
 from .configuration_surgformer import START_FROM_BACKBONE, SurgformerConfig
-from .hub_revision import RemembersRevision
+from .hub_defaults import ModelDefaults
 from .input_error import InputError
 from .layers import SurgformerAttention, SurgformerEmbeddings, SurgformerLayer, SurgformerZeroLinear
 
@@ -51,7 +51,7 @@ class SurgformerClassifierOutput(ModelOutput):
     aggregation_weights: tuple[Tensor, ...] | None = None
 
 
-class SurgformerPreTrainedModel(RemembersRevision, PreTrainedModel):
+class SurgformerPreTrainedModel(ModelDefaults, PreTrainedModel):
     config_class = SurgformerConfig
     base_model_prefix = "surgformer"
     main_input_name = "pixel_values"

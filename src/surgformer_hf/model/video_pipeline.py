@@ -16,13 +16,14 @@ from transformers.pipelines import SUPPORTED_TASKS
 from transformers.pipelines.pt_utils import PipelineDataset, PipelineIterator
 from transformers.pipelines.video_classification import VideoClassificationPipeline
 
+from .hub_defaults import PrivateUploads
 from .input_error import InputError
 from .video_processing_surgformer import SurgformerVideoProcessor
 
 _PROCESSOR_OPTIONS = ("at_seconds", "frame_interval", "video_metadata")
 
 
-class SurgformerPipeline(VideoClassificationPipeline):
+class SurgformerPipeline(PrivateUploads, VideoClassificationPipeline):
     """The phase at one time of each video: at `at_seconds`, or else at its last whole second.
 
     A video is a path, or frames as the processor takes them, or a dict with one of those as `"video"` and its own

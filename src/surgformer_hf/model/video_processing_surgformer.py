@@ -16,6 +16,7 @@ from transformers.processing_utils import VideosKwargs
 from .clip_sampling import clip_seconds
 from .configuration_surgformer import SurgformerConfig
 from .frame_preparation import FramePreparation
+from .hub_defaults import PrivateUploads
 from .input_error import InputError
 from .video_reading import Recording
 
@@ -38,7 +39,7 @@ class SurgformerVideoProcessorKwargs(VideosKwargs, total=False):  # type: ignore
     do_crop_margin: bool
 
 
-class SurgformerVideoProcessor(BaseVideoProcessor):
+class SurgformerVideoProcessor(PrivateUploads, BaseVideoProcessor):
     """Makes the causal, sparse clip that ends at one second of a video. The defaults are for Cholec80.
 
     Args:

@@ -15,6 +15,7 @@ from transformers import AutoConfig, AutoModel, PreTrainedModel
 
 from ..checkpoints.adapters import has_adapters, merged_copy
 from ..checkpoints.conversion import has_untrained_head
+from ..checkpoints.model_files import is_cache_only
 from ..errors import InputError, MissingInputError
 from ..model import (
     SurgformerConfig,
@@ -146,13 +147,12 @@ def _copy_of(model: PreTrainedModel) -> PreTrainedModel:
 def _load(name: str) -> PreTrainedModel:
     if Path(name).is_file():
         raise InputError("is a file, not a model's folder; make one with `surgformer convert`", name)
-    config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+    options = {"trust_remote_code": False, "local_files_only": is_cache_only(name)}
+    config = AutoConfig.from_pretrained(name, **options)
     if not isinstance(config, SurgformerConfig | SurgformerMemoryConfig):
         raise InputError(f"is a {config.model_type} model, not a Surgformer", name)
     try:
-        model, loading = AutoModel.from_pretrained(
-            name, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
-        )
+        model, loading = AutoModel.from_pretrained(name, dtype=torch.float32, output_loading_info=True, **options)
     except SafetensorError as error:
         raise InputError(f"its weights are damaged ({error})", name) from error
     if loading["missing_keys"]:

@@ -1,20 +1,27 @@
+import os
 import pickle
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
+import av
+import datasets
 import numpy as np
 import pytest
 import torch
 from PIL import Image
 from torch.testing import assert_close
+from transformers import Trainer, TrainingArguments
 
 from surgformer_hf import SurgformerVideoProcessor, load_clip_dataset
+from surgformer_hf.cases.case import Case
+from surgformer_hf.cases.joined_video import JoinedVideo
 from surgformer_hf.cases.synthetic import write_video
 from surgformer_hf.labels.presets import PRESETS
 from surgformer_hf.storage.files import digest, write_text
 from surgformer_hf.storage.identity import sample_hash
-from surgformer_hf.training.finetune import frame_store
-from tests.support.tiny import noise_frames
+from surgformer_hf.training.finetune.frame_store import FrameStore, prepare_store, stored_entries
+from tests.support import contents
+from tests.support.tiny import noise_frames, tiny_model
 from tests.support.training import STORED
 
 PROCESSOR = SurgformerVideoProcessor(num_frames=4, frame_interval=2, size={"height": 32, "width": 32})
@@ -30,13 +37,18 @@ def own_data(tmp_path):
 
 @pytest.fixture
 def decoded(monkeypatch):
-    paths, real = [], frame_store.JoinedVideo
-    monkeypatch.setattr(frame_store, "JoinedVideo", lambda parts: paths.append(parts[0].name) or real(parts))
-    return paths
+    names, real = [], JoinedVideo.frames_at
+
+    def frames_at(video, seconds):
+        names.append(video.parts[0].path.name)
+        return real(video, seconds)
+
+    monkeypatch.setattr(JoinedVideo, "frames_at", frames_at)
+    return names
 
 
 def load(folder, splits=None, **options):
-    options = options or {"phases": ["a", "b"]}
+    options = options if "dataset" in options else {"phases": ["a", "b"]} | options
     splits = splits or {"train": "left, right"}
     return load_clip_dataset(folder, PROCESSOR, splits=splits, cache_dir=folder / "cache", **options)
 
@@ -80,9 +92,8 @@ def test_public_data_sets_as_they_unpack(tmp_path, dataset, video, labels, rows)
     write_video(tmp_path / "videos" / f"{video}.mp4", noise_frames(600), fps=1)
     write_text(tmp_path / f"{labels}.txt", "Frame\tPhase\n" + "".join(f"{frame}\t{phase}\n" for frame, phase in rows))
     write_text(tmp_path / "videos" / f"{video}-timestamp.txt", "not a video")
-    with pytest.warns(UserWarning, match="trimmed"):
-        train = load(tmp_path, {"train": 1}, dataset=dataset)["train"]
-    assert (len(train), set(train["labels"])) == (600, {2})
+    train = load(tmp_path, {"train": 1}, dataset=dataset)["train"]
+    assert list(train["labels"]) == [2] * 600
     assert tuple(train.features["labels"].names) == PRESETS[dataset].phases
 
 
@@ -127,21 +138,192 @@ def test_frames_with_and_without_the_margin_are_stored_apart(tmp_path):
     assert whole[..., 0].max() < -1.5 < cut[..., 0].min()
 
 
-def test_a_store_of_the_first_release_is_found_and_opens_whole(tmp_path, decoded):
-    video = (STORED / "data" / "videos" / "case01.mp4").resolve()
-    # Where that release put it.
+@pytest.fixture
+def format_1_cache(tmp_path, monkeypatch):
+    """The first recording of `STORED`, and rows, where releases 0.1 and 0.2 kept them by default."""
+    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "datasets")
+    root, video = tmp_path / "datasets" / "surgformer", (STORED / "data" / "videos" / "case01.mp4").resolve()
     family, state = digest(video, [3, 16, 16], True, 1), digest(sample_hash(video), video.stat().st_mtime_ns)
-    shutil.copytree(STORED / "frame-store", tmp_path / "old" / "frames" / family / state)
-    from_store = stored_case(tmp_path / "old")
-    assert (decoded, len(from_store)) == ([], 24)
+    shutil.copytree(STORED / "frame-store", root / "frames" / family / state)
+    write_text(root / "rows" / "surgical_clips" / "rows.arrow", "case01")
+    return root
+
+
+@pytest.mark.parametrize("is_named", [False, True])
+def test_a_store_of_format_1_is_taken_over_and_opens_whole(tmp_path, format_1_cache, decoded, is_named):
+    cache = format_1_cache.rename(tmp_path / "named") if is_named else tmp_path / "cache"
+    from_store = stored_case(cache)
+    assert stored_case(cache).equal(from_store)
+    assert decoded == []
+    assert len(list(tmp_path.rglob("frames.uint8"))) == 1
+    assert not list(tmp_path.rglob("rows.arrow"))
+    assert not format_1_cache.exists()
     assert_close(from_store, stored_case(tmp_path / "new"), atol=0.04, rtol=0)  # Two levels of 255.
 
 
-def test_a_store_that_was_cut_short_is_made_again(tmp_path):
+def test_frames_go_to_the_one_private_cache_and_rows_to_no_file(own_data, tmp_path, monkeypatch):
+    monkeypatch.setenv("SURGFORMER_CACHE", str(cache := tmp_path / "one"))
+    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "datasets")
+    load_clip_dataset(own_data, PROCESSOR, phases=["a", "b"], splits={"train": "left"})["train"].shuffle(seed=0)
+    assert len(list(cache.rglob("frames.uint8"))) == 1
+    assert os.name == "nt" or cache.stat().st_mode & 0o777 == 0o700
+    assert not contents(cache / "rows")
+    assert not (tmp_path / "datasets").exists()
+
+
+@pytest.mark.parametrize(("name", "content"), [("frames.uint8", bytes(3 * 16 * 16)), ("index.json", b'{"shape": 1}')])
+def test_a_damaged_store_is_made_again(tmp_path, name, content):
     whole = stored_case(tmp_path)
-    (path,) = tmp_path.glob("frames/*/*/frames.uint8")
-    path.write_bytes(path.read_bytes()[: 3 * 16 * 16])
+    (path,) = tmp_path.glob(f"frames/*/*/{name}")
+    path.write_bytes(content)
     assert stored_case(tmp_path).equal(whole)
+
+
+def test_a_store_that_cannot_be_written_to_is_still_read(tmp_path, monkeypatch):
+    def refuse(*_, **__):
+        raise PermissionError
+
+    whole = stored_case(tmp_path)
+    shutil.rmtree(tmp_path / "frames" / "locations")
+    monkeypatch.setattr("filelock.BaseFileLock.acquire", refuse)
+    case = Case("case01", (STORED / "data" / "videos" / "case01.mp4",))
+    store = prepare_store(case, SurgformerVideoProcessor(size={"height": 16, "width": 16}).preparation, tmp_path)
+    assert len(store.frames_at(store.seconds)) == len(whole)
+
+
+def test_a_moved_recording_keeps_its_frames(own_data, decoded):
+    load(own_data)
+    for path in own_data.glob("*/left.*"):
+        path.rename(path.with_stem("renamed"))
+    load(own_data, {"train": "renamed, right"})
+    load(own_data, {"train": "renamed, right"})
+    assert len(decoded) == 2
+
+
+def test_an_edit_that_keeps_the_size_and_the_date_is_seen(tmp_path):
+    (folder := tmp_path / "frames" / "op").mkdir(parents=True)
+    for number, frame in enumerate(noise_frames(40)):
+        Image.fromarray(frame).save(folder / f"{number}.bmp")
+    write_text(tmp_path / "labels" / "op.csv", "start,end,phase\n0,40,a")
+    before = load(tmp_path, {"train": "op"})["train"][7]["pixel_values"][-1]
+    status = (folder / "7.bmp").stat()
+    Image.fromarray(0 * frame).save(folder / "7.bmp")
+    os.utime(folder / "7.bmp", ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert load(tmp_path, {"train": "op"})["train"][7]["pixel_values"][-1].max() < -1.5 < before.max()
+    assert len(list(tmp_path.rglob("frames.uint8"))) == 1
+
+
+def test_a_recording_that_changes_while_it_is_decoded_is_not_stored(own_data, monkeypatch):
+    real = JoinedVideo.frames_at
+
+    def frames_then_change(video, seconds):
+        yield from real(video, seconds)
+        write_video(video.parts[0].path, noise_frames(20, seed=9), fps=2)
+
+    monkeypatch.setattr(JoinedVideo, "frames_at", frames_then_change)
+    with pytest.raises(ValueError, match="changed while it was read"):
+        load(own_data, {"train": "left"})
+    assert not list(own_data.rglob("frames.uint8"))
+
+
+def take_away_one(videos):
+    (videos / "left.mp4").unlink()
+
+
+def unmount(videos):
+    videos.rename(videos.with_name("elsewhere"))
+
+
+def leave_an_empty_mount_point(videos):
+    for path in videos.iterdir():
+        path.unlink()
+
+
+def leave_a_mount_point_with_a_file(videos):
+    unmount(videos)
+    write_text(videos / "not-mounted.txt", "")
+
+
+@pytest.mark.parametrize(
+    ("change", "kept"),
+    [(take_away_one, 1), (unmount, 2), (leave_an_empty_mount_point, 2), (leave_a_mount_point_with_a_file, 2)],
+)
+def test_frames_go_with_their_recording_but_not_with_its_drive(own_data, change, kept):
+    load(own_data)
+    change(own_data / "videos")
+    stored_case(own_data / "cache")
+    assert len(list(own_data.glob("cache/frames/*/*/frames.uint8"))) == kept + 1
+    assert any(b"left.mp4" in content for content in contents(own_data / "cache").values()) == (kept == 2)
+
+
+def test_all_that_is_stored_of_a_case_can_be_listed(own_data, format_1_cache):
+    first = Case("case01", (STORED / "data" / "videos" / "case01.mp4",))
+    assert [path.parent.name for path in stored_entries(first, own_data / "cache")] == ["frames", "rows"]
+    load(own_data)
+    for path in stored_entries(Case("left", (own_data / "videos" / "left.mp4",)), own_data / "cache"):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    left_over = contents(own_data / "cache")
+    assert sum(name.endswith("frames.uint8") for name in left_over) == 1
+    assert not any(b"left.mp4" in content for content in left_over.values())
+
+
+def test_reading_clips_leaves_no_file_open(own_data):
+    psutil = pytest.importorskip("psutil")
+    train, process = load(own_data)["train"], psutil.Process()
+    assert len(list(train)) == 16
+    assert not [file for file in process.open_files() if str(own_data) in file.path]
+
+
+def test_seconds_without_a_picture_are_not_learnt_or_scored(tmp_path):
+    (tmp_path / "videos").mkdir()
+    with av.open(tmp_path / "videos" / "op.mkv", "w") as container:
+        stream = container.add_stream("mpeg4", rate=2, width=64, height=48)
+        for number, picture in zip([*range(10), *range(140, 150)], noise_frames(20), strict=True):
+            frame = av.VideoFrame.from_ndarray(picture)
+            frame.pts = number
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    write_text(tmp_path / "labels" / "op.csv", "start,end,phase\n0,75,a")
+    assert list(load(tmp_path, {"train": "op"})["train"]["time"]) == [*range(5), *range(70, 75)]
+    assert list(load(tmp_path, {"test": "op"})["test"]["labels"]) == [0] * 5 + [-100] * 65 + [0] * 5
+
+
+def test_a_row_to_score_also_begins_where_the_label_changes_between_frames(tmp_path):
+    (folder := tmp_path / "frames" / "op").mkdir(parents=True)
+    for number, frame in zip((0, 4, 8), noise_frames(3), strict=True):
+        Image.fromarray(frame).save(folder / f"{number}.png")
+    write_text(tmp_path / "labels" / "op.csv", "start,end,phase\n0,5,a\n5,12,b")
+    rows = load(tmp_path, {"test": "op"}, frame_fps=1, with_times=True)["test"][:]
+    assert rows["time"] == [0, 4, 5, 8]
+    assert rows["seconds"] == [4, 1, 3, 4]
+    assert rows["labels"] == [0, 0, 1, 1]
+    assert rows["pixel_values"][1].equal(rows["pixel_values"][2])
+
+
+def test_columns_and_filters_read_no_frames(own_data, monkeypatch):
+    train = load(own_data)["train"]
+    with monkeypatch.context() as patch:
+        patch.delattr(FrameStore, "frames_at")
+        right = train.shuffle(seed=0).filter(lambda row: row["video"] == "right").sort("time")
+        assert list(right["video"]) == ["right"] * 8
+        assert right["time"][-1] == 9
+        assert len(train.filter(lambda video: video == "left", input_columns="video")) == 8
+    assert right[0].keys() == {"pixel_values", "labels"}
+    assert right[0]["pixel_values"].equal(train[8]["pixel_values"])
+
+
+@pytest.mark.parametrize("with_times", [False, True])
+def test_the_stock_trainer_and_a_plain_loop_take_it_as_it_is(own_data, with_times):
+    clips, model = load(own_data, {"train": "left", "test": "right"}, with_times=with_times), tiny_model(num_labels=2)
+    batch = next(iter(torch.utils.data.DataLoader(clips["train"], batch_size=3)))
+    assert model(**batch).loss > 0
+    assert batch.get("video") == (["left"] * 3 if with_times else None)
+
+    before = model.classifier.bias.clone()
+    trainer = Trainer(model, TrainingArguments(own_data / "run", max_steps=1), train_dataset=clips["train"])
+    trainer.train()
+    assert not model.classifier.bias.cpu().equal(before)
+    assert trainer.predict(clips["test"]).predictions.shape == (10, 2)
 
 
 def test_cases_in_several_files_are_joined_and_kept_apart(tmp_path):

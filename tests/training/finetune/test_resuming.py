@@ -1,10 +1,14 @@
+import os
 import shutil
+import signal
+import sys
 
 import pytest
 import torch
 from torch.testing import assert_close
 
 from surgformer_hf.cli import main
+from surgformer_hf.training.finetune.trainer import PhaseTrainer
 from tests.support import ROOT, contents, python
 from tests.support.training import STORED, brief_run, read, stopped_at, weights
 
@@ -161,3 +165,50 @@ def test_a_finished_run_of_the_first_release_is_neither_trained_again_nor_change
 @pytest.mark.slow
 def test_twenty_kills_each_end_as_an_unbroken_run(tmp_path):
     assert python("-m", "tests.training.finetune.killing", tmp_path, cwd=ROOT).stdout.count("same result") == 20
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no SIGTERM to handle")
+@pytest.mark.parametrize(("step", "changes"), [(2, {"enable_jit_checkpoint": True}), (5, {}), (9, {"max_steps": 10})])
+def test_sigterm_saves_the_step_and_is_not_taken_for_the_end(train, tmp_path, monkeypatch, step, changes):
+    """Step 6 ends an epoch, and step 10 the shorter run: their validation must still count."""
+    real = PhaseTrainer.training_step
+
+    def signal_and_step(trainer, *arguments):
+        if trainer.state.global_step == step:
+            signal.raise_signal(signal.SIGTERM)
+        return real(trainer, *arguments)
+
+    train("unbroken", **changes)
+    monkeypatch.setattr(PhaseTrainer, "training_step", signal_and_step)
+    with pytest.raises(SystemExit, match="143"):
+        train(**changes)
+    assert not (tmp_path / "run" / "model.safetensors").exists()
+    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+
+    assert f"checkpoint-{step + 1}" in train(**changes)
+    assert_close(weights(tmp_path / "run"), weights(tmp_path / "unbroken"), atol=0, rtol=0)
+    assert validated_steps(tmp_path / "run") == validated_steps(tmp_path / "unbroken")
+
+
+def validated_steps(run):
+    return [entry["step"] for entry in read(run / "trainer_state.json")["log_history"] if "eval_loss" in entry]
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="it forks, and signals a loader's workers")
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_ten_sigterms_each_end_with_the_weights_of_an_unbroken_run(tmp_path, ranks):
+    assert (
+        python("-m", "tests.training.finetune.preempting", tmp_path, ranks, cwd=ROOT).stdout.count("same weights") == 10
+    )
+
+
+def test_a_moved_run_still_finds_its_best_checkpoint(train, tmp_path):
+    worst_is_best = BY_STEPS | {"metric_for_best_model": "loss", "greater_is_better": True, "save_steps": 2}
+    train("unbroken", **worst_is_best)
+    with stopped_at(11):
+        train("before", status=INTERRUPTED, **worst_is_best)
+    (tmp_path / "before").rename(tmp_path / "run")
+    train(**worst_is_best)
+    assert read(tmp_path / "run" / "trainer_state.json")["best_global_step"] < 11
+    assert_close(weights(tmp_path / "run"), weights(tmp_path / "unbroken"), atol=0, rtol=0)

@@ -8,10 +8,12 @@ import pytest
 import torch
 from safetensors.torch import save_file
 from torch.testing import assert_close
-from transformers import AutoModel, AutoVideoProcessor
+from transformers import AutoModel, AutoVideoProcessor, pipeline
 
 from surgformer_hf import METRIC_PATH, label_recording
 from surgformer_hf.cli import main
+from surgformer_hf.runtime.loading import load_predictor
+from surgformer_hf.training.finetune.trainer import PhaseTrainer
 from tests.support import ROOT, contents, two_ranks
 from tests.support.tiny import SIZES, save_tiny_encoder
 from tests.support.training import STORED, brief_run, read, save_tiny_vit, stopped_at, weights
@@ -62,8 +64,67 @@ def test_validation_picks_the_checkpoint_and_only_our_others_are_deleted(finishe
 
 def test_transitions_are_counted_on_the_training_videos_alone(finished):
     smoothing = read(finished / "config.json")["smoothing"]
-    assert smoothing.pop("weight") > 0
-    assert smoothing == {"start_counts": [1, 0, 0], "transition_counts": [[7, 1, 0], [0, 7, 1], [0, 0, 7]]}
+    assert smoothing["weight"] > 0
+    assert smoothing["start_counts"] == [1, 0, 0]
+    assert smoothing["transition_counts"] == [[7, 1, 0], [0, 7, 1], [0, 0, 7]]
+
+
+def test_the_temperature_comes_from_validation_and_reaches_the_pipeline(train, finished, tmp_path):
+    data = shutil.copytree(STORED / "data", tmp_path / "data")
+    shutil.copy(data / "labels" / "case01.csv", data / "labels" / "case03.csv")
+    train(**FULL, data_dir=data)
+    smoothing = read(finished / "config.json")["smoothing"]
+    assert read(tmp_path / "run" / "config.json")["smoothing"] == smoothing
+    assert smoothing["temperature"] != 1
+
+    video = data / "videos" / "case03.mp4"
+    (best,) = pipeline("video-classification", model=finished)(video, top_k=1)
+    assert best["score"] == pytest.approx(label_recording(video, finished).probabilities[-1].max(), abs=1e-5)
+
+
+def test_the_model_records_its_id_and_its_labels(finished):
+    provenance = read(finished / "provenance.json")
+    assert provenance["model_id"] == load_predictor(finished).fingerprint
+
+
+def test_no_file_of_a_run_holds_an_absolute_path(train, tmp_path):
+    start = shutil.copytree(STORED / "finished-run", tmp_path / "start")
+    changes = {"report_to": "tensorboard", "model_name_or_path": start, "logging_steps": 2}
+    train(**changes)
+    train(**changes, num_train_epochs=3, resume_from_checkpoint=tmp_path / "run" / "checkpoint-12")
+    files = [path for path in (tmp_path / "run").rglob("*") if path.is_file()]
+    assert {"training_args.bin", "trainer_state.json"} < {path.name for path in files}
+    assert any("tfevents" in path.name for path in files)
+    for folder in (tmp_path, ROOT):
+        assert not [path for path in files if str(folder).encode() in path.read_bytes()]
+
+
+def test_labels_that_are_edited_during_a_run_are_not_passed_over(train, tmp_path, monkeypatch):
+    data, real = shutil.copytree(STORED / "data", tmp_path / "data"), PhaseTrainer.train
+
+    def edit_and_train(trainer, **options):
+        for name in ("case01", "case03"):
+            (data / "labels" / f"{name}.csv").write_text("start,end,phase\n0,24,b")
+        return real(trainer, **options)
+
+    monkeypatch.setattr(PhaseTrainer, "train", edit_and_train)
+    assert "labels of case01 changed during the run" in train(data_dir=data, max_steps=1)
+    predicted = np.loadtxt(
+        tmp_path / "run" / "predictions" / "case03.csv", delimiter=",", skiprows=1, usecols=(2, 3, 4)
+    )
+    accuracy = read(tmp_path / "run" / "test_scores.json")["strict"]["accuracy"]
+    assert accuracy == pytest.approx(100 * np.mean(predicted.argmax(1) == 1))
+
+
+def test_the_attention_kernel_can_be_chosen(train, monkeypatch):
+    monkeypatch.delattr(torch.nn.functional, "scaled_dot_product_attention")
+    train(**ONE_STEP, attn_implementation="eager")
+
+
+def test_a_converted_backbone_is_not_scored_as_if_it_were_trained(train, surgformer, tmp_path):
+    assert surgformer("convert", save_tiny_vit(tmp_path / "vit"), tmp_path / "start", "--phases", *"abc")[0] == 0
+    printed = train(status=1, **dict.fromkeys(SIZES), model_name_or_path=tmp_path / "start", do_predict=True)
+    assert "trained on these phases" in printed
 
 
 def test_test_videos_are_predicted_with_their_own_clip_length(finished):
@@ -233,10 +294,17 @@ def test_prepare_fills_the_cache(surgformer, tmp_path):
         ({"resume_from_checkpoint": "missing"}, "missing: is not a whole checkpoint"),
         ({"flip_probability": 50}, "--flip_probability must be from 0 to 1"),
         ({"image_mean": [124, 116, 104]}, "--image_mean must be three numbers"),
+        ({"seed": -1}, "--seed must be from 0"),
+        ({"frame_interval": 0}, "--frame_interval must be from 1"),
+        ({"save_on_each_node": True}, "--save_on_each_node cannot be used"),
+        ({"attn_implementation": "flash_attention_2"}, "does not support Flash Attention"),
+        ({"lora_rank": 4}, "LoRA adapts pretrained weights"),
+        ({"lora_alpha": 4}, "--lora_alpha needs --lora_rank"),
         ({"max_steps": 0}, "--max_steps must be above 0"),
     ],
 )
 def test_bad_settings_get_one_line_and_no_output(train, tmp_path, changes, message):
     printed = train(status=1, **changes)
-    assert (printed.count("\n"), message in printed) == (1, True), printed
+    assert message in printed
+    assert printed.count("\n") == 1
     assert not (tmp_path / "run").exists()

@@ -1,97 +1,262 @@
-"""Each video's prepared frames, decoded once into a file that clips are gathered from by memory mapping."""
+"""Each recording's prepared frames, decoded once into the private cache and kept while the recording is.
 
+    frames/IDENTITY/PREPARATION/   `frames.uint8`, (frames, 3, height, width), and `index.json`
+    frames/locations/*.json        which recording lay at a path, when a run last met it there
+
+Nothing here needs torch.
+"""
+
+import os
 import shutil
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
+from urllib.request import url2pathname
 
+import msgspec
 import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
 
+from ... import progress
+from ...cases.case import Case
 from ...cases.joined_video import JoinedVideo
-from ...cases.labelled import LabelledCase
 from ...cases.pictures import PictureFolder
 from ...errors import InputError, explain_writing
-from ...model import SurgformerVideoProcessor
-from ...storage.files import digest, read_versioned_json, staged, write_json
-from ...storage.identity import sample_hash
+from ...model.frame_preparation import FramePreparation
+from ...storage.cache import cache_folder
+from ...storage.files import digest, staged, write_text
+from ...storage.identity import sample_hash, sampled_identity
 
-FORMAT_VERSION = 1
+CacheDir = str | os.PathLike[str] | None
+
+FORMAT_VERSION = 2
+_FRAMES, _INDEX, _LOCATIONS = "frames.uint8", "index.json", "locations"
 
 
-@dataclass
-class FrameStore:
-    """A folder with `frames.uint8`, (frames, 3, height, width), and `index.json`, the first second of each."""
+class _Index(msgspec.Struct):
+    shape: tuple[int, int, int]
+    duration: int
+    seconds: list[int]
+    """The first second of each frame."""
+    gaps: list[tuple[float, float]] = []
+    damaged_times: list[float] = []
+    format_version: int = FORMAT_VERSION
+
+
+class _Location(msgspec.Struct):
+    identity: str
+    folder_inodes: dict[str, int]
+    """By the path of each of its files, as a URI, which any file's name can be written in."""
+    format_version: int = FORMAT_VERSION
+
+
+class FrameStore(NamedTuple):
+    """It keeps no file open, so a run may have more videos than a process may have files."""
 
     folder: Path
-
-    @cached_property
-    def _index(self) -> dict[str, Any]:
-        return read_versioned_json(self.folder / "index.json", FORMAT_VERSION)
-
-    @cached_property
-    def seconds(self) -> NDArray[np.int64]:
-        return np.array(self._index["seconds"])
+    shape: tuple[int, int, int]
+    duration: int
+    seconds: NDArray[np.int64]
+    gaps: list[tuple[float, float]]
+    """The stretches in which the recording has no picture."""
 
     @property
-    def duration(self) -> int:
-        return self._index["duration"]
-
-    @cached_property
-    def _frames(self) -> NDArray[np.uint8]:
-        return np.memmap(self.folder / "frames.uint8", mode="r").reshape(-1, *self._index["shape"])
-
-    def is_whole(self) -> bool:
-        """A cleaner of caches or a power cut can leave a part of it."""
-        try:
-            return (self.folder / "frames.uint8").stat().st_size == len(self.seconds) * np.prod(self._index["shape"])
-        except (FileNotFoundError, InputError):
-            return False
+    def size(self) -> int:
+        return len(self.seconds) * int(np.prod(self.shape))
 
     def rows_at(self, seconds: NDArray[np.int64]) -> NDArray[np.int64]:
         """The latest stored frame at each second; before the first frame, the first."""
         return np.maximum(np.searchsorted(self.seconds, seconds, side="right") - 1, 0)
 
     def frames_at(self, seconds: NDArray[np.int64]) -> NDArray[np.uint8]:
-        return np.asarray(self._frames[self.rows_at(seconds)])
+        frames = np.empty((len(seconds), *self.shape), dtype=np.uint8)
+        with (self.folder / _FRAMES).open("rb") as file:
+            for frame, row in zip(frames, self.rows_at(seconds).tolist(), strict=True):
+                file.seek(row * frame.nbytes)
+                if file.readinto(frame) != frame.nbytes:
+                    raise InputError("was cut short while it was in use; run the command again", file.name)
+        return frames
 
-    def __reduce__(self) -> tuple[type, tuple[Path]]:
-        return FrameStore, (self.folder,)  # A pickled memory map would carry every frame to the worker.
+
+def prepare_store(case: Case, preparation: FramePreparation, cache_dir: CacheDir = None) -> FrameStore:
+    """A recording's store, made now unless it is there. Of the processes that ask at once, one decodes."""
+    root, identity = cache_folder("frames", cache_dir), case.identity()
+    pictures = case.open() if case.is_pictures else None
+    timing = pictures.times.tolist() if isinstance(pictures, PictureFolder) else None
+    shape = (3, preparation.height, preparation.width)
+    folder = root / identity / digest(shape, preparation.do_crop_margin, timing, FORMAT_VERSION)
+    with suppress(OSError):  # A read-only store is still of use.
+        _record_location(root, case, identity)
+
+    if (index := _read_whole(folder)) is None:
+        with explain_writing(root):
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            lock = FileLock(folder.with_suffix(".lock")).acquire()
+        with lock, explain_writing(root, only_if_full=True):
+            if (index := _read_whole(folder)) is None:
+                shutil.rmtree(folder, ignore_errors=True)
+                footage = pictures or case.open()
+                index = _take_over(case, footage, preparation, folder, cache_dir)
+                index = index or _decode(case, footage, preparation, folder)
+                return _store(folder, index)
+    if damaged := index.damaged_times:  # Decoding says so itself.
+        progress.note(f"{case.files[0]}: {len(damaged)} of its stored frames are damaged, from {damaged[0]:.1f} s on")
+    return _store(folder, index)
 
 
-def prepare_store(
-    video: LabelledCase,
-    processor: SurgformerVideoProcessor,
-    cache_dir: Path,
-    frame_fps: float | None,
-    video_fps: float | None,
-) -> FrameStore:
-    """The store of a video, made now unless it is cached and its files or pictures are unchanged.
+def remove_departed(cache_dir: CacheDir = None) -> None:
+    """Delete the frames of recordings that were replaced, or have left a folder that is still there."""
+    root = cache_folder("frames", cache_dir)
+    # Listed before the locations are read: another run records a location first, and then makes its entry.
+    entries, present = list(root.glob("*-*/")), set()
+    with suppress(OSError):  # Where we may not read or write all of a shared cache, its owner tidies it.
+        for path in (root / _LOCATIONS).glob("[!.]*.json"):
+            if (location := _read_location(path)) and not _has_left(location):
+                present.add(location.identity)
+            else:
+                path.unlink(missing_ok=True)
+        for entry in entries:
+            if entry.name not in present:
+                shutil.rmtree(entry)
 
-    Any number of processes may call this at once: one decodes, and the others wait for it.
-    """
-    files = video.case.files
-    size = [3, processor.size["height"], processor.size["width"]]
-    pictures = PictureFolder(files[0], frame_fps, video_fps) if video.case.is_pictures else None
-    stamps = [] if pictures else [fact for part in files for fact in (sample_hash(part), part.stat().st_mtime_ns)]
-    paths = [path.resolve() for path in files]
-    family = cache_dir / "frames" / digest(*paths, size, processor.do_crop_margin, FORMAT_VERSION)
-    folder = family / (pictures.state if pictures else digest(*stamps))
-    with explain_writing(cache_dir):
-        family.mkdir(parents=True, exist_ok=True)
 
-    with FileLock(family.with_suffix(".lock")), explain_writing(cache_dir, only_if_full=True):
-        if not FrameStore(folder).is_whole():
-            for outdated in family.iterdir():
-                shutil.rmtree(outdated)
-            footage = pictures or JoinedVideo(files)
-            seconds = pictures.times if pictures else np.arange(footage.seconds)
+def stored_entries(case: Case, cache_dir: CacheDir = None) -> list[Path]:
+    """The files and folders that hold this case's frames, name or path, in the cache and in earlier releases'."""
+    root = cache_folder("frames", cache_dir)
+    entries = sorted(root.glob(f"{sampled_identity(case.files)}-*"))
+    identities, own = {entry.name for entry in entries}, _location_file(root, case)
+    for path in sorted((root / _LOCATIONS).glob("*.json")):
+        if location := _read_location(path):
+            if path == own and location.identity not in identities and (root / location.identity).exists():
+                entries.append(root / location.identity)  # What lay there before it was edited.
+            if path == own or location.identity in identities:
+                entries.append(path)
+    for old_root in _format_1_roots(cache_dir):
+        for folder in sorted(old_root.glob("frames/*/*/")):
+            shape = (index := _read_whole(folder)) and index.shape
+            if shape and folder.parent.name in (_format_1_family(case, shape, cut) for cut in (False, True)):
+                entries.append(folder.parent)
+    # Rows name every video of a run. None outlives the preparing of one, unless a kill or an earlier release left it.
+    rows = {cache_folder("rows", cache_dir), *(old_root / "rows" for old_root in _format_1_roots(cache_dir))}
+    return [*entries, *sorted(path for folder in rows for path in folder.glob("*"))]
+
+
+def _store(folder: Path, index: _Index) -> FrameStore:
+    return FrameStore(folder, index.shape, index.duration, np.array(index.seconds), index.gaps)
+
+
+def _read_whole(folder: Path) -> _Index | None:
+    """A cleaner of caches or a power cut can leave a part of a store."""
+    with suppress(OSError, ValueError):
+        index = msgspec.json.decode((folder / _INDEX).read_bytes(), type=_Index)
+        if index.seconds and (folder / _FRAMES).stat().st_size == _store(folder, index).size:
+            return index
+    return None
+
+
+def _decode(case: Case, footage: JoinedVideo | PictureFolder, preparation: FramePreparation, folder: Path) -> _Index:
+    seconds = footage.times if isinstance(footage, PictureFolder) else np.arange(footage.seconds)
+    with staged(folder) as draft:
+        draft.mkdir()
+        with (draft / _FRAMES).open("wb") as file:
+            file.writelines(preparation(frame).data for frame in footage.frames_at(seconds))
+        if case.identity() != folder.parent.name:
+            raise InputError("changed while it was read; run the command again once it is complete", case.files[-1])
+        index = _Index((3, preparation.height, preparation.width), footage.seconds, seconds.tolist())
+        if (draft / _FRAMES).stat().st_size != _store(draft, index).size:
+            raise InputError("its frames do not have the processor's size, as do_resize=False needs", case.files[0])
+        return _write_index(draft, index, footage)
+
+
+def _write_index(folder: Path, index: _Index, footage: JoinedVideo | PictureFolder) -> _Index:
+    if isinstance(footage, JoinedVideo):
+        index.gaps = [(float(start), float(end)) for start, end in footage.gaps]
+        index.damaged_times = list(map(float, footage.damaged_times))
+    index.format_version = FORMAT_VERSION
+    write_text(folder / _INDEX, msgspec.json.encode(index).decode())
+    return index
+
+
+def _location_file(root: Path, case: Case) -> Path:
+    return root / _LOCATIONS / f"{digest(*(path.resolve() for path in case.files))}.json"
+
+
+def _record_location(root: Path, case: Case, identity: str) -> None:
+    files, path = [file.resolve() for file in case.files], _location_file(root, case)
+    location = _Location(identity, {file.as_uri(): file.parent.stat().st_ino for file in files})
+    if _read_location(path) != location:
+        path.parent.mkdir(exist_ok=True)
+        with FileLock(root / f"{_LOCATIONS}.lock"):
+            write_text(path, msgspec.json.encode(location).decode())
+
+
+def _read_location(path: Path) -> _Location | None:
+    with suppress(FileNotFoundError, ValueError):
+        return msgspec.json.decode(path.read_bytes(), type=_Location)
+    return None
+
+
+def _has_left(location: _Location) -> bool:
+    """Without its drive, a folder is gone, or is a mount point: another folder of the same name, and mostly empty."""
+    for uri, inode in location.folder_inodes.items():
+        file = Path(url2pathname(uri.removeprefix("file://")))
+        with suppress(OSError):
+            if not file.exists() and file.parent.stat().st_ino == inode and any(file.parent.iterdir()):
+                return True
+    return False
+
+
+def _take_over(
+    case: Case, footage: JoinedVideo | PictureFolder, preparation: FramePreparation, folder: Path, cache_dir: CacheDir
+) -> _Index | None:
+    """Move in a store of format 1, which knew a recording by its path, its date and a sample of it."""
+    family = _format_1_family(case, (3, preparation.height, preparation.width), preparation.do_crop_margin)
+    for old_root in _format_1_roots(cache_dir):
+        if not (old_family := old_root / "frames" / family).is_dir():
+            continue
+        old = old_family / (footage.state if isinstance(footage, PictureFolder) else digest(*_format_1_stamps(case)))
+        if (index := _read_whole(old)) and index.duration == footage.seconds:
             with staged(folder) as draft:
                 draft.mkdir()
-                with (draft / "frames.uint8").open("wb") as file:
-                    file.writelines(processor.preparation(frame).data for frame in footage.frames_at(seconds))
-                index = {"shape": size, "duration": footage.seconds, "seconds": seconds.tolist()}
-                write_json(draft / "index.json", {"format_version": FORMAT_VERSION, **index})
-    return FrameStore(folder)
+                try:  # A link leaves the old store whole until the new one is.
+                    os.link(old / _FRAMES, draft / _FRAMES)
+                except OSError:
+                    shutil.copyfile(old / _FRAMES, draft / _FRAMES)
+                _write_index(draft, index, footage)
+        shutil.rmtree(old_family, ignore_errors=True)
+        with suppress(OSError):
+            old_family.with_suffix(".lock").unlink()
+        if folder.exists():
+            return index
+    return None
+
+
+def tidy_format_1(cache_dir: CacheDir = None) -> None:
+    """Delete the rows that earlier releases kept, and close their open cache to others until it has been emptied."""
+    in_datasets, *named = _format_1_roots(cache_dir)
+    for old_root in (in_datasets, *named):
+        shutil.rmtree(old_root / "rows" / "surgical_clips", ignore_errors=True)
+        with suppress(OSError):
+            for lock in old_root.glob("rows/*.lock"):
+                lock.unlink()
+    with suppress(OSError):
+        in_datasets.chmod(0o700)
+        for folder in (*in_datasets.iterdir(), in_datasets):
+            folder.rmdir()
+
+
+def _format_1_roots(cache_dir: CacheDir) -> list[Path]:
+    from datasets import config  # It takes a second to import.
+
+    return [Path(config.HF_DATASETS_CACHE) / "surgformer", *([Path(cache_dir).expanduser()] if cache_dir else [])]
+
+
+def _format_1_family(case: Case, shape: tuple[int, int, int], crop_margin: bool) -> str:
+    return digest(*(path.resolve() for path in case.files), shape, crop_margin, 1)
+
+
+def _format_1_stamps(case: Case) -> Iterator[str | int]:
+    for part in case.files:
+        yield from (sample_hash(part), part.stat().st_mtime_ns)

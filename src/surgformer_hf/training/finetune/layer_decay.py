@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ...errors import InputError
+from ...errors import InputError, setting_name
 from ...model import SurgformerForVideoClassification
 
 
@@ -27,7 +27,7 @@ def freeze_lower_layers(model: SurgformerForVideoClassification, blocks: int) ->
     """Freeze the embeddings and that many blocks; with 0, nothing."""
     depth = model.config.num_hidden_layers
     if not 0 <= blocks <= depth:
-        raise InputError(f"--freeze_layers must be from 0 to the model's {depth} blocks, not {blocks}")
+        raise InputError(f"{setting_name('freeze_layers')} must be from 0 to the model's {depth} blocks, not {blocks}")
     for index, layer in enumerate(model.parameters_by_layer()):
         for parameter in layer:
             parameter.requires_grad_(blocks == 0 or index > blocks)

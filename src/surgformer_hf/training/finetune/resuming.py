@@ -1,9 +1,9 @@
 """A run's checkpoints: which are whole, which are kept, and going on from one."""
 
+import copy
 import json
 import shutil
 import tempfile
-import warnings
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -12,9 +12,12 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file
 from transformers import TrainerCallback, TrainerState
 
+from ... import progress
+from ...checkpoints.adapters import has_adapters
 from ...checkpoints.provenance import FILE_NAME, Provenance
-from ...errors import InputError
-from ...storage.files import write_json
+from ...errors import InputError, setting_name
+from ...storage.files import staged, write_json
+from .lora import ADAPTER_CONFIG, ADAPTER_WEIGHTS, load_adapter
 from .trainer import PhaseTrainer
 from .training_arguments import PhaseTrainingArguments
 
@@ -32,12 +35,15 @@ def named_checkpoint(args: PhaseTrainingArguments, trains: bool) -> Path | None:
     """The one that `--resume_from_checkpoint` names. "true" asks for no more than a run does anyway."""
     if args.resume_from_checkpoint is None or args.resume_from_checkpoint.lower() == "true":
         return None
+    weights = setting_name("model_name_or_path")
     if not trains:
-        raise InputError("--resume_from_checkpoint needs training; to score a checkpoint, use --model_name_or_path")
+        raise InputError(
+            f"{setting_name('resume_from_checkpoint')} needs training; to score a checkpoint, use {weights}"
+        )
     folder = Path(args.resume_from_checkpoint).expanduser()
     is_sharded = args.fsdp or args.deepspeed_plugin  # These store their state in files of their own.
     if not ((folder / STATE_NAME).is_file() if is_sharded else is_whole(folder)):
-        raise InputError("is not a whole checkpoint; to start from weights alone, use --model_name_or_path", folder)
+        raise InputError(f"is not a whole checkpoint; to start from weights alone, use {weights}", folder)
     return folder
 
 
@@ -45,16 +51,17 @@ def last_whole_checkpoint(output_dir: Path) -> Path | None:
     for folder in reversed(checkpoints_in(output_dir).values()):
         if is_whole(folder):
             return folder
-        warnings.warn(f"{folder}: is incomplete, and is passed over", stacklevel=2)
+        progress.note(f"{folder}: is incomplete, and is passed over")
     return None
 
 
 def is_whole(folder: Path) -> bool:
     """Each of these formats shows when a file stops short."""
+    is_adapter = (folder / ADAPTER_WEIGHTS).exists()
     try:
         json.loads((folder / STATE_NAME).read_bytes())
-        json.loads((folder / "config.json").read_bytes())
-        safe_open(folder / WEIGHTS_NAME, "pt")
+        json.loads((folder / (ADAPTER_CONFIG if is_adapter else "config.json")).read_bytes())
+        safe_open(folder / (ADAPTER_WEIGHTS if is_adapter else WEIGHTS_NAME), "pt")
     except (OSError, ValueError, SafetensorError):
         return False
     # The random states need not be there, as every step is seeded anew, but the Trainer loads those that are.
@@ -66,8 +73,19 @@ def read_state(folder: Path) -> TrainerState:
     return TrainerState.load_from_json(str(folder / STATE_NAME))
 
 
+def write_state(folder: Path, state: TrainerState) -> None:
+    """Without the path of the best checkpoint, which its step stands for."""
+    with staged(folder / STATE_NAME) as draft:
+        stored = copy.copy(state)
+        stored.best_model_checkpoint = None
+        stored.save_to_json(str(draft))
+
+
 def load_weights(trainer: PhaseTrainer, folder: Path) -> None:
-    trainer.model.load_state_dict(load_file(folder / WEIGHTS_NAME))
+    if has_adapters(trainer.model):
+        load_adapter(trainer.model, folder)
+    else:
+        trainer.model.load_state_dict(load_file(folder / WEIGHTS_NAME))
 
 
 def train_from(trainer: PhaseTrainer, checkpoint: Path) -> None:
@@ -93,12 +111,20 @@ class CheckpointKeeper(TrainerCallback):
     The Trainer's own limit would delete any folder whose name starts alike, such as someone's `checkpoint-best`.
     """
 
-    def __init__(self, output_dir: Path, provenance: Provenance, limit: int | None) -> None:
-        self.output_dir, self.provenance, self.limit = output_dir, provenance, limit
+    def __init__(self, output_dir: Path, provenance: Provenance, limit: int | None, resumed: Path | None) -> None:
+        self.output_dir, self.provenance, self.limit, self.resumed = output_dir, provenance, limit, resumed
+
+    def on_train_begin(self, args: Any, state: TrainerState, control: Any, **_: Any) -> None:
+        if self.resumed and state.best_global_step:
+            name = f"checkpoint-{state.best_global_step}"
+            places = (self.resumed.with_name(name), self.output_dir / name)
+            state.best_model_checkpoint = next((str(place) for place in places if place.is_dir()), None)
 
     def on_save(self, args: Any, state: TrainerState, control: Any, **_: Any) -> None:
         if args.should_save:
-            write_json(self.output_dir / f"checkpoint-{state.global_step}" / FILE_NAME, self.provenance.to_json())
+            folder = self.output_dir / f"checkpoint-{state.global_step}"
+            write_state(folder, state)
+            write_json(folder / FILE_NAME, self.provenance.to_json())
             self.prune(state.global_step, keep={state.global_step, state.best_global_step})
 
     def prune(self, last_step: int, keep: set[int | None]) -> None:

@@ -1,26 +1,35 @@
 """Training Surgformer on clips, with the Trainer: prepare the data, train, score, save and publish."""
 
-import warnings
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 
+import numpy as np
 from huggingface_hub import HfApi
 from transformers import set_seed
 
+from ... import progress
+from ...cases.finding import find_cases
+from ...cases.labelled import LabelledCase, read_case_labels
 from ...cases.splits import Splits
 from ...checkpoints.model_card import derive_license
+from ...checkpoints.model_files import read_settings
 from ...checkpoints.provenance import Provenance
 from ...checkpoints.publishing import open_repo, push_checkpoint
 from ...checkpoints.weight_files import room_for
-from ...errors import InputError
+from ...errors import InputError, listed, setting_name
+from ...runtime.loading import load_parts
 from ...runtime.smoothing import count_transitions
 from ...storage.output_folder import OutputFolder
 from ..leaks import note_leaks, seen_after
 from ..recipe_files import RunSettings
 from ..results import RunResult, card_entries
 from .augmentation import ClipAugmentation
-from .builder import SurgicalClips, prepare_clips
+from .builder import ClipDataset, PreparedClips, prepare_clips
 from .layer_decay import freeze_lower_layers
-from .outputs import ResultFiles, save_card, save_model, save_smoothing_weight
+from .lora import with_lora
+from .outputs import ResultFiles, save_calibration, save_card, save_model
+from .preemption import StopOnSigterm
 from .resuming import CheckpointKeeper, last_whole_checkpoint, load_weights, named_checkpoint, train_from
 from .run_folder import RunFolder
 from .run_identity import format_1_identity, recipe, run_identity
@@ -30,7 +39,7 @@ from .trainer import PhaseTrainer
 from .training_arguments import PhaseTrainingArguments
 
 
-def prepare(settings: RunSettings) -> SurgicalClips:
+def prepare(settings: RunSettings) -> PreparedClips:
     """Decode the videos as `train_clips` would, without training."""
     splits = settings.data.find()
     return _prepare(settings, splits, load_starting_point(settings.model, settings.data.preset))
@@ -50,8 +59,8 @@ def train_clips(settings: RunSettings, splits: Splits | None = None) -> RunResul
         results = clip_run.run_in(RunFolder(folder, clip_run.trains, named_checkpoint(args, clip_run.trains)))
         if repo_id and args.process_index == 0:
             is_public = args.hub_private_repo is False
-            print("Uploaded to", push_checkpoint(folder.path, repo_id, is_public, token=asked.hub_token))
-    return results if args.process_index == 0 else {}
+            progress.say(f"Uploaded to {push_checkpoint(folder.path, repo_id, is_public, token=asked.hub_token)}")
+    return results
 
 
 class _ClipRun:
@@ -63,8 +72,17 @@ class _ClipRun:
         set_seed(self.args.seed)
         self.start = start = load_starting_point(settings.model, self.preset)
         if not self.trains and not start.has_trained_head:
-            raise InputError("without training, --model_name_or_path must be a Surgformer checkpoint with these phases")
+            raise InputError(
+                f"without training, {setting_name('model_name_or_path')} must be a Surgformer checkpoint "
+                "that was trained on these phases"
+            )
         freeze_lower_layers(start.model, settings.model.freeze_layers)
+        self.model = start.model
+        if settings.model.lora_rank and self.trains:
+            if self.args.fsdp or self.args.deepspeed_plugin:
+                raise InputError(f"{setting_name('lora_rank')} cannot be used with FSDP or DeepSpeed")
+            self.model = with_lora(start.model, settings.model)
+        self.leaks: dict[str, list[str]] = {}
         self.num_frames = dict.fromkeys(splits, start.model.config.num_frames)
         self.num_frames["test"] = settings.model.test_num_frames or start.model.config.num_frames
         self.provenance = replace(
@@ -79,84 +97,137 @@ class _ClipRun:
     def run_in(self, folder: RunFolder) -> RunResult:
         files = ResultFiles(folder, self.settings, self.start, self.splits, self.num_frames)
         clips = self._check_and_prepare(folder, files)
-        seen = {*self.provenance.seen_recordings, *folder.seen}
-        leaks = note_leaks(self.splits, seen)
-        scorers = {
-            split: ClipScorer(clips.videos[split], self.preset, self.num_frames[split], leaks[split]) for split in leaks
-        }
         processor, phases = self.start.processor, len(self.preset.phases)
-        data = {
-            split: clips.as_clips(split, processor, self.num_frames[split], normalize=False) for split in self.splits
-        }
+        data = {split: self._dataset(clips, split) for split in self.splits}
         trainer = PhaseTrainer(
-            model=self.start.model,
+            model=self.model,
             args=self.args,
             train_dataset=data.get("train"),
             eval_dataset=data.get("validation"),
             processing_class=processor,
-            compute_metrics=scorers.get("validation"),
+            compute_metrics=self._scorer(clips, "validation") if "validation" in data else None,
             augmentation=ClipAugmentation(
                 self.settings.augmentation, processor, phases, self.args.label_smoothing_factor
             ),
         )
-        provenance = replace(self.provenance, seen_recordings=seen_after(self.splits, seen))
+        provenance = replace(self.provenance, seen_recordings=seen_after(self.splits, self._seen(folder)))
         if self.trains:
             trainer.model.config.smoothing = count_transitions((v.timeline for v in clips.videos["train"]), phases)
             self._train(trainer, folder, provenance)
+            clips = self._with_labels_as_they_are_now(clips)
 
-        results: RunResult = {}
-        for split, scorer in scorers.items():
-            trainer.compute_metrics = scorer
-            output = trainer.predict(data[split], metric_key_prefix="test" if split == "test" else "eval")
-            results[split] = scorer.result(output.predictions)
-            if self.args.should_save:
-                files.write(split, results[split], output.metrics)
+        results, model_id = self._score(trainer, clips, folder, files)
         if self.trains and self.args.should_save:
-            if "validation" in results:
-                save_smoothing_weight(folder, results["validation"])
-            save_card(folder, replace(provenance, results=card_entries(results, self.preset)))
+            save_card(folder, replace(provenance, results=card_entries(results, self.preset), model_id=model_id()))
         if folder.kept:
             kept = ", ".join(dict.fromkeys(folder.kept))
-            warnings.warn(f"{folder.path}: these may have been edited, and are left as they are: {kept}", stacklevel=1)
+            progress.note(f"{folder.path}: these may have been edited, and are left as they are: {kept}")
         return results
 
-    def _check_and_prepare(self, folder: RunFolder, files: ResultFiles) -> SurgicalClips:
+    def _seen(self, folder: RunFolder) -> set[str]:
+        return {*self.provenance.seen_recordings, *folder.seen}
+
+    def _dataset(self, clips: PreparedClips, split: str) -> ClipDataset:
+        return clips.as_clips(split, self.start.processor, self.num_frames[split], normalize=False)
+
+    def _scorer(self, clips: PreparedClips, split: str) -> ClipScorer:
+        return ClipScorer(
+            clips.videos[split], self.preset, self.num_frames[split], self.leaks[split], self.splits[split]
+        )
+
+    def _score(
+        self, trainer: PhaseTrainer, clips: PreparedClips, folder: RunFolder, files: ResultFiles
+    ) -> tuple[RunResult, Callable[[], str]]:
+        """Results carry the probabilities and the id that `predict` gives the saved model."""
+        name = str(folder.path) if self.trains else self.settings.model.model_name_or_path or ""
+        model_id = cache(lambda: load_parts(name).manifest.identify())
+        results: RunResult = {}
+        for split in [split for split in ("validation", "test") if split in self.splits]:
+            trainer.compute_metrics = scorer = self._scorer(clips, split)
+            output = trainer.predict(
+                self._dataset(clips, split), metric_key_prefix="test" if split == "test" else "eval"
+            )
+            if not self.args.should_save:
+                continue
+            if self.trains and split == "validation":
+                save_calibration(folder, scorer.result(output.predictions))
+            learnt = (read_settings(name, "config.json") or {}).get("smoothing") or {}
+            results[split] = scorer.result(output.predictions, learnt.get("temperature", 1))
+            files.write(split, results[split], output.metrics, model_id())
+        return results, model_id
+
+    def _with_labels_as_they_are_now(self, clips: PreparedClips) -> PreparedClips:
+        """Training may take days. Test labels that were corrected meanwhile are scored as corrected."""
+        source = self.settings.data.source()
+        assert source.labels is not None
+        videos = [video for members in self.splits.values() for video in members]
+        now = read_case_labels(find_cases(source), source.labels, {video.name for video in videos}).annotations
+        edited = {
+            name
+            for video in videos
+            if (name := video.name) not in now
+            or not np.array_equal(now[name].timeline.phase_ids, video.annotation.timeline.phase_ids)
+        }
+        tested = self.splits.get("test", [])
+        if learnt_from := sorted(edited - {video.name for video in tested}):
+            progress.note(
+                f"the labels of {listed(learnt_from)} changed during the run; the model has learnt, and records, "
+                f"those that it began with. To learn the new ones, train into another {setting_name('output_dir')}"
+            )
+        if not any(video.name in edited for video in tested):
+            return clips
+        if lost := [video.name for video in tested if video.name not in now]:
+            raise InputError(f"the model is saved, but the labels of {listed(lost)} can no longer be read")
+        self.splits = {**self.splits, "test": [LabelledCase(video.case, now[video.name]) for video in tested]}
+        return _prepare(self.settings, self.splits, self.start)
+
+    def _check_and_prepare(self, folder: RunFolder, files: ResultFiles) -> PreparedClips:
         """All that can refuse the run comes before the decoding, where it can."""
         identity = run_identity(self.settings, self.start, self.splits) if self.trains and self.args.should_save else {}
         if identity:
             folder.check_run(identity)
+            folder.add_what_the_checkpoint_saw(identity)
         if self.args.should_save:
             files.check()
+        self.leaks = note_leaks(self.splits, self._seen(folder))
         clips = _prepare(self.settings, self.splits, self.start)
         if identity:
             folder.check_run(format_1_identity(self.settings, self.start, clips.videos["train"]), format_version=1)
             folder.begin(identity)
         if self.args.process_index == 0:
-            print(clips.describe())
-            self.start.note_caveats(is_scored=self.splits.keys() != {"train"})
+            progress.say(clips.describe())
+            self.start.note_origin(is_scored=self.splits.keys() != {"train"})
         return clips
 
     def _train(self, trainer: PhaseTrainer, folder: RunFolder, provenance: Provenance) -> None:
         trainer.accelerator.wait_for_everyone()
         if folder.is_finished:
-            trainer.accelerator.print(f"{folder.path} holds this run, and its training has finished")
+            self._say(f"{folder.path} holds this run, and its training has finished")
             load_weights(trainer, folder.path)
             return
-        keeper = CheckpointKeeper(folder.path, provenance, self.args.save_total_limit)
+        checkpoint = folder.named_checkpoint or last_whole_checkpoint(folder.path)
+        keeper = CheckpointKeeper(folder.path, provenance, self.args.save_total_limit, checkpoint)
+        stopper = StopOnSigterm(trainer.accelerator, trainer.steps_per_epoch)
         self.args.save_total_limit = None
         trainer.add_callback(keeper)
-        weights = list(trainer.model.parameters())
-        adam_moments = [p for p in weights if p.requires_grad] * (0 if self.args.save_strategy == "no" else 2)
-        with room_for(weights + adam_moments, folder.path):
-            if checkpoint := folder.named_checkpoint or last_whole_checkpoint(folder.path):
-                trainer.accelerator.print(f"Resuming from {checkpoint}")
+        trainer.add_callback(stopper)
+        to_be_saved = list(trainer.model.parameters())
+        if self.args.save_strategy != "no":
+            to_be_saved += 2 * [weight for weight in to_be_saved if weight.requires_grad]  # Adam's two moments
+        with stopper.listening(), room_for(to_be_saved, folder.path):
+            if checkpoint:
+                self._say(f"Resuming from {checkpoint}")
                 train_from(trainer, checkpoint)
             else:
                 trainer.train()
             trainer.accelerator.wait_for_everyone()
             save_model(folder, trainer, provenance)
-        if self.args.should_save:
-            keeper.prune(trainer.state.global_step, keep={trainer.state.best_global_step})
+            if self.args.should_save:
+                keeper.prune(trainer.state.global_step, keep={trainer.state.best_global_step})
+
+    def _say(self, text: str) -> None:
+        if self.args.process_index == 0:
+            progress.say(text)
 
 
 def _take_over_publishing(args: PhaseTrainingArguments, trains: bool) -> str | None:
@@ -165,15 +236,15 @@ def _take_over_publishing(args: PhaseTrainingArguments, trains: bool) -> str | N
     if not args.push_to_hub:
         return None
     if not trains or not args.hub_model_id:
-        raise InputError("--push_to_hub needs training and --hub_model_id; for a saved model, use `surgformer push`")
+        raise InputError(
+            f"{setting_name('push_to_hub')} needs training and {setting_name('hub_model_id')}; "
+            "for a saved model, use `surgformer push`"
+        )
     args.push_to_hub = False
     if args.process_index == 0:
         open_repo(HfApi(token=token), args.hub_model_id, "model", args.hub_private_repo is False)
     return args.hub_model_id
 
 
-def _prepare(settings: RunSettings, splits: Splits, start: StartingPoint) -> SurgicalClips:
-    data = settings.data
-    return prepare_clips(
-        splits, data.preset, start.processor, data.cache_dir, data.frame_fps, data.max_length_difference
-    )
+def _prepare(settings: RunSettings, splits: Splits, start: StartingPoint) -> PreparedClips:
+    return prepare_clips(splits, start.processor, settings.data.cache_dir)

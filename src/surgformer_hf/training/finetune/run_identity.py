@@ -25,6 +25,7 @@ _RECIPE_FIELDS = (
 def run_identity(settings: RunSettings, start: StartingPoint, splits: Splits) -> Identity:
     """It holds no path and no name, so the data and the starting weights may move. Test videos shape nothing."""
     args, config = settings.training, start.model.config
+    seen = [*splits["train"], *splits.get("validation", ())]
     options, names = args.to_dict(), {field.name for field in fields(args)} - WITHOUT_EFFECT_ON_WEIGHTS
     identity = {name: value for name, value in options.items() if name in names}
     identity |= {"ranks": args.world_size, "mixed_precision": args.mixed_precision}
@@ -34,10 +35,13 @@ def run_identity(settings: RunSettings, start: StartingPoint, splits: Splits) ->
     identity |= input_settings(settings, start) | _augmentation(settings)
     identity |= {
         "freeze_layers": settings.model.freeze_layers,
+        **_lora(settings),
         "starting weights": start.weights_identity,
         "phases": config.phase_names,
         "training videos or labels": _videos(splits["train"]),
         "validation videos or labels": _videos(splits.get("validation", ())),
+        # The two above know a recording by a sample of it, as the records of earlier releases do.
+        "content of the recordings": digest(sorted(video.case.identity() for video in seen)),
     }
     return json.loads(json.dumps(identity, default=str))
 
@@ -65,7 +69,9 @@ def format_1_identity(settings: RunSettings, start: StartingPoint, training: Seq
 
 def differences(earlier: Mapping[str, Any], identity: Identity) -> list[str]:
     """A setting that only one of the two has came or went with a release of ours or of transformers."""
-    return [key for key, value in identity.items() if earlier.get(key, value) != value]
+    changed = [key for key, value in identity.items() if earlier.get(key, value) != value]
+    has_other_videos = any(key.endswith("videos or labels") for key in changed)
+    return [key for key in changed if not (has_other_videos and key == "content of the recordings")]
 
 
 def recipe(settings: RunSettings) -> dict[str, Any]:
@@ -75,7 +81,13 @@ def recipe(settings: RunSettings) -> dict[str, Any]:
     if args.warmup_steps is not None:
         optimisation |= {"warmup_epochs": None, "warmup_steps": args.warmup_steps}
     chosen = optimisation | {"freeze_layers": settings.model.freeze_layers} | _augmentation(settings)
+    if settings.model.lora_rank:
+        chosen |= _lora(settings)
     return {name: value for name, value in chosen.items() if value not in (None, -1)}
+
+
+def _lora(settings: RunSettings) -> dict[str, Any]:
+    return {name: value for name, value in asdict(settings.model).items() if name.startswith("lora_")}
 
 
 def _augmentation(settings: RunSettings) -> dict[str, Any]:

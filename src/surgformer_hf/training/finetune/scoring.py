@@ -7,10 +7,12 @@ import numpy as np
 import torch
 from transformers import EvalPrediction
 
+from ...cases.joined_video import seconds_without_picture
+from ...cases.labelled import LabelledCase
 from ...evaluation.frame_scores import MEASURES
 from ...evaluation.protocols import PROTOCOLS
 from ...labels.presets import Preset
-from ...timeline import Timeline
+from ...timeline import UNLABELLED, Timeline
 from ..results import SplitResult, score_split
 from .builder import PreparedVideo
 
@@ -24,15 +26,19 @@ class ClipScorer:
     preset: Preset
     num_frames: int
     seen_videos: Sequence[str]
+    cases: Sequence[LabelledCase]
 
-    def result(self, logits: np.ndarray) -> SplitResult:
-        """`logits` has a row for each stored frame. A sparse frame counts for each second that it stands."""
-        probabilities, pairs, first_row = torch.from_numpy(logits).softmax(-1).numpy(), {}, 0
-        for name, store, truth in self.videos:
-            rows = store.rows_at(np.arange(len(truth)))
-            own = probabilities[first_row + rows]
-            pairs[name] = truth, Timeline(own.argmax(-1), truth.phase_names, probabilities=own)
-            first_row += rows[-1] + 1
+    def result(self, logits: np.ndarray, temperature: float = 1) -> SplitResult:
+        """`logits` has one for each row of the split. A row counts for each second that it stands."""
+        probabilities, pairs, first_row = torch.from_numpy(logits / temperature).softmax(-1).numpy(), {}, 0
+        for video in self.videos:
+            truth, times = video.timeline, video.row_times(is_for_training=False)
+            own = probabilities[first_row + np.searchsorted(times, np.arange(len(truth)), side="right") - 1]
+            is_blank = seconds_without_picture(video.store.gaps, len(truth))
+            own[is_blank] = 1 / own.shape[1]
+            phase_ids = np.where(is_blank, UNLABELLED, own.argmax(-1))
+            pairs[video.name] = truth, Timeline(phase_ids, truth.phase_names, probabilities=own)
+            first_row += len(times)
         return score_split(pairs, self.preset, self.num_frames, self.seen_videos)
 
     def __call__(self, output: EvalPrediction) -> dict[str, float]:

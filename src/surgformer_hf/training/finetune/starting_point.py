@@ -1,12 +1,14 @@
 """The model and the processor that a run starts with."""
 
-import warnings
 from dataclasses import asdict, fields
 from typing import Any, NamedTuple
 
-from ...checkpoints.conversion import build_model
+from ... import progress
+from ...checkpoints.conversion import build_model, has_untrained_head
+from ...checkpoints.model_files import is_cache_only
 from ...checkpoints.provenance import Provenance, inherited_provenance
 from ...checkpoints.sources import Source, open_source
+from ...errors import setting_name
 from ...labels.names import name_key
 from ...labels.presets import Preset
 from ...model import SurgformerConfig, SurgformerForVideoClassification, SurgformerVideoProcessor
@@ -22,23 +24,21 @@ class StartingPoint(NamedTuple):
     weights_identity: str | None
     """Of the file that the weights came from; None for random ones."""
 
-    def note_caveats(self, is_scored: bool) -> None:
+    def note_origin(self, is_scored: bool) -> None:
         if self.weights_identity is None:
-            warnings.warn(
+            progress.note(
                 "training starts from random weights, which learn little from real operations; "
-                "name pretrained ones with --model_name_or_path",
-                stacklevel=1,
+                f"name pretrained ones with {setting_name('model_name_or_path')}"
             )
         elif self.has_trained_head and is_scored and not self.provenance.seen_recordings:
-            warnings.warn(
-                "the starting weights do not record what they were trained on; make sure that it was no scored video",
-                stacklevel=1,
-            )
+            progress.note("the starting weights do not record what they were trained on")
 
 
 def load_starting_point(arguments: ModelArguments, preset: Preset) -> StartingPoint:
     config_fields = {field.name for field in fields(SurgformerConfig)}
     settings = {key: value for key, value in asdict(arguments).items() if key in config_fields and value is not None}
+    if arguments.attn_implementation:
+        settings["attn_implementation"] = arguments.attn_implementation
     processing: dict[str, Any] = {"do_crop_margin": preset.crop_margin}
 
     if arguments.model_name_or_path is None:
@@ -51,9 +51,11 @@ def load_starting_point(arguments: ModelArguments, preset: Preset) -> StartingPo
         source_phases = source.settings.get("id2label", {}).values()
         keep_head = list(map(name_key, source_phases)) == list(map(name_key, preset.phases))
         if source.kind == "surgformer":
-            earlier = SurgformerVideoProcessor.from_pretrained(source.name)
+            earlier = SurgformerVideoProcessor.from_pretrained(source.name, local_files_only=is_cache_only(source.name))
             inherited = ("frame_interval", "image_mean", "image_std", "do_normalize", "do_rescale", "rescale_factor")
-            processing |= {key: getattr(earlier, key) for key in (*inherited, *["do_crop_margin"] * keep_head)}
+            processing |= {key: getattr(earlier, key) for key in inherited}
+            if keep_head:
+                processing["do_crop_margin"] = earlier.do_crop_margin
         elif source.kind != "authors":
             paper = SurgformerConfig()
             defaults = ("num_frames", "temporal_attention", "cls_aggregation")
@@ -62,7 +64,8 @@ def load_starting_point(arguments: ModelArguments, preset: Preset) -> StartingPo
                 source.settings["image_size"], paper.image_size - paper.image_size % source.settings["patch_size"]
             )
             settings = {key: getattr(paper, key) for key in defaults} | {"image_size": size} | settings
-        model = build_model(source, preset.phases, keep_head, **settings)
+        model = build_model(source, preset.phases, keep_head, **settings, problem_type=None)
+        keep_head = keep_head and not has_untrained_head(model, source.name)
         provenance, identity = inherited_provenance(source), checksum(source.file)
         processing |= source.normalization
         _note_other_normalization(source, arguments)
@@ -80,6 +83,5 @@ def _note_other_normalization(source: Source, arguments: ModelArguments) -> None
     """The paper's recipe gives TimeSformer ImageNet's on purpose, but a backbone put in its place has its own."""
     for name, own in source.normalization.items():
         if source.kind == "image" and getattr(arguments, name) not in (None, own):
-            warnings.warn(
-                f"{source.name}: was made for --{name} {' '.join(map(str, own))}, which is overridden", stacklevel=1
-            )
+            flag = f"{setting_name(name)} {' '.join(map(str, own))}"
+            progress.note(f"{source.name}: was made for {flag}, which is overridden")

@@ -8,9 +8,12 @@ import torch
 from torch.utils.data import DataLoader, RandomSampler, default_collate
 from transformers import Trainer, TrainerCallback
 
-from ...errors import InputError
+from ...checkpoints.adapters import has_adapters
+from ...errors import InputError, setting_name
+from ...model import SurgformerForVideoClassification
 from .augmentation import ClipAugmentation
 from .layer_decay import parameter_groups
+from .preemption import heed_only_parents_sigterm
 
 
 class PhaseTrainer(Trainer):
@@ -21,9 +24,14 @@ class PhaseTrainer(Trainer):
         self.augmentation = augmentation
         self.label_smoother = None  # The augmentation smooths the labels, before it mixes them.
         self._position = (-1, 0)
-        for bias in self.model.attention_biases():
+        for bias in self.surgformer.attention_biases():
             if bias.requires_grad:
                 bias.register_hook(_without_key_part)
+
+    @property
+    def surgformer(self) -> SurgformerForVideoClassification:
+        """The model, without peft's wrapper."""
+        return self.model.get_base_model() if has_adapters(self.model) else self.model
 
     @property
     def steps_per_epoch(self) -> int:
@@ -42,7 +50,7 @@ class PhaseTrainer(Trainer):
         if self.optimizer is None:
             args = self.args
             optimizer_class, options = self.get_optimizer_cls_and_kwargs(args, self.model)
-            groups = parameter_groups(self.model, args.learning_rate, args.layer_decay, args.weight_decay)
+            groups = parameter_groups(self.surgformer, args.learning_rate, args.layer_decay, args.weight_decay)
             self.optimizer = optimizer_class(groups, **options)
         return self.optimizer
 
@@ -53,18 +61,36 @@ class PhaseTrainer(Trainer):
 
     def get_train_dataloader(self) -> DataLoader[Any]:
         """Whole batches only, so that the steps are the same however the total batch is divided among ranks."""
+        sampler = RandomSampler(self.train_dataset, num_samples=self.steps_per_epoch * self.args.total_batch_size)
+        return self._load(self.train_dataset, self.args.train_batch_size, sampler)
+
+    def get_eval_dataloader(self, eval_dataset: Any = None) -> DataLoader[Any]:
+        return self._load(self.eval_dataset if eval_dataset is None else eval_dataset, self.args.eval_batch_size)
+
+    def _load(self, clips: Any, batch_size: int, sampler: RandomSampler | None = None) -> DataLoader[Any]:
         args = self.args
         loader = DataLoader(
-            self.train_dataset,
-            args.train_batch_size,
-            sampler=RandomSampler(self.train_dataset, num_samples=self.steps_per_epoch * args.total_batch_size),
+            clips,
+            batch_size,
+            sampler=sampler,
             num_workers=args.dataloader_num_workers,
+            worker_init_fn=heed_only_parents_sigterm,
             pin_memory=args.dataloader_pin_memory,
-            persistent_workers=args.dataloader_persistent_workers,
+            # A loader for validation is made for each pass, so its workers must end with that.
+            persistent_workers=args.dataloader_persistent_workers and sampler is not None,
             prefetch_factor=args.dataloader_prefetch_factor,
             multiprocessing_context=args.dataloader_multiprocessing_context,
         )
         return self.accelerator.prepare(loader)  # From here on its batches arrive on the device.
+
+    def save_model(self, output_dir: str | None = None, **options: Any) -> None:
+        """The Trainer stores its arguments beside the weights, and they must not show where the user's folders are."""
+        self.args: Any
+        args, self.args = self.args, self.args.without_paths()
+        try:
+            super().save_model(output_dir or args.output_dir, **options)
+        finally:
+            self.args = args
 
     def training_step(self, model: Any, inputs: dict[str, Any], num_items_in_batch: Any = None) -> torch.Tensor:
         # Every draw follows from the seed and the place in the run, so a resumed run repeats an unbroken one.
@@ -94,7 +120,7 @@ class _StopOnDivergence(TrainerCallback):
         if not all(parameter.isfinite().all() for parameter in model.parameters()):
             raise InputError(
                 f"training diverged by step {state.global_step}: the weights are not numbers (NaN); "
-                "lower --learning_rate, or clip with --max_grad_norm 1"
+                f"lower {setting_name('learning_rate')}, or clip with {setting_name('max_grad_norm')} 1"
             )
 
 

@@ -1,11 +1,11 @@
 """The Trainer has over a hundred options. These are the ones that do not shape a run's weights, or do not apply."""
 
-import warnings
 from dataclasses import fields
 
 from transformers import TrainingArguments
 
-from ...errors import InputError
+from ... import progress
+from ...errors import InputError, setting_name
 
 # A run may go on with any of these changed. Every other option, a future one too, is part of its identity.
 WITHOUT_EFFECT_ON_WEIGHTS = frozenset(
@@ -44,6 +44,7 @@ _UNSUPPORTED = {
         "train_sampling_strategy",
         "auto_find_batch_size",
     ),
+    "all machines write into one shared folder": ("save_on_each_node",),
     "layer decay groups the parameters": ("optim_target_modules",),
     "a model is uploaded once, at the end, to the repo's main branch": (
         "hub_strategy",
@@ -67,28 +68,30 @@ def refuse_unsupported(args: TrainingArguments) -> None:
     for reason, names in _UNSUPPORTED.items():
         for name in names:
             if is_changed(args, name):
-                raise InputError(f"--{name} cannot be used here: {reason}")
+                raise InputError(f"{setting_name(name)} cannot be used here: {reason}")
     loading = args.accelerator_config
+    flag = setting_name("accelerator_config")
     if loading.split_batches or loading.dispatch_batches or not (loading.even_batches and loading.use_seedable_sampler):
-        raise InputError("--accelerator_config cannot change how batches are drawn, or divided among the ranks")
+        raise InputError(f"{flag} cannot change how batches are drawn, or divided among the ranks")
     if loading.gradient_accumulation_kwargs:
-        raise InputError("--accelerator_config cannot set the accumulation; use --gradient_accumulation_steps")
+        raise InputError(f"{flag} cannot set the accumulation; use {setting_name('gradient_accumulation_steps')}")
 
 
 def note_idle(args: TrainingArguments) -> None:
     """Name the options that others leave without effect. A recipe may have set them, so this is no error."""
     schedule = args.lr_scheduler_type.value
     has_warmup = schedule not in ("constant", "reduce_lr_on_plateau", "greedy")
+    rate, push = setting_name("learning_rate"), setting_name("push_to_hub")
     idle = [
         (("warmup_epochs", "warmup_steps"), not has_warmup, f"with the schedule {schedule}"),
         (("base_min_learning_rate",), schedule != "cosine_with_min_lr", f"with the schedule {schedule}"),
-        (("base_learning_rate",), args.learning_rate != args.scaled(args.base_learning_rate), "with --learning_rate"),
-        (("save_steps",), args.save_strategy != "steps", "without --save_strategy steps"),
-        (("eval_steps",), args.eval_strategy != "steps", "without --eval_strategy steps"),
-        (("hub_model_id", "hub_private_repo", "hub_token"), not args.push_to_hub, "without --push_to_hub"),
+        (("base_learning_rate",), args.learning_rate != args.scaled(args.base_learning_rate), f"with {rate}"),
+        (("save_steps",), args.save_strategy != "steps", f"without {setting_name('save_strategy')} steps"),
+        (("eval_steps",), args.eval_strategy != "steps", f"without {setting_name('eval_strategy')} steps"),
+        (("hub_model_id", "hub_private_repo", "hub_token"), not args.push_to_hub, f"without {push}"),
         (("fp16",), args.device.type == "cpu", "on a CPU"),
     ]
     for names, is_idle, circumstance in idle:
         for name in names:
             if is_idle and is_changed(args, name) and getattr(args, name):
-                warnings.warn(f"--{name} has no effect {circumstance}", stacklevel=1)
+                progress.note(f"{setting_name(name)} has no effect {circumstance}")

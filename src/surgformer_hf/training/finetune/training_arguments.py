@@ -1,14 +1,16 @@
 """The Trainer's settings, with the paper's recipe as their defaults."""
 
 import copy
-import warnings
+import math
 from dataclasses import dataclass, field
+from pathlib import PurePath
 from typing import Any, Self
 
 from transformers import TrainingArguments
 from transformers.trainer_utils import IntervalStrategy
 
-from ...errors import InputError
+from ... import progress
+from ...errors import InputError, setting_name
 from ..data_arguments import setting
 from .scoring import LOGGED_METRICS
 from .trainer_options import note_idle, refuse_unsupported
@@ -81,6 +83,18 @@ class PhaseTrainingArguments(TrainingArguments):
     def scaled(self, base_rate: float) -> float:
         return base_rate * (self.total_batch_size / _REFERENCE_BATCH)
 
+    def without_paths(self) -> Self:
+        """A copy to store or to log, in which an absolute path is cut down to its last name."""
+        args = copy.copy(self)
+        for name, value in vars(self).items():
+            if isinstance(value, str) and PurePath(value).is_absolute():
+                setattr(args, name, PurePath(value).name)
+        return args
+
+    def to_dict(self) -> dict[str, Any]:
+        """What TensorBoard and the other loggers record."""
+        return TrainingArguments.to_dict(self.without_paths())
+
     def settled(self, trains: bool, has_validation: bool) -> Self:
         """A checked copy for one run, with what was left open filled in."""
         self._check_values()
@@ -89,29 +103,36 @@ class PhaseTrainingArguments(TrainingArguments):
         args._choose_checkpoint(trains, has_validation)
         note_idle(args)
         if super().n_gpu > 1:
-            warnings.warn(f"one of {super().n_gpu} GPUs is used; for all, start with `accelerate launch`", stacklevel=1)
+            progress.note(f"one of {super().n_gpu} GPUs is used; for all, start with `accelerate launch`")
         args.dataloader_drop_last = False  # Training drops its last, short batch anyway, and scoring must not.
+        args.enable_jit_checkpoint = False  # `StopOnSigterm` does its job, always.
         return args
 
     def _check_values(self) -> None:
-        for name in ("per_device_train_batch_size", "gradient_accumulation_steps", "learning_rate", "layer_decay"):
-            if not getattr(self, name) > 0:
-                raise InputError(f"--{name} must be above 0, not {getattr(self, name)}")
-        if not (self.max_steps > 0 or (self.max_steps < 0 and self.num_train_epochs > 0)):
-            raise InputError("--num_train_epochs and --max_steps must be above 0")
-        if not 0 <= self.label_smoothing_factor < 1:
-            raise InputError(f"--label_smoothing_factor must be from 0 to below 1, not {self.label_smoothing_factor}")
-        if not self.warmup_epochs >= 0:
-            raise InputError(f"--warmup_epochs must be 0 or more, not {self.warmup_epochs}")
+        positive = ("per_device_train_batch_size", "per_device_eval_batch_size", "gradient_accumulation_steps")
+        length = "num_train_epochs" if self.max_steps < 0 else "max_steps"
+        rules = [
+            ((*positive, length, "learning_rate", "layer_decay"), lambda value: 0 < value < math.inf, "above 0"),
+            (("warmup_epochs", "weight_decay", "dataloader_num_workers"), lambda value: value >= 0, "0 or more"),
+            (("label_smoothing_factor",), lambda value: 0 <= value < 1, "from 0 to below 1"),
+            (("seed", "data_seed"), lambda value: 0 <= value < 2**32, f"from 0 to {2**32 - 1}"),
+        ]
+        for names, holds, demand in rules:
+            for name in names:
+                if (value := getattr(self, name)) is not None and not holds(value):
+                    raise InputError(f"{setting_name(name)} must be {demand}, not {value}")
         if (self.metric_for_best_model or "loss").removeprefix("eval_") not in LOGGED_METRICS:
-            raise InputError(f"--metric_for_best_model must be one of {', '.join(LOGGED_METRICS)}")
+            raise InputError(f"{setting_name('metric_for_best_model')} must be one of {', '.join(LOGGED_METRICS)}")
 
     def _choose_checkpoint(self, trains: bool, has_validation: bool) -> None:
         """Keep the best checkpoint on the validation videos, or without any, the last. Test videos have no say."""
         if not (trains and has_validation):
             for name in ("eval_strategy", "eval_on_start", "load_best_model_at_end", "metric_for_best_model"):
                 if trains and getattr(self, name) not in (None, False, "no"):
-                    raise InputError(f"--{name} needs validation videos: name them with --validation_videos")
+                    raise InputError(
+                        f"{setting_name(name)} needs validation videos: "
+                        f"name them with {setting_name('validation_videos')}"
+                    )
             self.eval_strategy, self.load_best_model_at_end, self.eval_on_start = IntervalStrategy.NO, False, False
             return
 
@@ -131,7 +152,7 @@ class PhaseTrainingArguments(TrainingArguments):
         if self.load_best_model_at_end is None:
             self.load_best_model_at_end = can_choose
             if not can_choose:
-                warnings.warn("the last weights are kept: no checkpoint is saved at each validation", stacklevel=1)
+                progress.note("the last weights are kept: no checkpoint is saved at each validation")
         if self.metric_for_best_model is None and self.eval_strategy != "no":
             self.metric_for_best_model = "strict_jaccard"
             self.greater_is_better: bool | None = self.greater_is_better is not False

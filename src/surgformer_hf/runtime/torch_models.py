@@ -13,7 +13,6 @@ from safetensors import SafetensorError
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel, PreTrainedModel
 
-from ..checkpoints.adapters import has_adapters, merged_copy
 from ..checkpoints.conversion import has_untrained_head
 from ..checkpoints.model_files import is_cache_only
 from ..errors import InputError, MissingInputError
@@ -27,7 +26,7 @@ from ..model import (
 )
 from ..model.modeling_surgformer_memory import encode_clips
 from .backends.converting import ConversionError, convert
-from .backends.optimize import copy_sharing_weights
+from .backends.optimize import copy_sharing_weights, has_adapters, merged_copy
 from .backends.torch_network import TorchNetwork
 from .fingerprints import clip_model_fingerprint, memory_model_fingerprint, network_fingerprint
 from .loading import ModelOrName

@@ -1,12 +1,13 @@
-"""Exact savings at inference, made in the one model rather than in a copy of it."""
+"""Making a model ready for inference with the same answers: exact savings, and peft's adapters merged."""
 
 import copy
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ...errors import InputError
 from ...model.layers import SurgformerMLP, SurgformerTemporalAttention, SurgformerZeroLinear
 
 Model = TypeVar("Model", bound=nn.Module)
@@ -46,6 +47,33 @@ def copy_sharing_weights(model: Model) -> Model:
     """A copy that takes no memory for weights, yet can be optimised, cast or moved without touching the original."""
     shared = {id(weight): nn.Parameter(weight.detach(), requires_grad=False) for weight in model.parameters()}
     return copy.deepcopy(model, shared)
+
+
+def has_adapters(model: nn.Module) -> bool:
+    return bool(getattr(model, "peft_config", None))
+
+
+def merged_copy(model: nn.Module) -> Any:
+    """An ordinary model with the same answers, from a `PeftModel` or from a model that transformers gave adapters."""
+    from peft import PeftModel
+    from peft.tuners.tuners_utils import BaseTunerLayer
+    from peft.utils import ModulesToSaveWrapper
+
+    merged = copy.deepcopy(model.get_base_model() if isinstance(model, PeftModel) else model)
+    for name, module in reversed(list(merged.named_modules())):  # A wrapped module may hold adapted layers.
+        if isinstance(module, ModulesToSaveWrapper):
+            active = [] if module.disable_adapters else module.active_adapters
+            trained = [module.modules_to_save[adapter] for adapter in active if adapter in module.modules_to_save]
+            merged.set_submodule(name, trained[0] if trained else module.original_module)
+        elif isinstance(module, BaseTunerLayer):
+            try:
+                if not (module.disable_adapters or module.merged):
+                    module.merge()
+            except NotImplementedError as error:
+                raise InputError(f"the adapter on {name} is of a kind that peft cannot merge") from error
+            merged.set_submodule(name, module.get_base_layer())
+    vars(merged).pop("peft_config", None)
+    return merged
 
 
 def _is_only_its_weights(layer: nn.Module) -> bool:

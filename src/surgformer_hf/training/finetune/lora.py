@@ -7,9 +7,9 @@ from typing import Any
 from safetensors.torch import load_file
 from torch import nn
 
-from ...checkpoints.adapters import merged_copy
 from ...errors import InputError, listed, setting_name
 from ...model import SurgformerForVideoClassification
+from ...runtime.backends.optimize import merged_copy
 from .arguments import ModelArguments
 
 ADAPTER_FOLDER = "adapter"

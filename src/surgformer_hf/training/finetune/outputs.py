@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...cases.splits import Splits
-from ...checkpoints.adapters import has_adapters
 from ...checkpoints.model_card import card_for_folder, describe_checkpoint
 from ...checkpoints.provenance import Provenance, load_provenance
+from ...runtime.backends.optimize import has_adapters
 from ...runtime.smoothing import calibrate
 from ...storage.files import digest, write_json, write_text
 from ..leaks import file_identities

@@ -13,9 +13,9 @@ from safetensors.torch import load_file
 from transformers import TrainerCallback, TrainerState
 
 from ... import progress
-from ...checkpoints.adapters import has_adapters
 from ...checkpoints.provenance import FILE_NAME, Provenance
 from ...errors import InputError, setting_name
+from ...runtime.backends.optimize import has_adapters
 from ...storage.files import staged, write_json
 from .lora import ADAPTER_CONFIG, ADAPTER_WEIGHTS, load_adapter
 from .trainer import PhaseTrainer

@@ -8,9 +8,9 @@ import torch
 from torch.utils.data import DataLoader, RandomSampler, default_collate
 from transformers import Trainer, TrainerCallback
 
-from ...checkpoints.adapters import has_adapters
 from ...errors import InputError, setting_name
 from ...model import SurgformerForVideoClassification
+from ...runtime.backends.optimize import has_adapters
 from .augmentation import ClipAugmentation
 from .layer_decay import parameter_groups
 from .preemption import heed_only_parents_sigterm

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from surgformer_hf.errors import InputError
-from surgformer_hf.labels.annotations import find_annotation_files, read_annotations
+from surgformer_hf.labels.annotations import find_annotation_files, read_annotations, read_raters
 from surgformer_hf.labels.options import ReadOptions
 from surgformer_hf.labels.pairing import trim_reference
 from tests.support.labels import OWN, notes_of, read_all
@@ -102,3 +102,13 @@ def test_labels_may_end_early_only_as_segments(folder, text, may_end_early):
     else:
         with pytest.raises(InputError, match=r"a\.mp4: lasts 9 s"):
             trim_reference(labels, 9, "a.mp4", 2, "")
+
+
+def test_a_column_of_raters_splits_a_sheet_unless_they_took_turns(folder):
+    sheet = "video,rater,start,end,phase\na,Ann,0,2,Cut\na,Ben,0,2,Close\nb,Ann,0,1,Cut\nb,Cy,1,2,Close"
+    path = folder({"all.csv": sheet})
+    raters = read_raters(find_annotation_files(path), OWN, ReadOptions())
+    assert {rater: list(videos) for rater, videos in raters.items()} == {"Ann": ["a", "b"], "Ben": ["a"], "Cy": ["b"]}
+    assert raters["Ben"]["a"].timeline.phase_ids.tolist() == [2, 2]
+    assert read_all(path, only={"a"}, tier="ben") == {"a": [2, 2]}
+    assert read_all(path, only={"b"}) == {"b": [1, 2]}

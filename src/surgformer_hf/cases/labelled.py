@@ -106,9 +106,18 @@ def read_case_labels(
 
 
 def read_labels_and_strays(
-    cases: Cases, source: LabelSource, listing: Listing, only: Collection[str] | None = None, measure: bool = True
+    cases: Cases,
+    source: LabelSource,
+    listing: Listing,
+    only: Collection[str] | None = None,
+    measure: bool = True,
+    fit: bool = True,
 ) -> tuple[CaseLabels, list[Annotation]]:
-    """As `read_case_labels`, for these files, and with the labels of the videos that are not among the cases."""
+    """As `read_case_labels`, for these files, and with the labels of the videos that are not among the cases.
+
+    Args:
+        fit: Whether they are held against their recordings' lengths. Otherwise that is left to the caller.
+    """
     videos = _CaseVideos(cases)
     wanted = None if only is None else _Wanted(set(only), videos)
 
@@ -142,7 +151,11 @@ def read_labels_and_strays(
                     f"was made for another recording than today's {key}; check in review that it fits, or move it away"
                 )
                 raise InputError(cause, annotation.path)
-            labels.annotations[key] = _fitted(annotation, cases[key], true_seconds(cases[key]), label_set)
+            seconds = true_seconds(cases[key])
+            labels.annotations[key] = fitted(annotation, cases[key], source.options) if seconds and fit else annotation
+            is_short = seconds and annotation.timeline.duration < seconds - source.options.max_length_difference
+            if is_short and annotation.may_end_early and not annotation.sources:
+                label_set.note(annotation.path, ["the labels end before the recording does; the rest is unlabelled"])
         except InputError as error:
             labels.problems[key] = error
     for key, error in label_set.problems.items():
@@ -177,10 +190,9 @@ def _name_by_recording(source: LabelSource, path: Path, name: str, videos: "_Cas
     return name
 
 
-def _fitted(annotation: Annotation, case: Case, seconds: int | None, label_set: LabelSet) -> Annotation:
-    if seconds is None:
-        return annotation
-    options, timeline = label_set.options, annotation.timeline
+def fitted(annotation: Annotation, case: Case, options: ReadOptions) -> Annotation:
+    """With a timeline as long as the recording. It is an error if the two cannot belong together."""
+    timeline, seconds = annotation.timeline, case.seconds()
     slack, flags = options.max_length_difference, f"{options.flag('fps')} and {options.flag('unit')}"
     if pictures := _pictures_of(case):
         if pictures.is_rate_assumed and timeline.duration < _CONFIRMING_SHARE * seconds - slack:
@@ -192,10 +204,8 @@ def _fitted(annotation: Annotation, case: Case, seconds: int | None, label_set: 
         slack += pictures.spacing - 1  # Sparse pictures do not show just where the video ends.
         flags = f"{options.flag('fps')} and {setting_name('frame_fps')}"
     samples = math.ceil(seconds * timeline.fps - 1e-6)
-    fitted = filled_up(trim_reference(annotation, samples, case.files[0], slack, flags), samples)
-    if timeline.duration < seconds - slack and not annotation.sources:
-        label_set.note(annotation.path, ["the labels end before the recording does; the rest is unlabelled"])
-    return annotation._replace(timeline=fitted)
+    trimmed = trim_reference(annotation, samples, case.files[0], slack, flags)
+    return annotation._replace(timeline=filled_up(trimmed, samples), as_written=timeline)
 
 
 def _pictures_of(case: Case) -> "PictureFolder | None":

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +26,7 @@ __all__ = [
     "errors_together",
     "find_annotation_files",
     "read_annotations",
+    "read_raters",
     "settle",
     "settle_each",
 ]
@@ -56,6 +58,8 @@ class Annotation(NamedTuple):
     """In a table that the app saved, who decided each stretch, as one of `formats.own.SOURCES`."""
     operation: str | None = None
     """A name that it shares with the other recordings of one operation, if its file gives one."""
+    as_written: Timeline | None = None
+    """The timeline before it was cut or filled up to its recording's length, if it has been."""
 
     def samples_from(self, *sources: str) -> NDArray[np.bool_]:
         """Which samples have one of these sources, such as those that were inferred or merely accepted."""
@@ -95,6 +99,17 @@ def read_annotations(
         skip_empty: Whether a video's file that labels nothing is left out, with a note, or is an error.
     """
     return settle(LabelSet(files, preset, options, only, skip_empty), durations)
+
+
+def read_raters(
+    files: Mapping[Path, str], preset: Preset, options: ReadOptions, durations: Durations | None = None
+) -> dict[str, dict[str, Annotation]]:
+    """Each rater's annotations, from files that say who labelled what. It is empty if none does."""
+    raters = LabelSet(files, preset, options, skip_empty=True).raters
+    return {
+        rater: read_annotations(files, preset, replace(options, rater=rater), durations, skip_empty=True)
+        for rater in raters
+    }
 
 
 def settle(labels: LabelSet, durations: Durations | None = None) -> dict[str, Annotation]:

@@ -87,6 +87,8 @@ def _sample_ends(track: Track, steps: Floats) -> Floats:
         return starts + 1
     usual = _usual(steps)
     if np.mean(np.abs(steps - usual) <= 0.25 * usual) < 0.75:
+        if track.lines is None:
+            raise track.error("its marks are unevenly spaced; mark frames at even steps, or only each phase's first")
         raise track.error("its rows are unevenly spaced; to list phase changes, head the times 'start'")
     last = min(starts[-1] + usual, max(track.length or np.inf, starts[-1] + 1))
     return np.append(np.where(steps > 1.5 * usual, starts[:-1] + usual, starts[1:]), last)

@@ -10,10 +10,10 @@ from .. import progress
 from ..errors import InputError
 from .formats import TABLE_SUFFIXES, TEXT_SUFFIXES, read_tracks
 from .formats.source import LabelFile
-from .formats.track import NoLabelsError, NoTableError, Track, Unit
+from .formats.track import NoLabelsError, Track, Unit
 from .intervals import to_segments
 from .listing import note_skipped
-from .names import number_in
+from .names import number_in, video_key
 from .options import ReadOptions
 from .presets import Preset
 from .tiers import choose_tier
@@ -34,6 +34,8 @@ class LabelSet:
         names: By video key, the video's name as its file or table gives it.
         problems: By video key, why its labels cannot be used.
         unreadable: Files that cannot be used, and that may be for any video.
+        skipped: Files that plainly hold no labels.
+        raters: The people whom the files name as having labelled, in order.
     """
 
     def __init__(
@@ -54,13 +56,16 @@ class LabelSet:
         self.problems: dict[str, InputError] = {}
         self.unreadable: dict[Path, InputError] = {}
         self.skipped: list[Path] = []
+        self.raters: dict[str, None] = {}
         self._files = files
         self._notes: dict[str, dict[Path, None]] = defaultdict(dict)
         self._heeded: set[str] = set()
         self._found: dict[str, list[Placed]] = defaultdict(list)
         self._failed: dict[str, dict[Path, InputError]] = defaultdict(dict)
+        self._of_numbers: dict[Path, InputError] = {}
         for path in files:
             self._read(LabelFile(path, options, self.vocabulary, self._wants, self.videos.key_of, files, self._heeded))
+        self._sort_out_side_files()
         for key in dict.fromkeys([*self._found, *self._failed]):
             self._choose_file(key)
         self._reject_unused_options()
@@ -141,7 +146,8 @@ class LabelSet:
             self._fail(names, path, file.with_advice(failure))
         is_alone = len({(track.video, track.media) for track in tracks}) == 1 and not file.failures
         tiers: dict[str, list[Placed]] = defaultdict(list)
-        for track in tracks:
+        self.raters |= file.raters | dict.fromkeys(track.rater for track in tracks if track.rater)
+        for track in (track for track in tracks if self.options.rater in (None, track.rater)):
             names = names_of(track, file_name, is_alone)
             try:
                 for placed in place(track, names, self.videos):
@@ -172,16 +178,35 @@ class LabelSet:
 
     def _refuse_file(self, file: LabelFile, error: InputError) -> None:
         path, name = file.path, self._files[file.path].removesuffix("-phase")
-        is_for_one = self.videos.known_key(name) is not None
-        if isinstance(error, NoTableError) and error.is_plainly_no_labels(name) and len(self._files) > 1:
+        if file.looks_like == "prose" and len(self._files) > 1:
             self.skipped.append(path)
+        elif file.looks_like == "numbers":
+            self._of_numbers[path] = error
         elif isinstance(error, NoLabelsError):
             if self._wants(name):
                 self.leave_out(self.videos.key_of(name), error, path)
-        elif is_for_one:
+        elif self.videos.known_key(name):
             self._fail([name], path, error)
         else:
             self.unreadable[path] = error
+
+    def _sort_out_side_files(self) -> None:
+        """A table that names no phase is taken for faulty labels only if it is named as the label files are."""
+        found = [placed for own in self._found.values() for placed in own]
+        shapes = {_shape(self._files[each.track.path]) for each in found if self._has_phases(each.track)}
+        for path, error in self._of_numbers.items():
+            key = self.videos.known_key(name := self._files[path].removesuffix("-phase"))
+            if key and key not in self._found:
+                self._fail([name], path, error)
+            elif not key and (_shape(name) in shapes or not (shapes or self.only is not None)):
+                self.unreadable[path] = error
+            else:
+                self.skipped.append(path)
+        for key, name, track in found if shapes else ():
+            is_nobodys = not (track.headings or self.videos.known_key(name) or track.is_shared)
+            if is_nobodys and not self._has_phases(track) and _shape(self._files[track.path]) not in shapes:
+                self._found[key] = [each for each in self._found[key] if each.track is not track]
+                self.skipped.append(track.path)
 
     def _choose_file(self, key: str) -> None:
         """What was saved in the app counts. A person's labels come before a model's, and all others must agree."""
@@ -198,6 +223,8 @@ class LabelSet:
         failed = self._failed.get(key, {})
         if failed and not (ranked and ranked[0].track.is_reviewed):
             self.problems[key] = next(iter(failed.values()))
+            return
+        if not ranked:
             return
         self.problems.pop(key, None)  # An empty file beside one with labels.
         (_, self.names[key], best), *others = ranked
@@ -233,6 +260,11 @@ def _may_name_videos(file: LabelFile, file_name: str) -> bool:
     if file.path.suffix.lower() not in TEXT_SUFFIXES or "/" in file_name:
         return True
     return bool(_NAMES_VIDEOS.search(file.text[:20_000]))
+
+
+def _shape(file_name: str) -> str:
+    """`video01-tool` and `video02-tool` have one, and `video01-phase` another."""
+    return re.sub(r"\d+", "0", video_key(file_name.rpartition("/")[2]))
 
 
 def _is_newer(one: Path, other: Path) -> bool:

@@ -8,13 +8,14 @@ from .. import progress
 from ..errors import InputError, listed
 from ..storage.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES, visible_files
 from .formats import SUFFIXES, may_hold_labels, own
-from .formats.grids import text_grid
+from .formats.grids import is_numeric, text_grid
 from .formats.layout import header_position
 from .formats.source import read_text
 
-# What the public data sets keep beside their labels.
+# What people and the public data sets keep beside their labels.
 _COMPANIONS = re.compile(
-    r"(videos|phases|map_steps|map_instruments?|case_\d+_video)\.csv|(readme|license|label_mapping|video_encoder_details)\.txt"
+    r"(videos|phases|map_steps|map_instruments?|case_\d+_video)\.csv"
+    r"|(label_mapping|video_encoder_details|(readme|licen[cs]e|notes?|todo|changelog|comments|remarks)([\s_.-].*)?)\.txt"
 )
 _FOOTAGE_AND_PAGES = VIDEO_SUFFIXES | PICTURE_SUFFIXES | {".html"}
 
@@ -59,9 +60,9 @@ def _is_companion(path: Path) -> bool:
     """A team may well call its own sheet `phases.csv`, so the name alone does not decide."""
     if not _COMPANIONS.fullmatch(path.name.lower()):
         return False
-    if path.name.lower() not in ("phases.csv", "videos.csv"):
-        return True
     try:
-        return header_position(text_grid(path, read_text(path))) is None
-    except InputError:
-        return False
+        grid = text_grid(path, read_text(path))
+    except (InputError, OSError):
+        return True
+    has_segments = path.stem.lower() == "phases" and any(sum(map(is_numeric, cells)) == 2 for _, cells in grid.rows)
+    return header_position(grid) is None and not has_segments

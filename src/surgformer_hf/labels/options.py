@@ -28,6 +28,8 @@ class ReadOptions:
     """One of `UNITS`, for times that do not state theirs. "min:sec" reads 1:40:00 as 1 minute 40."""
     origin: str | None = None
     """The time in the files at which the recording starts, such as "9:14:00"."""
+    rater: str | None = None
+    """Only this person's labels are read, and the videos that they did not label are left out."""
     max_length_difference: float = 2.0
     """The seconds by which labels may outlast their recording or, with a row for each moment, fall short of it."""
     allow_predictions: bool = False

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..errors import InputError, setting_name
 from .names import NO_LABEL, name_key, number_in
@@ -59,6 +59,18 @@ _CHOLECT50_PHASES = (
     "gallbladder-extraction",
 )
 _AS_IN_CHOLEC80 = dict(zip(_CHOLECT50_PHASES, _CHOLEC80_PHASES, strict=True))
+_MULTIBYPASS140_STEPS = """
+    null_step cavity_exploration trocar_placement retractor_placement crura_dissection his_angle_dissection
+    horizontal_stapling retrogastric_dissection vertical_stapling gastric_remnant_reinforcement
+    gastric_pouch_reinforcement gastric_opening omental_lifting omental_section adhesiolysis
+    treitz_angle_identification biliary_limb_measurement jejunum_opening gastrojejunal_stapling
+    gastrojejunal_defect_closing mesenteric_opening jejunal_section gastric_tube_placement jejunal_clamping
+    ink_injection visual_assessment gastrojejunal_anastomosis_reinforcement petersen_space_exposure
+    petersen_space_closing biliary_limb_opening alimentary_limb_measurement alimentary_limb_opening
+    jejunojejunal_stapling jejunojejunal_defect_closing jejunojejunal_anastomosis_reinforcement
+    staple_line_reinforcement mesenteric_defect_exposure mesenteric_defect_closing anastomosis_fixation coagulation
+    irrigation_aspiration parietal_closure trocar_removal calibration drainage_insertion specimen_retrieval
+"""
 
 PRESETS = {
     preset.name: preset
@@ -235,10 +247,15 @@ PRESETS = {
         ),
     )
 }
+PRESETS["multibypass140-steps"] = replace(
+    PRESETS["multibypass140"],
+    name="multibypass140-steps",
+    phases=tuple(f"s{number}_{step}" for number, step in enumerate(_MULTIBYPASS140_STEPS.split())),
+)
 
 
-def find_preset(dataset: str | None, phases: Sequence[str] | None = None) -> Preset:
-    """A public data set by its name, or a user's own by its phases, in id order."""
+def find_preset(dataset: str | None, phases: Sequence[str] | None = None, tier: str | None = None) -> Preset:
+    """A public data set by its name, or a user's own by its phases, in id order. A tier may have its own phases."""
     phases_name = setting_name("phases")
     if (dataset is None) == (not phases):
         raise InputError(f"give either {setting_name('dataset')} ({', '.join(PRESETS)}) or your own {phases_name}")
@@ -250,9 +267,14 @@ def find_preset(dataset: str | None, phases: Sequence[str] | None = None) -> Pre
             if has_control_characters(name):
                 raise InputError(f"{phases_name}: {name!r} has a control character, which label files cannot hold")
         return Preset("custom", names)
-    if (key := re.sub(r"[\s_-]", "", str(dataset).lower())) not in PRESETS:
+    by_key = {_letters(name): preset for name, preset in PRESETS.items()}
+    if (key := _letters(str(dataset))) not in by_key:
         raise InputError(f"unknown data set {dataset!r}: choose from {', '.join(PRESETS)}, or give {phases_name}")
-    return PRESETS[key]
+    return by_key.get(key + _letters(tier or ""), by_key[key])
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\s_-]", "", name.lower())
 
 
 def has_control_characters(name: str) -> bool:

@@ -37,6 +37,8 @@ def choose_tier(source: LabelFile, tracks: Sequence[Track]) -> Track:
     joined = _joined(chosen) if len(chosen) == 1 or all(shares[track] for track in chosen) else None
     if joined is None:
         cause = f"the phases could be in any of the tiers {_names(chosen)}; choose with {options.flag('tier')}"
+        if len({track.rater for track in chosen}) > 1:
+            cause += ", or compare these raters with `surgformer score --raters`"
         raise chosen[0].error(cause)
     return joined.noting(f"the phases are read from {_names(chosen)}; {options.flag('tier')} names another tier")
 

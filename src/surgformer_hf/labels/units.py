@@ -285,9 +285,8 @@ class Clocks:
         elif has_defaults:
             # A tool that has a rate of its own in its settings may not have counted at the recording's.
             return None, all(tool_fps in (None, rate) or not each.is_within(tool_fps or 1) for each, rate in defaults)
-        elif most < 2:
+        elif not best:
             return None, False
-        assert best is not None
         return median(rate for each in peers for rate in each.exact_rates([best])), False
 
     def _at_usual_rate(self, track: Track, usual: float | None) -> Track:

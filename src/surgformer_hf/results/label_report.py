@@ -3,7 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ..cases.case import Case, Cases
+from ..cases.labelled import fitted
+from ..errors import InputError, listed, setting_name
 from ..labels.annotations import SLIGHT_OVERLAP, Annotation
+from ..labels.options import ReadOptions
 from ..timeline import UNLABELLED, runs_of
 from .exports import clock
 from .tables import Table
@@ -17,41 +21,48 @@ _LISTED = 4
 
 
 def label_report(
-    annotations: Mapping[str, Annotation],
-    lengths: Mapping[str, float | None] | None,
-    assumptions: Sequence[str],
-    allows_overlaps: bool,
-    max_length_difference: float,
+    annotations: Mapping[str, Annotation], cases: Cases, options: ReadOptions, notes: Sequence[str]
 ) -> Report:
-    """`lengths` has the seconds of each recording that was found, by video key; it is None if none were looked for."""
-    videos, problems = {}, []
-    for key, annotation in annotations.items():
-        timeline, length = annotation.timeline, (lengths or {}).get(key)
-        rate, runs = timeline.fps, runs_of(timeline.phase_ids)
-        videos[annotation.name] = {
+    """`annotations` are by the names of their cases or, for a video that is not among those, by their own."""
+    videos, problems, by_name = {}, [], {case.name: case for case in cases}
+    for name, annotation in annotations.items():
+        timeline, case = annotation.timeline, by_name.get(name)
+        gaps = [run for run in runs_of(timeline.phase_ids) if run.value == UNLABELLED]
+        videos[name] = {
             "file": str(annotation.path),
             "seconds": timeline.duration,
-            "recording_seconds": length,
+            "recording_seconds": case.seconds() if case else None,
+            "is_prediction": annotation.is_prediction,
             "durations": timeline.durations,
             "segments": [segment._asdict() for segment in timeline.segments],
-            "gaps": [(first / rate, after / rate) for first, after, phase in runs if phase == UNLABELLED],
+            "gaps": [(start / timeline.fps, end / timeline.fps) for start, end, _ in gaps],
             "overlaps": annotation.overlaps,
         }
         causes = []
         overlaps = [(start, end) for start, end in annotation.overlaps if end - start > SLIGHT_OVERLAP]
-        if overlaps and not allows_overlaps:
-            causes.append(f"segments overlap at {_stretches(overlaps)}; correct them, or give --allow-overlaps")
-        if lengths is not None and key not in lengths:
+        if overlaps and not options.allow_overlaps:
+            remedy = f"correct them, or give {options.flag('allow_overlaps')}"
+            causes.append(f"segments overlap at {_stretches(overlaps)}; {remedy}")
+        if case:
+            causes += _mismatch(annotation, case, options)
+        elif len(cases):
             causes.append("no recording has its name")
-        if length is not None and abs(timeline.duration - length) > max_length_difference + 1e-6:
-            is_partial = annotation.may_end_early and timeline.duration < length
-            remedy = "the rest counts as unlabelled" if is_partial else "check --fps and --unit"
-            causes.append(f"the labels last {clock(timeline.duration)} and the recording {clock(length)}; {remedy}")
-        problems += [f"{annotation.name}: {cause}" for cause in causes]
+        problems += [f"{name}: {cause}" for cause in causes]
 
     phases = next(iter(annotations.values())).timeline.phase_names
     about = {"format_version": FORMAT_VERSION, "phases": list(phases)}
-    return about | {"videos": videos, "assumptions": list(assumptions), "problems": problems}
+    return about | {"videos": videos, "assumptions": list(notes), "problems": problems}
+
+
+def _mismatch(annotation: Annotation, case: Case, options: ReadOptions) -> list[str]:
+    try:
+        fitted(annotation, case, options)
+    except InputError:
+        lengths = f"the labels last {clock(annotation.timeline.duration)} and the recording {clock(case.seconds())}"
+        if case.is_pictures:
+            return [f"{lengths}; check {options.flag('fps')} and {setting_name('frame_fps')}"]
+        return [f"{lengths}; check that both are whole, and {options.flag('fps')} and {options.flag('unit')}"]
+    return []
 
 
 def report_tables(report: Report, with_segments: bool) -> list[Table]:
@@ -74,9 +85,8 @@ def _videos_table(videos: Mapping[str, Any]) -> Table:
         ]
         for name, video in videos.items()
     ]
-    return Table(
-        f"{len(rows)} video{'s' * (len(rows) > 1)}", header, rows, "Gaps are left out of training and scoring."
-    )
+    title = "1 video" if len(rows) == 1 else f"{len(rows)} videos"
+    return Table(title, header, rows, "Gaps are left out of training and scoring.")
 
 
 def _phases_table(report: Report) -> Table:
@@ -99,5 +109,4 @@ def _segments_table(name: str, video: Mapping[str, Any]) -> Table:
 
 
 def _stretches(stretches: _Stretches) -> str:
-    listed = ", ".join(f"{clock(start)}–{clock(end)}" for start, end in stretches[:_LISTED])
-    return listed + f" and {len(stretches) - _LISTED} more" * (len(stretches) > _LISTED) or "none"
+    return listed([f"{clock(start)}–{clock(end)}" for start, end in stretches], _LISTED) or "none"

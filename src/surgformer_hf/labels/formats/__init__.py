@@ -132,12 +132,13 @@ def _read_grid(source: LabelFile, grid: Grid) -> list[Track]:
         return tracks
     try:
         return sheet.read(source, grid)
-    except NoTableError as error:
+    except InputError as error:
         rows = [cells[:MAX_COLUMNS] for _, cells in grid.rows[:HEADER_ROWS]]
         timed = [cells for cells in rows if any(map(is_numeric, cells))]
         names = (cell.strip() for cells in timed for cell in cells if not is_numeric(cell))
-        error.names_a_phase = any(map(source.vocabulary.is_phase, names))
-        error.has_numbers = 2 * len(timed) >= len(rows)
+        has_no_table = isinstance(error, NoTableError) or header_position(grid) is None
+        if has_no_table and not isinstance(error, NoLabelsError) and not any(map(source.vocabulary.is_phase, names)):
+            source.looks_like = "numbers" if 2 * len(timed) >= len(rows) else "prose"
         raise
 
 

@@ -111,7 +111,11 @@ def _exported_events(source: LabelFile, headings: list[str], rows: list[Row], se
     # BORIS adds the observation's offset to the player's time.
     offsets = seconds([cell or "0" for cell in column("timeoffsets")])
     starts = seconds(column("starts", "time")) - offsets
-    stops = seconds(column("stops")) - offsets if "stops" in headings else [None] * len(rows)
+    stops: Any = [None] * len(rows)
+    if "stops" in headings:
+        never = [letters_of(cell) in ("", "na", "nan", "unpaired") for cell in column("stops")]
+        stops = seconds(["0" if lacks else cell for lacks, cell in zip(never, column("stops"), strict=True)]) - offsets
+        stops[never] = np.inf
     behaviours = column("behavior")
     if (wanted := source.options.column) is not None and letters_of(wanted) in headings:
         source.heeded.add("column")
@@ -203,7 +207,9 @@ def _paired(source: LabelFile, events: Iterable[_Event]) -> list[_Event]:
     states: list[_Event] = []
     running: dict[str, _Event] = {}
     for event in sorted(events, key=lambda event: event.start):
-        if event.stop is not None:
+        if event.stop == np.inf:
+            running[event.behaviour] = event
+        elif event.stop is not None:
             states.append(event)
         elif event.behaviour not in running and event.status in ("START", ""):
             running[event.behaviour] = event

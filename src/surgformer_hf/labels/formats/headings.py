@@ -39,6 +39,7 @@ _PLAIN = {
     "picture": "path|image|file|filename",
     "video": "(?:video|case|observation)(?:id|name|file|no|number)?|recording",
     "fps": "fps|framerate",
+    "rater": "(?:rater|annotator|observer|labell?er|reviewer|coder)(?:id|name)?",
 }
 
 

@@ -16,7 +16,7 @@ class Layout:
     rows: list[Row]
     """Those below the header."""
     columns: dict[str, int]
-    """By role: phase; one of start, time, frame and picture; perhaps end or duration, video and fps."""
+    """By role: phase; one of start, time, frame and picture; perhaps end or duration, video, rater and fps."""
     unit: str | None = None
     """Of the times, where a heading states it."""
     headings: Sequence[str] = ()
@@ -67,6 +67,14 @@ def find_layout(source: LabelFile, grid: Grid) -> Layout:
     for role in ("video", "fps"):
         if found := _with_role(read, role):
             columns[role] = found[0]
+    if (raters := _with_role(read, "rater")) and (phases := _with_role(read, "phase")):
+        # Beside the phases, such a column may also hold a second opinion.
+        people, opinions = ([cell_at(cells, index) for _, cells in rows[:1000]] for index in (raters[0], phases[0]))
+        if (
+            2 * sum(map(str.__eq__, people, opinions)) <= len(people)
+            and source.vocabulary.share_of_phases(people) < 0.5
+        ):
+            columns["rater"] = raters[0]
     columns["phase"] = choose_phase_column(source, line, headings, rows, columns.values())
     return Layout(rows, columns, unit, headings)
 

@@ -52,6 +52,9 @@ def repeats_among(paths: Sequence[Path]) -> set[Path]:
             record.with_name(record.stem + end) for end in (".csv", ".vtt", ".ffmetadata", _CHALLENGE_SUFFIX)
         )
         repeats.update([*others, record] if table in present else others)
+    if repeats:
+        tables = {path.with_suffix(".csv") for path in repeats}
+        repeats.update(path for path in paths if path.name == "summary.csv" and path not in tables)
     return repeats
 
 

@@ -5,11 +5,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from ...errors import InputError
+from ..names import name_key
 from .grids import Grid, Row, cell_at
 from .headings import letters_of
 from .layout import Layout, find_layout
@@ -34,11 +36,13 @@ def read_layout(source: LabelFile, grid: Grid, layout: Layout, **facts: Any) -> 
         raise NoLabelsError("has a header but no rows", source.path)
     videos = _by_video(source, rows, layout.columns["video"]) if "video" in layout.columns else {"": rows}
     if len(videos) == 1:
-        return [_track(source, grid, layout, rows).with_(aliases=tuple(filter(None, videos)), **facts)]
+        return [
+            each.with_(aliases=tuple(filter(None, videos)), **facts) for each in _by_rater(source, grid, layout, rows)
+        ]
     tracks = []
     for video in filter(source.wants, videos):
         with source.reading(video):
-            tracks.append(_track(source, grid, layout, videos[video]).with_(video=video, **facts))
+            tracks += [each.with_(video=video, **facts) for each in _by_rater(source, grid, layout, videos[video])]
     return tracks
 
 
@@ -95,6 +99,29 @@ def _by_video(source: LabelFile, rows: list[Row], column: int) -> dict[str, list
             raise source.error("names no video", line)
         videos.setdefault(video, []).append((line, cells))
     return videos
+
+
+def _by_rater(source: LabelFile, grid: Grid, layout: Layout, rows: list[Row]) -> list[Track]:
+    """A tier for each, unless they took turns and so made one series of labels together."""
+    if "rater" not in layout.columns:
+        return [_track(source, grid, layout, rows)]
+    by_rater: dict[str, list[Row]] = {}
+    spellings: dict[str, str] = {}
+    rater = ""
+    for row in rows:
+        if cell := cell_at(row[1], layout.columns["rater"]):
+            rater = spellings.setdefault(name_key(cell), cell)
+        by_rater.setdefault(rater, []).append(row)
+    tracks = [
+        _track(source, grid, layout, own).with_(tier=tuple(filter(None, [rater])), rater=rater or None)
+        for rater, own in by_rater.items()
+    ]
+    source.raters.update(dict.fromkeys(filter(None, by_rater)))
+    in_order = sorted(tracks, key=lambda track: track.starts.min())
+    took_turns = len(tracks) > 1 and all(one.end <= other.starts.min() for one, other in pairwise(in_order))
+    if took_turns and source.options.tier is None and source.options.rater is None:
+        return [_track(source, grid, layout, rows)]
+    return tracks
 
 
 def _track(source: LabelFile, grid: Grid, layout: Layout, rows: list[Row]) -> Track:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 from xml.etree.ElementTree import Element, ParseError
 
 import msgspec
@@ -64,7 +64,11 @@ class LabelFile:
     notes: list[str] = field(default_factory=list)
     failures: list[tuple[tuple[str, ...], InputError]] = field(default_factory=list)
     """The names of each video whose part of the file cannot be read, and why."""
+    raters: dict[str, None] = field(default_factory=dict)
+    """Those that a column names, in order."""
     is_in_code_page: bool = False
+    looks_like: Literal["labels", "numbers", "prose"] = "labels"
+    """What a table that could not be read holds, if it names no phase."""
 
     @cached_property
     def text(self) -> str:

@@ -34,13 +34,6 @@ class NoLabelsError(InputError):
 class NoTableError(InputError):
     """No columns of times and phases were found. It may be a side file, or labels in a form that we do not know."""
 
-    names_a_phase = True
-    has_numbers = True
-
-    def is_plainly_no_labels(self, file_name: str) -> bool:
-        """A table of numbers whose name has a number too may well be one video's labels."""
-        return not self.names_a_phase and not (self.has_numbers and any(map(str.isdigit, file_name)))
-
 
 class Medium(NamedTuple):
     """What one of a tool's players showed while the labels were made."""
@@ -76,6 +69,8 @@ class Track:
     """Of its columns of times."""
     tier: tuple[str, ...] = ()
     """The names that tell it from the video's other tracks."""
+    rater: str | None = None
+    """Who made it, if the file says. It is among the names of its tier."""
     fps: float | None = None
     usual_fps: float | None = None
     """The rate to assume, in place of the data set's."""

@@ -18,6 +18,7 @@ from .source import MAX_BYTES, read_bytes
 
 MAX_CELLS = 5_000_000
 
+_CELL_TAGS = (b"<c ", b"<c>", b"<x:c ", b"<x:c>", b"<table:table-cell")
 _ODS_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _ODS_OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
 _ODS_PARAGRAPH = "{urn:oasis:names:tc:opendocument:xmlns:text:1.0}p"
@@ -48,6 +49,11 @@ def workbook_grids(path: Path) -> list[Grid]:
             with zipfile.ZipFile(io.BytesIO(content)) as archive:
                 if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
                     raise InputError(f"unpacks to more than {MAX_BYTES >> 20} MB, the limit for a label file", path)
+                # Counting tags takes a moment and parsing them minutes. The size that a sheet declares is often wrong.
+                for member in (member for member in archive.infolist() if member.file_size > 4 * MAX_CELLS):
+                    text = archive.read(member)
+                    if sum(map(text.count, _CELL_TAGS)) > MAX_CELLS:
+                        raise _TooManyCellsError
         with warnings.catch_warnings(action="ignore"):  # They are about styles and extensions, which we do not read.
             return [_grid(name, cells) for name, cells in READERS[path.suffix.lower()](content)]
     except _TooManyCellsError:
@@ -63,6 +69,8 @@ def _grid(name: str, cells: Iterable[_Cell]) -> Grid:
     hour_cells: dict[tuple[int, int], str] = {}
     size = 0
     for cell in cells:
+        if size + cell.height > MAX_CELLS:
+            raise _TooManyCellsError
         text, shows_hours = _as_text(cell)
         for line in range(cell.row + 1, cell.row + 1 + cell.height):
             row = rows.setdefault(line, [])
@@ -131,6 +139,8 @@ def _xls(content: bytes) -> _Sheets:
     book = xlrd.open_workbook(file_contents=content, formatting_info=True, ragged_rows=True, logfile=io.StringIO())
 
     def cells(sheet: Any) -> Iterator[_Cell]:
+        if sum(map(sheet.row_len, range(sheet.nrows))) > MAX_CELLS:
+            raise _TooManyCellsError
         heights = {(top, left): below - top for top, below, left, _ in sheet.merged_cells}
         for row in range(sheet.nrows):
             for column, cell in enumerate(sheet.row(row)):
@@ -150,7 +160,7 @@ def _ods(content: bytes) -> _Sheets:
         return max(int(element.get(f"{_ODS_TABLE}number-{what}", 1)), 1)
 
     def cells(table: Any) -> Iterator[_Cell]:
-        row = 0
+        row, filled = 0, 0
         for elements in table.iter(f"{_ODS_TABLE}table-row"):
             column, repeats = 0, count(elements, "rows-repeated")
             for cell in elements:
@@ -158,6 +168,8 @@ def _ods(content: bytes) -> _Sheets:
                 value, shown = _ods_value(cell)
                 if value != "" and cell.tag == f"{_ODS_TABLE}table-cell":
                     height = max(repeats, count(cell, "rows-spanned"))
+                    if (filled := filled + width * height) > MAX_CELLS:
+                        raise _TooManyCellsError
                     yield from (_Cell(row, column + step, value, shown, height) for step in range(width))
                 column += width
             row += repeats

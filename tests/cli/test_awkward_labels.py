@@ -168,7 +168,11 @@ def test_cases_with_like_names_get_their_own_labels(read, tmp_path, videos, labe
         ({"w.mp4": 9}, {"w.eaf": TWO_MEDIA}, "start at different times"),
         ({"v.mp4": 9, "room.mp4": 9}, {"session.eaf": TWO_MEDIA}, "side by side"),
         ({"v.mp4": 9, "w.mp4": 9}, {"w.eaf": eaf({"a": [(0, 2, "Cut")]})}, "was made on the recording v"),
-        ({"v.mp4": 9}, {"v.txt": '"#file:///v.mp4 -- offset: 3000, duration: 9"\nP\t\t0.0\t2.0\tCut\nP\t\t2.0\t3.0\tCut'}, "v.mp4 starts"),
+        (
+            {"v.mp4": 9},
+            {"v.txt": '"#file:///v.mp4 -- offset: 3000, duration: 9"\nP\t\t0.0\t2.0\tCut\nP\t\t2.0\t3.0\tCut'},
+            "v.mp4 starts",
+        ),
         ({"v.mp4": 300}, {"v.csv": "0,2,Cut\n2,5,Close"}, "could be minutes or seconds; say which with --unit"),
         ({"v.mp4": 4}, {"v.txt": "Cut\nCut\n\nClose\nClose"}, "line 3: is empty, and would move all later labels"),
         ({"v.mp4": 9}, {"v.csv": "0,8,Close", "v.eaf": eaf({"a": [(0, 8, "Cut")]})}, "disagree from 0 s"),

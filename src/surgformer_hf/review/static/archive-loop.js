@@ -1,0 +1,173 @@
+// A project's loop: label, train, predict and check. The server does the work, so leaving the page does not stop it.
+import { clock, counted, h, percent, showDialog } from "../../results/page/static/dom.js";
+import { ask } from "./requests.js";
+
+const POLL_MILLISECONDS = 500;
+const UNDER_WAY = { waiting: "Waiting for its turn", running: "Working…", stopping: "Stopping…" };
+const PICTURES = {
+  "ribbons.png": "Each case's labels above its prediction",
+  "confusion.png": "Which phases are taken for which",
+  "durations.png": "Labelled against predicted durations",
+  "confidence.png": "Confidence against accuracy",
+  "learning-curve.png": "Accuracy by the number of training operations",
+};
+
+export class LoopPanel {
+  element = h("section#loop", { "aria-label": "Label, train, predict and check" });
+  #cards = {};
+  #jobs = {};
+  #problem = null;
+  #timer = null;
+
+  /** `onFinished` is called when a step ends, since the archive has changed then. */
+  constructor(onFinished) {
+    this.onFinished = onFinished;
+    for (const [index, name] of ["Label", "Train", "Predict", "Check"].entries()) {
+      const step = name.toLowerCase();
+      this.#cards[step] = new StepCard(step, name, index + 1);
+      this.element.append(this.#cards[step].element);
+    }
+    this.#send("loop");
+  }
+
+  show(archive) {
+    this.archive = archive;
+    const { rows, suggestions, project } = archive;
+    const checked = rows.filter((row) => row.state === "checked").length;
+    const next = suggestions[0];
+    this.#cards.label.show({
+      text: rows.length ? `${checked} of ${counted(rows.length, "case")} checked` : "No recordings yet",
+      action: ["Next case", next && (() => location.assign(`?case=${next.id}`))],
+      isNext: project.next === "label",
+    });
+    for (const [step, idle] of Object.entries(standing(project))) this.#showStep(step, idle, project.next === step);
+  }
+
+  #showStep(step, { text, can, result }, isNext) {
+    const [card, job] = [this.#cards[step], this.#jobs[step]];
+    const isBusy = Object.values(this.#jobs).some(({ state }) => state in UNDER_WAY);
+    const report = job && (job.error || job.lines.length > 0) && (() => showReport(card.name, this.#jobs[step]));
+    if (job?.state in UNDER_WAY) {
+      const cancel = job.state !== "stopping" && (() => this.#send("loop", "DELETE"));
+      card.show({ ...progressOf(job), state: job.state, action: ["Cancel", cancel], link: ["Details", report] });
+      return;
+    }
+    const refused = job?.lines.filter(([kind]) => kind === "failed").length;
+    const problem = this.#problem?.step === step ? this.#problem.message : job?.state === "failed" && job.error;
+    const remark = job?.state === "cancelled" ? "Cancelled" : refused && `${counted(refused, "case")} refused`;
+    card.show({
+      text: problem || [remark, text].filter(Boolean).join(" · "),
+      state: problem ? "failed" : job?.state,
+      action: [card.name, can && (() => this.#send(`loop/${step}`, "POST", step))],
+      link: result && !problem ? ["Result", () => showCheck(result)] : ["Details", report],
+      isNext: isNext && !isBusy,
+    });
+  }
+
+  async #send(address, method, step) {
+    const running = (jobs) => Object.keys(jobs).filter((each) => jobs[each].state in UNDER_WAY);
+    try {
+      const [jobs, before] = [await ask(address, method), running(this.#jobs)];
+      [this.#jobs, this.#problem] = [jobs, null];
+      if (before.some((each) => !running(jobs).includes(each))) this.onFinished();
+    } catch ({ message }) {
+      this.#problem = { step, message };
+    }
+    if (this.archive) this.show(this.archive);
+    clearTimeout(this.#timer);
+    // Another tab may start a step too.
+    this.#timer = setTimeout(() => this.#send("loop"), (running(this.#jobs).length ? 1 : 10) * POLL_MILLISECONDS);
+  }
+}
+
+/** Its elements stay while its content changes, so that a click or the focus is never lost. */
+class StepCard {
+  #text = h("p");
+  #bar = h("progress");
+  #button = h("button.act");
+  #link = h("button.plain.more");
+
+  constructor(step, name, number) {
+    this.name = name;
+    const heading = h("h2", null, h("span.number", { "aria-hidden": true }, number), name);
+    const header = h("header", null, heading, this.#link, this.#button);
+    this.element = h(
+      `div.card.step#${step}-step`,
+      { role: "group", "aria-label": name },
+      header,
+      this.#text,
+      this.#bar,
+    );
+  }
+
+  show({ text, state = "idle", share, action: [verb, act], link: [linkText, open] = [], isNext = false }) {
+    this.element.dataset.state = state;
+    Object.assign(this.#text, { textContent: text, title: text });
+    this.#bar.hidden = state !== "running";
+    if (share === undefined) this.#bar.removeAttribute("value");
+    else this.#bar.value = share;
+    if (this.#button.textContent !== verb) this.#button.textContent = verb;
+    Object.assign(this.#button, { onclick: act || null, disabled: !act });
+    this.#button.classList.toggle("primary", isNext && Boolean(act));
+    if (this.#link.textContent !== linkText) this.#link.textContent = linkText;
+    Object.assign(this.#link, { onclick: open || null, hidden: !open });
+  }
+}
+
+/** For each step that is not under way: where it stands, and whether it can be run. */
+function standing({ labelled, hasModel, untrained, unpredicted, check, isCheckCurrent }) {
+  let train = labelled ? `Ready, with ${counted(labelled, "labelled case")}` : "Label a case first";
+  let predict = "Train a model first";
+  if (hasModel) {
+    train = untrained ? `New labels for ${counted(untrained, "case")}` : "The model knows all the labels";
+    predict = unpredicted ? `${counted(unpredicted, "case")} to predict` : "All cases are predicted";
+  }
+  let checking = labelled > 1 ? "Leaves operations out in turn" : "Needs two labelled cases";
+  if (check) checking = `${Math.round(check.accuracy)}% right on ${isCheckCurrent ? "unseen cases" : "earlier labels"}`;
+  return {
+    train: { text: train, can: labelled > 0 },
+    predict: { text: predict, can: hasModel },
+    check: { text: checking, can: labelled > 1, result: check },
+  };
+}
+
+/** The outermost task tells how far the step is. */
+function progressOf({ state, tasks: [task] }) {
+  if (state !== "running" || !task) return { text: UNDER_WAY[state] };
+  const { description, share, seconds } = task;
+  const left = share > 0.02 && seconds > 5 ? `, about ${clock((seconds * (1 - share)) / share)} left` : "";
+  return { text: `${percent(share)}${left} · ${description}`, share };
+}
+
+function showReport(name, { error, lines }) {
+  const line = ([kind, text]) => h("li", { "data-kind": kind }, text);
+  showDialog(name, h("ul.report", null, [...lines, ...(error ? [["failed", error]] : [])].map(line)));
+}
+
+function showCheck({ accuracy, jaccard, interval, cases, verdict, warnings, pictures }) {
+  const score = (value, name) => h("div", null, h("b", null, `${Math.round(value)}%`), h("small", null, name));
+  const range = interval ? `, likely ${interval.map(Math.round).join(" to ")}%` : "";
+  const phaseRow = ({ phase, videos, jaccard: own, grade, remark }) =>
+    h(
+      "tr",
+      null,
+      h("td", null, phase),
+      h("td", null, videos),
+      h("td", null, own === null ? "" : `${Math.round(own)}%`),
+      h("td", null, h("span.state", { "data-grade": grade }, grade), " ", h("small", null, remark)),
+    );
+  const headings = ["Phase", "Cases", "Jaccard", ""].map((heading) => h("th", null, heading));
+  const sentences = [verdict?.summary, verdict?.confidence, verdict?.more_labels].filter(Boolean);
+  showDialog(
+    `The check, on ${counted(cases, "case")} left out in turn`,
+    h(
+      "div#verdict",
+      null,
+      h("div.scores", null, score(accuracy, `of the time right${range}`), score(jaccard, "Jaccard, over the phases")),
+      sentences.map((sentence) => h("p", null, sentence)),
+      warnings.map((warning) => h("p.banner.note", null, warning)),
+      verdict && h("table", null, h("tr", null, headings), verdict.phases.map(phaseRow)),
+      pictures.map((name) => h("img", { src: `check/${name}`, alt: PICTURES[name] })),
+    ),
+  );
+}

@@ -6,7 +6,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from tests.support.review import plain_video, rows_of
+from surgformer_hf.project import Project
+from tests.support.review import PHASES, plain_video, rows_of, serving
 
 
 @pytest.fixture
@@ -32,13 +33,14 @@ def test_requests_without_the_token_or_from_elsewhere_are_refused(app, recording
 
 def test_only_listed_recordings_are_served_and_in_ranges(app, recording, tmp_path):
     client = app()
-    plain_video(tmp_path / "videos" / "later.mp4")
+    plain_video(tmp_path / "other.mp4")
     address, case = urlsplit(client.address), f"cases/{rows_of(client)['a']['id']}"
     part = client.get(f"{case}/video/0", headers={"Range": "bytes=10-19"})
-    assert (part.status_code, part.content) == (206, recording.read_bytes()[10:20])
+    assert part.status_code == 206
+    assert part.content == recording.read_bytes()[10:20]
     assert part.headers["cache-control"] == "no-store"
-    unlisted = ["cases/later/video/0", f"{case}/video/1", f"{case}/pictures/40", "review/static/../routes.py"]
-    for path in (*unlisted, f"{case}/video/../../../../videos/later.mp4", "cases/..%2Fvideos%2Flater.mp4/video/0"):
+    unlisted = ["cases/other/video/0", f"{case}/video/1", f"{case}/pictures/40", "review/static/../routes.py"]
+    for path in (*unlisted, f"{case}/video/../../../../other.mp4", "cases/..%2Fother.mp4/video/0"):
         connection = http.client.HTTPConnection(address.netloc)  # It sends dots as they are.
         connection.request("GET", address.path + path)
         assert connection.getresponse().status == 404, path
@@ -48,7 +50,8 @@ def test_only_listed_recordings_are_served_and_in_ranges(app, recording, tmp_pat
 def test_the_command_names_what_is_wrong(surgformer, app, recording, tmp_path):
     def refusal(*arguments, videos=recording.parent):
         status, output, errors = surgformer("review", videos, "--labels", tmp_path / "labels", *arguments)
-        assert (status, output) == (1, "")
+        assert status == 1
+        assert output == ""
         return errors
 
     phases = ["--dataset", "cholec80"]
@@ -59,8 +62,26 @@ def test_the_command_names_what_is_wrong(surgformer, app, recording, tmp_path):
     assert "--port must be" in refusal(*phases, "--port", 70000)
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "is taken" in refusal(*phases, "--port", taken.getsockname()[1])
-    twin = plain_video(tmp_path / "other" / "A.mp4")
-    assert "would share its labels" in refusal(*phases, "--case", "a", twin)
+    assert "no such file" in refusal(*phases, "--case", "b", tmp_path / "absent.mp4")
     assert not (tmp_path / "labels").exists()
     app()
     assert "another run" in refusal(*phases)
+
+
+def test_in_a_project_it_needs_no_flag_and_trains_only_on_the_projects_own_folders(tmp_path, monkeypatch):
+    project = Project.create(tmp_path / "ours", phases=PHASES)
+    monkeypatch.chdir(project.videos)
+    with serving("--port", 0) as client:
+        assert rows_of(client) == {}
+        for part in (1, 2):
+            plain_video(project.videos / f"op_part{part}.mp4", 5, part)
+        assert rows_of(client)["op"]["seconds"] == 10
+        assert client.get("loop").json() == {}
+        assert client.post("loop/publish").status_code == 404
+        assert client.get("check/scores.json").status_code == 404
+        assert client.post("loop/train", headers={"Origin": "http://clinic.example"}).status_code == 403
+    for flags in (["--labels", tmp_path / "second opinion"], ["--phases", "In", "Out"], ["--labels-fps", 25], ["."]):
+        with serving(*flags, "--port", 0) as client:
+            assert rows_of(client)
+            assert client.get("archive").json()["project"] is None
+            assert client.post("loop/train").status_code == 404

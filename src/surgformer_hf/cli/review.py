@@ -13,7 +13,6 @@ from ..cases.finding import CaseSource, joined_cases
 from ..cases.labelled import LabelSource
 from ..errors import InputError, MissingInputError
 from ..labels.annotations import find_annotation_files
-from ..labels.options import ReadOptions
 from ..labels.presets import PRESETS, find_preset
 from ..project import Project, find_project
 from ..review.server import DEFAULT_PORT, Server
@@ -45,7 +44,7 @@ def open_server(argv: Sequence[str]) -> Iterator[Server]:
         parser.error("--labels is required outside a project")
     sources = _sources(arguments)
     if project:
-        sources = _within(project, sources, arguments, parser.parse_args([]))
+        sources = _within(project, sources, arguments)
     _check_paths(arguments, sources.labels.path)
 
     with OutputFolder(sources.labels.path) as folder:
@@ -91,12 +90,13 @@ def _sources(arguments: argparse.Namespace) -> Sources:
     )
 
 
-def _within(project: Project, given: Sources, arguments: argparse.Namespace, defaults: argparse.Namespace) -> Sources:
+def _within(project: Project, given: Sources, arguments: argparse.Namespace) -> Sources:
     """The project supplies what the flags leave open. The app trains only if they change none of its inputs."""
     own_labels = project.source.labels or LabelSource(project.labels, project.preset)
     labels = given.labels
+    own_labels = replace(own_labels, options=replace(own_labels.options, role=labels.options.role))
     if not arguments.labels or arguments.labels.resolve() == project.labels.resolve():
-        options = _flags_over(own_labels.options, labels.options, read_options(defaults, "labels"))
+        options = own_labels.options.overridden_by(labels.options)
         labels = replace(own_labels, preset=labels.preset or own_labels.preset, options=options)
     elif not labels.preset and not (arguments.videos or arguments.case):
         labels = replace(labels, preset=project.preset)
@@ -106,10 +106,6 @@ def _within(project: Project, given: Sources, arguments: argparse.Namespace, def
     results = given.results or project.predicted_dir
     is_own = (cases, labels, results.resolve()) == (project.source, own_labels, project.predicted_dir.resolve())
     return Sources(cases, labels, results, given.references, project if is_own else None)
-
-
-def _flags_over(own: ReadOptions, flags: ReadOptions, defaults: ReadOptions) -> ReadOptions:
-    return replace(own, **{name: value for name, value in vars(flags).items() if value != getattr(defaults, name)})
 
 
 def _check_paths(arguments: argparse.Namespace, labels: Path) -> None:

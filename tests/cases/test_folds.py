@@ -13,7 +13,8 @@ from surgformer_hf.cases.folds import group_by_operation, group_k_fold
         ("a_part1 A_Part2 b-pt3 rampart1", None, ["A_Part2 a_part1", "b-pt3", "rampart1"]),
         ("a/001 a/002 b/001 c", None, ["a/001 a/002", "b/001", "c"]),
         ("2025/a 2025/b", None, ["2025/a", "2025/b"]),
-        ("2024/a 2024/b 2025/c", ".*", ["2024/a", "2024/b", "2025/c"]),
+        ("x/a x/b y/c", ".*", ["x/a", "x/b", "y/c"]),
+        ("a_part1 a_part2 b", ".*", ["a_part1 a_part2", "b"]),
         ("p1_left p1_right p2_left", r"p\d", ["p1_left p1_right", "p2_left"]),
     ],
 )
@@ -33,7 +34,7 @@ def test_each_operation_is_tested_once_and_whole(sizes, seed, data):
 
 
 @pytest.mark.parametrize(
-    ("operations", "count", "cause"), [(1, 1, "at least two"), (3, 4, "--folds"), (3, 1, "--folds")]
+    ("operations", "count", "cause"), [(1, 1, "at least two"), (3, 4, "folds must be"), (3, 1, "folds must be")]
 )
 def test_impossible_folds_are_refused(operations, count, cause):
     with pytest.raises(InputError, match=cause):

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 import surgformer_hf
-from surgformer_hf.evaluation.frame_scores import MEASURES, Rules, score_frames
+from surgformer_hf.evaluation.frame_scores import MEASURES, Rules, relaxed_caveat, score_frames
 from surgformer_hf.evaluation.protocols import PROTOCOLS
+from surgformer_hf.evaluation.segment_scores import score_segments
 from tests.support import FIXTURES
 from tests.support.timelines import from_runs, video_pairs
 
@@ -35,11 +36,60 @@ def test_the_metric_matches_the_published_script(metric, case):
             assert found[protocol][name] == pytest.approx(expected, abs=1e-4), (protocol, name)
 
 
-def test_the_metric_takes_batches_and_interleaved_videos(metric):
-    metric.add_batch(predictions=[0, 1], references=[0, 0], video_ids=[1, 2])
-    metric.add_batch(predictions=[0, 1], references=[0, 1], video_ids=[1, 2])
+def test_the_metric_takes_batches_and_single_rows(metric):
+    metric.add_batch(predictions=[0, 0], references=[0, 0], video_ids=[1, 1])
+    metric.add(prediction=1, reference=0, video_ids=2)
+    metric.add_batch(predictions=np.array([1]), references=np.array([1]), video_ids=[2])
     per_video = metric.compute()["strict"]["per_video"]
     assert {name: scores["accuracy"] for name, scores in per_video.items()} == {"1": 100, "2": 50}
+
+
+def test_the_metric_refuses_a_video_whose_rows_are_apart_unless_it_has_their_times(metric):
+    rows = {"predictions": [0, 1, 0], "references": [0, 1, 1], "video_ids": ["a", "b", "a"]}
+    with pytest.raises(ValueError, match="rows of video a are not together"):
+        metric.compute(**rows)
+    assert metric.compute(**rows, time=[0, 0, 1])["strict"]["accuracy"] == 75
+
+
+@pytest.mark.parametrize("timing", [("time", "seconds"), ("time",)])
+def test_sparse_rows_in_any_order_and_repeated_score_as_their_seconds_do(metric, timing):
+    random = np.random.default_rng(0)
+    truth = from_runs([(0, 30), (-1, 5), (1, 25), (2, 30)])
+    videos = {name: (truth, np.clip(np.roll(truth, shift), 0, None)) for name, shift in (("a", 2), ("b", -4))}
+    rows = [
+        {"predictions": prediction[row], "references": truth[row], "video_ids": name, "time": 4 * row, "seconds": 4}
+        for name, (_, prediction) in videos.items()
+        for row in range(len(truth))
+    ]
+    rows = random.permutation(rows + rows[:3])
+    found = metric.compute(
+        **{key: [row[key] for row in rows] for key in ("predictions", "references", "video_ids", *timing)}
+    )
+    each_second = {name: (truth.repeat(4), prediction.repeat(4)) for name, (_, prediction) in videos.items()}
+    for protocol in PROTOCOLS:
+        assert found[protocol] == score_frames(each_second, protocol, CHOLEC80).summary()
+    assert found["segments"] == score_segments(each_second, CHOLEC80)
+
+
+def test_time_without_a_row_is_unlabelled(metric):
+    found = metric.compute(
+        predictions=[0, 0, 0], references=[0, 0, 1], video_ids=["v"] * 3, time=[0, 1, 90], seconds=[1, 2, 1]
+    )
+    assert found["strict"]["accuracy"] == 75
+
+
+@pytest.mark.parametrize(
+    ("timing", "cause"),
+    [
+        ({"time": [3, 3]}, "two different references at 3 s"),
+        ({"time": [-1, 0]}, "0 or more"),
+        ({"time": [0, 1], "seconds": [0, 1]}, "above 0"),
+        ({"time": [0, 1e12]}, "in seconds"),
+    ],
+)
+def test_the_metric_refuses_impossible_times(metric, timing, cause):
+    with pytest.raises(ValueError, match=cause):
+        metric.compute(predictions=[0, 1], references=[0, 1], video_ids=["v", "v"], **timing)
 
 
 def test_the_metric_refuses_probabilities(metric):
@@ -86,3 +136,9 @@ def test_other_phase_sets_forgive_one_step_within_the_tolerance():
     assert summary([pair], "relaxed")["accuracy"] == 100
     assert summary([pair], "relaxed", Rules(7))["accuracy"] == 85
     assert summary([pair], "relaxed", Rules(7, 2, 2, "cholec80"))["accuracy"] == 95
+
+
+@pytest.mark.parametrize(("seconds", "has_caveat"), [(39, True), (40, False)])
+def test_relaxed_scores_get_a_caveat_where_the_windows_cover_most_of_a_phase(seconds, has_caveat):
+    truth = from_runs([(0, 500), (1, seconds), (-1, 3), (0, 500)])
+    assert bool(relaxed_caveat({"v": (truth, truth)}, Rules(3))) == has_caveat

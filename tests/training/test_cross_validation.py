@@ -3,8 +3,12 @@ import shutil
 
 import pytest
 
-from surgformer_hf.evaluation.verdict import judge_phases, sum_up
+from surgformer_hf import Project
+from surgformer_hf.checkpoints.provenance import Provenance
+from surgformer_hf.storage.identity import sampled_identity
+from tests.support import FIXTURES, contents
 from tests.support.operations import PHASES, few_videos_flags, write_labels, write_operation, write_operations
+from tests.support.timelines import no_figures  # noqa: F401
 
 
 @pytest.fixture
@@ -13,16 +17,14 @@ def data(tmp_path):
 
 
 @pytest.fixture(autouse=True)
-def no_figures(monkeypatch, request):
-    """Drawing them takes longer than all else."""
+def figures_only_where_asked(request):
     if "figures" not in request.node.name:
-        for name in ("save_ribbons", "save_confusion"):
-            monkeypatch.setattr(f"surgformer_hf.results.scores.figures.{name}", lambda *_: None)
+        request.getfixturevalue("no_figures")
 
 
 @pytest.fixture
 def cross_validate(surgformer, data, encoder, tmp_path):
-    def run(*flags, output="check"):
+    def run(*flags, output="check", data=data, encoder=encoder):
         return surgformer(
             "cross-validate", *few_videos_flags(data, encoder), f"--output_dir={tmp_path / output}", *flags
         )
@@ -35,18 +37,23 @@ def read(path):
 
 
 def test_it_gives_tables_figures_and_the_scores_that_score_gives(cross_validate, surgformer, data, tmp_path):
-    status, output, errors = cross_validate()
-    assert (status, "By video" in output, "No phase is weak" in output, "only 3 videos" in errors) == (
-        0,
-        True,
-        True,
-        True,
-    )
-    assert (tmp_path / "check" / "ribbons.png").read_bytes().startswith(b"\x89PNG")
+    (data / "cases.csv").write_text("case,grade\nop1,I\nop2,I\nop3,II\n")
+    status, output, errors = cross_validate("--by=grade")
+    assert status == 0, errors
+    for words in ("By video", "No phase is weak", "Its confidence", "Learning curve", "Durations by grade"):
+        assert words in output
+    for name in ("ribbons", "confusion", "durations", "confidence", "learning-curve"):
+        assert (tmp_path / "check" / f"{name}.png").read_bytes().startswith(b"\x89PNG")
+
     sides = ["--references", data / "labels", "--predictions", tmp_path / "check" / "predictions"]
-    assert json.loads(surgformer("score", *sides, "--json", "--phases", *PHASES)[1]) == read(
-        tmp_path / "check" / "scores.json"
-    )
+    scored = json.loads(surgformer("score", *sides, "--json", "--by=grade", "--phases", *PHASES)[1])
+    checked = read(tmp_path / "check" / "scores.json")
+    for key in scored.keys() - {"trail"}:
+        assert checked[key] == scored[key], key
+    assert checked["trail"]["labels"] == scored["trail"]["labels"]
+    assert checked["trail"]["runs"][0]["model_id"] == scored["trail"]["runs"][0]["model_id"]
+    assert [point["operations"] for point in checked["learning_curve"]] == [1, 2]
+    assert str(tmp_path).encode() not in b"".join(contents(tmp_path / "check").values())
 
 
 def test_a_videos_own_labels_have_no_say_in_its_prediction(cross_validate, data, tmp_path):
@@ -57,7 +64,8 @@ def test_a_videos_own_labels_have_no_say_in_its_prediction(cross_validate, data,
     def is_same(name):
         return len({(tmp_path / folder / "predictions" / name).read_text() for folder in ("check", "again")}) == 1
 
-    assert (is_same("op2.csv"), is_same("op1.csv")) == (True, False)
+    assert is_same("op2.csv")
+    assert not is_same("op1.csv")
     assert read(tmp_path / "check" / "scores.json")["uses_later_frames"]
 
 
@@ -69,50 +77,117 @@ def test_seeds_deal_other_folds_and_keep_an_operations_files_together(cross_vali
     assert len({str(folds) for folds in deals}) > 1
     assert all(("long_part1" in fold) == ("long_part2" in fold) for folds in deals for fold in folds)
     assert len(read(tmp_path / "check" / "scores.json")["runs"]) == 3
-    assert cross_validate("--folds=2")[0] == 0
-    assert not list((tmp_path / "check").glob("predictions-seed*/*"))
+
+
+def test_a_delay_is_scored_and_said(cross_validate, tmp_path):
+    assert "used the next 4 s" in " ".join(cross_validate("--delay=4")[1].split())
+    assert read(tmp_path / "check" / "scores.json")["delay"] == 4
+    assert read(tmp_path / "check" / "folds.json")["settings"]["delay"] == 4
+
+
+def test_another_runs_folder_is_refused_and_left_as_it_is(cross_validate, tmp_path):
+    cross_validate()
+    before = contents(tmp_path / "check")
+    assert "it had smooth false, not true" in cross_validate("--smooth")[2]
+    for number in (4, 5):
+        write_operation(tmp_path / "other", f"op{number}", number)
+    assert "other recordings" in cross_validate(data=tmp_path / "other")[2]
+    assert contents(tmp_path / "check") == before
+
+
+def test_a_run_that_recorded_no_settings_is_kept_beside_the_new_one(cross_validate, tmp_path):
+    shutil.copytree(FIXTURES / "release-0.2" / "check", tmp_path / "check")
+    before = contents(tmp_path / "check")
+    assert cross_validate()[0] == 0
+    assert contents(tmp_path / "check" / "earlier" / "1") == before
+    assert "verdict" in read(tmp_path / "check" / "scores.json")
+
+
+def test_a_project_checks_what_predict_will_write_and_checks_again(surgformer, data, encoder, monkeypatch):
+    Project.create(data, phases=PHASES, encoder=encoder)
+    monkeypatch.chdir(data)
+    assert surgformer("cross-validate")[0] == 0
+    first = read(data / "check" / "scores.json")
+    assert first["uses_later_frames"]
+
+    write_labels(data, "op2", (8, 16, 8))
+    write_operation(data, "op4", 4)
+    assert surgformer("cross-validate")[0] == 0
+    second = read(data / "check" / "scores.json")
+    assert second["videos"] == [*first["videos"], "op4"]
+    assert not (data / "check" / "earlier").exists()
+
+    assert surgformer("cross-validate", "--no-smooth")[0] == 0
+    assert not read(data / "check" / "scores.json")["uses_later_frames"]
+    assert read(data / "check" / "earlier" / "1" / "scores.json") == second
+
+
+def test_folds_run_one_by_one_give_what_one_run_gives(cross_validate, data, tmp_path):
+    cross_validate(output="at-once")
+    assert "once these folds are done too: 1, 2" in cross_validate("--fold=3")[1]
+    cross_validate("--fold=1")
+    assert not (tmp_path / "check" / "scores.json").exists()
+    assert "Verdict" in cross_validate("--fold=2")[1]
+    assert contents(tmp_path / "check") == contents(tmp_path / "at-once")
+
+    write_labels(data, "op2", (8, 16, 8))
+    assert "once these folds are done too: 2, 3" in cross_validate("--fold=1")[1]
+
+
+def test_videos_that_the_encoder_has_seen_are_not_tested(cross_validate, data, encoder, tmp_path):
+    trained = shutil.copytree(encoder, tmp_path / "trained")
+    Provenance(seen_recordings=[sampled_identity(data / "videos" / "op1.mp4")]).save(trained)
+    cross_validate(encoder=trained)
+    assert read(tmp_path / "check" / "scores.json")["videos"] == ["op2", "op3"]
+    cross_validate("--include_seen", encoder=trained, output="marked")
+    assert read(tmp_path / "marked" / "scores.json")["seen_videos"] == ["op1"]
+
+
+def test_a_subfolder_stays_in_one_fold(cross_validate, data, tmp_path):
+    for number in (4, 5):
+        (data / "labels" / "siteB").mkdir(exist_ok=True)
+        write_operation(data, f"siteB/op{number}", number)
+    cross_validate()
+    assert ["siteB/op4", "siteB/op5"] in read(tmp_path / "check" / "folds.json")["test_videos_by_seed"]["0"]
 
 
 def test_a_copy_of_a_recording_in_another_fold_is_refused(cross_validate, data):
     shutil.copy(data / "videos" / "op1.mp4", data / "videos" / "twin.mp4")
     shutil.copy(data / "labels" / "op1.csv", data / "labels" / "twin.csv")
     status, _, errors = cross_validate()
-    assert (status, "or a copy" in errors) == (1, True)
+    assert status == 1
+    assert "or a copy" in errors
 
 
 @pytest.mark.parametrize(
     ("flag", "cause"),
-    [("--videos=op1", "at least two operations"), ("--test_videos=op1", "--test_videos"), ("--seeds=0", "--seeds")],
+    [
+        ("--videos=op1", "at least two operations"),
+        ("--test_videos=op1", "--test_videos"),
+        ("--seeds=0", "--seeds"),
+        ("--fold=4", "--fold must be from 1 to 3"),
+        ("--delay=-1", "--delay"),
+    ],
 )
 def test_what_cannot_be_done_is_refused(cross_validate, flag, cause):
     status, _, errors = cross_validate(flag)
-    assert (status, cause in errors) == (1, True)
+    assert status == 1
+    assert cause in errors
 
 
+@pytest.mark.slow
 def test_it_takes_a_recipe_for_surgformer_too(surgformer, data, tmp_path):
     flags = ["--recipe=demo", f"--data_dir={data}", f"--cache_dir={tmp_path / 'cache'}", "--max_steps=2", "--folds=2"]
-    status, _, errors = surgformer(
-        "cross-validate", *flags, "--smooth", f"--output_dir={tmp_path / 'check'}", "--phases", *PHASES
-    )
+    flags += ["--smooth", f"--output_dir={tmp_path / 'check'}", "--phases", *PHASES]
+    status, _, errors = surgformer("cross-validate", *flags)
     assert status == 0, errors
     report = read(tmp_path / "check" / "scores.json")
-    assert (report["videos"], report["uses_later_frames"]) == (["op1", "op2", "op3"], True)
+    assert report["videos"] == ["op1", "op2", "op3"]
+    assert report["uses_later_frames"]
     (folds,) = read(tmp_path / "check" / "folds.json")["test_videos_by_seed"].values()
     configs = sorted((tmp_path / "check" / "folds").glob("*/config.json"))
     assert [sum(read(path)["smoothing"]["start_counts"]) for path in configs] == [3 - len(fold) for fold in folds]
 
-
-def test_the_verdict_names_weak_phases_and_their_commonest_error():
-    report = {
-        "phases": ["A", "B", "C", "D"],
-        "strict": {"jaccard_per_phase": [60, 25, 100, None]},
-        "confusion_matrix": [[90, 0, 0, 0], [60, 20, 0, 0], [0, 0, 9, 0], [0, 0, 0, 0]],
-    }
-    verdicts = judge_phases(report, {"A": 5, "B": 1, "C": 5, "D": 0})
-    assert [(verdict.grade, verdict.remark) for verdict in verdicts] == [
-        ("fair", "40% of its predictions are B"),
-        ("weak", "75% of it is taken for A; only 1 video has it"),
-        ("good", ""),
-        ("never labelled", "the model will never predict it"),
-    ]
-    assert sum_up(verdicts).startswith("Weak: B.")
+    write_labels(data, "op2", (8, 16, 8))
+    assert surgformer("cross-validate", *flags)[0] == 0
+    assert len(list((tmp_path / "check" / "earlier" / "1" / "folds").glob("*/config.json"))) == 2

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .protocols import FORGIVENESS, Ids, right_frames
+from .protocols import FORGIVENESS, Ids, right_frames, run_bounds
 
 PHASE_MEASURES = ("precision", "recall", "jaccard", "f1")
 MEASURES = ("accuracy", *PHASE_MEASURES)
@@ -52,10 +52,11 @@ class FrameScores:
     by_video: dict[str, Floats]
     """(videos,) for accuracy and (videos, phases) for the other measures; NaN where undefined."""
 
-    def overall(self, measure: str, chosen: Ids | slice = slice(None)) -> Floats:
-        """The data set's figure. `chosen` may be (draws, videos), for one figure from each resampling."""
-        values = self.by_video[measure][chosen]
-        return defined_mean(values if measure == "accuracy" else defined_mean(values, axis=-2))
+    def overall(self, measure: str, weights: Floats | None = None) -> Floats:
+        """The data set's figure. With (draws, videos) `weights`, there is one for each resampling."""
+        values = self.by_video[measure]
+        means = defined_mean(values, axis=0) if weights is None else weighted_mean(values, weights)
+        return means if measure == "accuracy" else defined_mean(means)
 
     def summary(self) -> dict[str, Any]:
         accuracy = self.by_video["accuracy"]
@@ -88,6 +89,23 @@ def score_frames(videos: Videos, protocol: str, rules: Rules) -> FrameScores:
     rows = [_score_video(name, *videos[name], protocol, rules) for name in names]
     frames = np.array([(videos[name][0] >= 0).sum() for name in names], dtype=float)
     return FrameScores(names, frames, {measure: np.array([row[measure] for row in rows]) for measure in ALL_MEASURES})
+
+
+def relaxed_caveat(videos: Videos, rules: Rules) -> str | None:
+    """Why the relaxed figures mean little, if the windows at the ends of a phase's runs cover most of it."""
+    covered, total = np.zeros((2, rules.num_phases))
+    for truth, _ in videos.values():
+        starts, ends = run_bounds(truth)
+        labelled = truth[starts] >= 0
+        phases, lengths = truth[starts][labelled], (ends - starts)[labelled]
+        np.add.at(covered, phases, np.minimum(lengths, 2 * rules.tolerance_seconds * rules.fps))
+        np.add.at(total, phases, lengths)
+    if not (short := int(np.sum(covered > total / 2))):
+        return None
+    return (
+        f"the windows of {rules.tolerance_seconds:g} s at each end of a phase cover most of {short} of the "
+        f"{np.count_nonzero(total)} phases, so the relaxed protocols would forgive whole segments"
+    )
 
 
 def _score_video(name: str, truth: Ids, prediction: Ids, protocol: str, rules: Rules) -> dict[str, Floats]:
@@ -126,6 +144,12 @@ def defined_mean(values: ArrayLike, axis: int = -1) -> Floats:
     values = np.asarray(values, dtype=float)
     with np.errstate(invalid="ignore"):
         return np.nansum(values, axis) / np.sum(~np.isnan(values), axis)
+
+
+def weighted_mean(values: Floats, weights: Floats) -> Floats:
+    """`defined_mean` over the first axis of `values`, once for each row of `weights`."""
+    with np.errstate(invalid="ignore"):
+        return (weights @ np.nan_to_num(values)) / (weights @ (~np.isnan(values)).astype(float))
 
 
 def defined_std(values: ArrayLike) -> float:

@@ -1,4 +1,4 @@
-"""Which predictions count as right. With `frame_scores`, this is all the code that the metric's Space needs."""
+"""Which predictions count as right. Like all that the metric imports, it needs nothing but NumPy."""
 
 import math
 
@@ -28,19 +28,19 @@ def right_frames(truth: Ids, prediction: Ids, protocol: str, window: float, forg
     right = difference == 0
     if protocol == "strict":
         return right
-    for start, end in zip(*run_bounds(truth), strict=True):
-        width = min(math.ceil(window - 1e-9), end - start)
-        head, tail = slice(start, start + width), slice(end - width, end)
-        most_late, most_early = _forgiven_steps(truth[start], forgiveness)
-        late = (difference[head] < 0) & (difference[head] >= -most_late)
-        early = (difference[tail] > 0) & (difference[tail] <= most_early)
-        right[head] |= late
-        right[head if protocol == "relaxed" else tail] |= early
+    starts, ends = run_bounds(truth)
+    length = np.repeat(ends - starts, ends - starts)
+    offset = np.arange(len(truth)) - np.repeat(starts, ends - starts)
+    width = np.minimum(math.ceil(window - 1e-9), length)
+    most_late, most_early = _forgiven_steps(truth, forgiveness)
+    right |= (offset < width) & (difference < 0) & (difference >= -most_late)
+    early = np.flatnonzero((offset >= length - width) & (difference > 0) & (difference <= most_early))
+    right[early - (length - width)[early] if protocol == "relaxed" else early] = True
     return right
 
 
-def _forgiven_steps(phase: int, forgiveness: str) -> tuple[int, int]:
+def _forgiven_steps(truth: Ids, forgiveness: str) -> tuple[Ids | int, Ids | int]:
     """By how many phases a prediction may lag and lead. Cholec80's last phases come in either order."""
     if forgiveness == "cholec80":
-        return 2 if phase >= 5 else 1, 2 if phase >= 3 else 1
+        return np.where(truth >= 5, 2, 1), np.where(truth >= 3, 2, 1)
     return 1, 1

@@ -1,11 +1,17 @@
 """Everything that `surgformer score` reports, as the object that `--json` prints."""
 
-from collections.abc import Mapping, Sequence
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
+import numpy as np
+
 from ..errors import InputError
-from ..timeline import Timeline
-from .bootstrap import Bootstrap, interval, p_value
+from ..storage.files import digest
+from ..timeline import UNLABELLED, Timeline
+from .bootstrap import Bootstrap, Figure
+from .durations import score_durations
 from .frame_scores import (
     ALL_MEASURES,
     ALL_PHASE_MEASURES,
@@ -15,64 +21,44 @@ from .frame_scores import (
     Videos,
     defined_mean,
     defined_std,
+    relaxed_caveat,
     score_frames,
     to_plain,
 )
+from .groups import Grouping, score_groups
 from .protocols import PROTOCOLS
 from .segment_scores import confusion_matrix, score_segments
 
 FORMAT_VERSION = 1
-FEW_VIDEOS = 10
 
 Pairs = Mapping[str, tuple[Timeline, Timeline]]
 """One run's truth and prediction, of equal length, by video."""
 
 
 def score_runs(
-    runs: Sequence[Pairs], rules: Rules, bootstrap: Bootstrap | None = None, baselines: Sequence[Pairs] = ()
+    runs: Sequence[Pairs], rules: Rules, bootstrap: Bootstrap, grouping: Grouping | None = None
 ) -> dict[str, Any]:
-    """`build_report` for timelines, which know their phases and whether they are online."""
-
-    def ids(pairs: Pairs) -> Videos:
-        return {name: (truth.phase_ids, prediction.phase_ids) for name, (truth, prediction) in pairs.items()}
-
-    is_offline, is_baseline_offline = _uses_later_frames(runs), _uses_later_frames(baselines)
-    phases = next(iter(runs[0].values()))[0].phase_names
-    report = build_report(list(map(ids, runs)), list(map(ids, baselines)), phases, rules, bootstrap or Bootstrap())
-    report["uses_later_frames"] = is_offline
-    if baselines:
-        report["comparison"]["baseline_uses_later_frames"] = is_baseline_offline
-        if is_baseline_offline != is_offline:
-            report["warnings"].append("only one of the two methods uses later frames, so they are not on equal terms")
-    return report
-
-
-def build_report(
-    runs: Sequence[Videos], baselines: Sequence[Videos], phases: Sequence[str], rules: Rules, bootstrap: Bootstrap
-) -> dict[str, Any]:
-    """Score one or more runs of a method on the same videos, and compare them with a baseline's runs, if any."""
-    names = sorted(runs[0])
-    if any(sorted(other) != names for other in [*runs, *baselines]):
-        raise InputError("every run, and every run of the baseline, must cover the same videos")
-    can_resample = len(names) > 1 and bootstrap.draws > 0
-    if baselines and not can_resample:
-        raise InputError("a comparison needs at least two videos, and bootstrap draws")
-
-    scores = {protocol: [score_frames(run, protocol, rules) for run in runs] for protocol in PROTOCOLS}
+    """Score one or more runs of a method on the same videos."""
+    ids, names = _phase_ids(runs), sorted(runs[0])
+    truths = [truth for truth, _ in runs[0].values()]
+    phases = truths[0].phase_names
+    scores = {protocol: [score_frames(run, protocol, rules) for run in ids] for protocol in PROTOCOLS}
     each_run: list[dict[str, Any]] = [
         {protocol: scores[protocol][index].summary() for protocol in PROTOCOLS}
         | {"segments": score_segments(run, rules), "confusion_matrix": confusion_matrix(run, len(phases))}
-        for index, run in enumerate(runs)
+        for index, run in enumerate(ids)
     ]
-    truths = [truth for truth, _ in runs[0].values()]
     report: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
         "phases": list(phases),
         "videos": names,
-        "scored_seconds": sum((truth >= 0).sum() for truth in truths) / rules.fps,
-        "unlabelled_seconds": sum((truth < 0).sum() for truth in truths) / rules.fps,
-        "settings": vars(rules) | {"bootstrap_draws": bootstrap.draws, "seed": bootstrap.seed},
+        "scored_seconds": sum((truth.phase_ids != UNLABELLED).sum() for truth in truths) / rules.fps,
+        "unlabelled_seconds": sum((truth.phase_ids == UNLABELLED).sum() for truth in truths) / rules.fps,
+        **_later_frames(runs),
+        "settings": vars(rules) | resampling_settings(bootstrap, names, len(runs)),
         "averaging": AVERAGING | {"segments": "mean over videos, with nothing forgiven; ± is over videos"},
+        "relaxed_caveat": relaxed_caveat(ids[0], rules),
+        "warnings": [],
     }
     if len(runs) == 1:
         report |= each_run[0]
@@ -80,39 +66,76 @@ def build_report(
         report |= {protocol: _over_runs([run[protocol] for run in each_run]) for protocol in PROTOCOLS}
         report |= {"runs": each_run}
         report["averaging"] = {"top level": "mean of the runs; ± is over runs", "each of runs": report["averaging"]}
-    if can_resample:
-        report["settings"]["resampled"] = "videos and runs" if max(len(runs), len(baselines)) > 1 else "videos"
+    if bootstrap.can_resample(names):
         report["intervals"] = {
-            protocol: {measure: interval(bootstrap.resample(scores[protocol], measure)) for measure in ALL_MEASURES}
+            protocol: {
+                measure: bootstrap.over_runs(_figures(scores[protocol], measure), names).percent_interval()
+                for measure in ALL_MEASURES
+            }
             for protocol in PROTOCOLS
         }
-    if baselines:
-        report["comparison"] = {
-            protocol: _compare(scores[protocol], [score_frames(run, protocol, rules) for run in baselines], bootstrap)
-            for protocol in PROTOCOLS
-        }
-    report["warnings"] = _warnings(len(names), can_resample, len(runs), len(baselines))
+    report["durations"] = score_durations(ids, phases, rules, bootstrap)
+    if grouping:
+        report["by_group"] = score_groups(ids, grouping, phases, rules, bootstrap)
     return to_plain(report)
 
 
-def _warnings(videos: int, has_intervals: bool, runs: int, baseline_runs: int) -> list[str]:
-    found = []
-    if has_intervals and videos < FEW_VIDEOS:
-        figures = "intervals and p-values" if baseline_runs else "intervals"
-        found.append(f"only {videos} videos: with fewer than {FEW_VIDEOS}, {figures} look surer than they are")
-    if min(runs, baseline_runs) == 1:
-        found.append("one run of a method hides the spread between seeds, so the difference may be luck in training")
-    return found
+def compare(runs: Sequence[Pairs], baselines: Sequence[Pairs], rules: Rules, bootstrap: Bootstrap) -> dict[str, Any]:
+    """By protocol and measure, a method's paired difference from another on the same videos."""
+    ids, names = _phase_ids([*runs, *baselines]), sorted(runs[0])
+    # Chance alone lets one of two equal methods win on every operation this often: half the time, if there are two.
+    least_p = 0.5 ** (len(bootstrap.operations(names)) - 1)
+    comparison: dict[str, Any] = {"baseline_uses_later_frames": _later_frames(baselines)["uses_later_frames"]}
+    for protocol in PROTOCOLS:
+        scores = [score_frames(run, protocol, rules) for run in ids]
+        ours, theirs = scores[: len(runs)], scores[len(runs) :]
+        comparison[protocol] = {
+            measure: {"baseline": defined_mean([run.overall(measure) for run in theirs])}
+            | bootstrap.over_runs(_figures(ours, measure), names, _figures(theirs, measure)).as_difference(least_p)
+            for measure in ALL_MEASURES
+        }
+    return to_plain(comparison)
 
 
-def _uses_later_frames(runs: Sequence[Pairs]) -> bool:
-    kinds = {prediction.uses_later_frames: name for pairs in runs for name, (_, prediction) in pairs.items()}
+def resampling_settings(bootstrap: Bootstrap, videos: Sequence[str], runs: int = 1) -> dict[str, Any]:
+    settings: dict[str, Any] = {"bootstrap_draws": bootstrap.draws, "seed": bootstrap.seed}
+    if bootstrap.draws:
+        settings["operations"] = len(bootstrap.operations(videos))
+    if bootstrap.can_resample(videos):
+        drawn = "videos" if settings["operations"] == len(videos) else "groups of videos"
+        settings["resampled"] = f"{drawn} and runs" if runs > 1 else drawn
+    return settings
+
+
+def labels_digest(timelines: Iterable[Timeline]) -> str:
+    """It changes with any label, and not with the videos' names or order, so it can be published."""
+
+    def of_video(timeline: Timeline) -> str:
+        up_to_last_label = np.trim_zeros(timeline.phase_ids - UNLABELLED, "b").astype("<i2")
+        return digest(timeline.phase_names, timeline.fps * 1.0, hashlib.sha256(up_to_last_label.tobytes()).hexdigest())
+
+    return digest(sorted(map(of_video, timelines)))
+
+
+def _phase_ids(runs: Sequence[Pairs]) -> list[Videos]:
+    if any(run.keys() != runs[0].keys() for run in runs):
+        raise InputError("every run of every method must cover the same videos")
+    return [{name: (truth.phase_ids, own.phase_ids) for name, (truth, own) in run.items()} for run in runs]
+
+
+def _figures(runs: Sequence[FrameScores], measure: str) -> list[Figure]:
+    return [partial(run.overall, measure) for run in runs]
+
+
+def _later_frames(runs: Sequence[Pairs]) -> dict[str, Any]:
+    def described(uses_later_frames: bool, delay: int) -> str:
+        return f"has a delay of {delay} s" if delay else "uses later frames" if uses_later_frames else "is online"
+
+    kinds = {(own.uses_later_frames, own.delay): name for pairs in runs for name, (_, own) in pairs.items()}
     if len(kinds) > 1:
-        raise InputError(
-            f"the prediction for {kinds[True]} uses later frames and that for {kinds[False]} is online; "
-            "score the two kinds apart"
-        )
-    return True in kinds
+        one, other, *_ = (f"{kinds[kind]} {described(*kind)}" for kind in sorted(kinds, reverse=True))
+        raise InputError(f"the prediction for {one} and that for {other}; score the two kinds apart")
+    return dict(zip(("uses_later_frames", "delay"), next(iter(kinds)), strict=True))
 
 
 def _over_runs(summaries: Sequence[dict[str, Any]]) -> dict[str, Any]:
@@ -127,18 +150,4 @@ def _over_runs(summaries: Sequence[dict[str, Any]]) -> dict[str, Any]:
         video: {key: defined_mean([run["per_video"][video][key] for run in summaries], axis=0) for key in scores}
         for video, scores in summaries[0]["per_video"].items()
     }
-    return result
-
-
-def _compare(ours: Sequence[FrameScores], theirs: Sequence[FrameScores], bootstrap: Bootstrap) -> dict[str, Any]:
-    result = {}
-    for measure in ALL_MEASURES:
-        own, other = (defined_mean([run.overall(measure) for run in runs]) for runs in (ours, theirs))
-        differences = bootstrap.resample(ours, measure) - bootstrap.resample(theirs, measure, method=1)
-        result[measure] = {
-            "baseline": other,
-            "difference": own - other,
-            "interval": interval(differences),
-            "p_value": p_value(differences, len(ours[0].videos)),
-        }
     return result

@@ -30,16 +30,33 @@ def confusion_matrix(videos: Videos, num_phases: int) -> NDArray[np.int64]:
 def edit_score(true_order: Ids, predicted_order: Ids) -> float:
     """100 × (1 − Levenshtein distance ÷ the longer length), between two orders of segments (Lea et al., 2016)."""
     short, long = sorted((true_order, predicted_order), key=len)
-    offsets = row = np.arange(len(long) + 1)
-    for count, phase in enumerate(short, start=1):
-        without_insertions = np.append(count, np.minimum(row[1:] + 1, row[:-1] + (long != phase)))
-        # row[j] = min over k ≤ j of without_insertions[k] + (j − k), which is a running minimum.
-        row = np.minimum.accumulate(without_insertions - offsets) + offsets
-    return 100 * (1 - row[-1] / len(long))
+    return 100 * (1 - _levenshtein(short, long) / len(long))
+
+
+def _levenshtein(short: Ids, long: Ids) -> int:
+    """By Myers's method, since a flickering prediction has tens of thousands of segments.
+
+    Neighbours in a column of the textbook table differ by -1, 0 or 1, so two integers hold a whole column: a bit of
+    `rises` or `falls` for each item of `long`. The last column's rises and falls add up to the distance.
+    """
+    places = {
+        phase: int.from_bytes(np.packbits(long == phase, bitorder="little").tobytes(), "little")
+        for phase in np.unique(short).tolist()
+    }
+    every = (1 << len(long)) - 1
+    rises, falls = every, 0
+    for phase in short.tolist():
+        free = places[phase] | falls
+        as_diagonal = (((free & rises) + rises) ^ rises) | free
+        rises_across = (falls | (every ^ (as_diagonal | rises))) << 1 | 1
+        falls_across = (rises & as_diagonal) << 1
+        rises = (falls_across | (every ^ (as_diagonal | rises_across))) & every
+        falls = rises_across & as_diagonal & every
+    return len(short) + rises.bit_count() - falls.bit_count()
 
 
 def _score_video(truth: Ids, prediction: Ids, rules: Rules) -> dict[str, float]:
-    errors = _transition_errors(truth, prediction) / rules.fps
+    errors = transition_errors(truth, prediction) / rules.fps
     truth, prediction = truth[truth >= 0], prediction[truth >= 0]
     true_starts, predicted_starts = run_bounds(truth)[0], run_bounds(prediction)[0]
     overlaps = _best_overlaps(truth, prediction)
@@ -61,24 +78,26 @@ def _score_video(truth: Ids, prediction: Ids, rules: Rules) -> dict[str, float]:
 
 def _best_overlaps(truth: Ids, prediction: Ids) -> NDArray[np.float64]:
     """For each true segment, the highest IoU among the predicted segments that overlap it more than any other."""
-    starts, ends = run_bounds(truth)
+    (starts, ends), (own_starts, own_ends) = run_bounds(truth), run_bounds(prediction)
+    # Between one boundary of either side and the next lies all that a true and a predicted segment share.
+    cuts = np.union1d(starts, own_starts)
+    true, own = np.searchsorted(ends, cuts, side="right"), np.searchsorted(own_ends, cuts, side="right")
+    shared = np.diff(cuts, append=len(truth))
+    union = (ends - starts)[true] + (own_ends - own_starts)[own] - shared
+    overlaps = np.where(truth[cuts] == prediction[cuts], shared / union, 0)
+    matches = np.lexsort((-overlaps, own))[np.searchsorted(cuts, own_starts)]
     best = np.zeros(len(starts))
-    for start, end in zip(*run_bounds(prediction), strict=True):
-        near = slice(np.searchsorted(ends, start, side="right"), np.searchsorted(starts, end))
-        shared = np.minimum(ends[near], end) - np.maximum(starts[near], start)
-        union = np.maximum(ends[near], end) - np.minimum(starts[near], start)
-        overlaps = shared / union * (truth[starts[near]] == prediction[start])
-        match = near.start + overlaps.argmax()
-        best[match] = max(best[match], overlaps.max())
+    np.maximum.at(best, true[matches], overlaps[matches])
     return best
 
 
-def _transition_errors(truth: Ids, prediction: Ids) -> NDArray[np.float64]:
-    """From each true change of phase to the nearest predicted start of the new phase; NaN if there is none."""
-    predicted_starts = run_bounds(prediction)[0]
-    errors = []
-    for change in run_bounds(truth)[0][1:]:
-        if truth[change - 1] >= 0 and truth[change] >= 0:
-            candidates = predicted_starts[prediction[predicted_starts] == truth[change]]
-            errors.append(np.abs(candidates - change).min() if len(candidates) else np.nan)
-    return np.array(errors, dtype=float)
+def transition_errors(truth: Ids, other: Ids) -> NDArray[np.float64]:
+    """From each true change of phase to the other side's nearest start of the new phase; NaN if there is none."""
+    changes, starts = run_bounds(truth)[0][1:], run_bounds(other)[0]
+    changes = changes[(truth[changes - 1] >= 0) & (truth[changes] >= 0)]
+    errors = np.full(len(changes), np.nan)
+    for phase in np.intersect1d(truth[changes], other[starts]):
+        own, candidates = truth[changes] == phase, np.r_[-np.inf, starts[other[starts] == phase], np.inf]
+        after = np.searchsorted(candidates, changes[own])
+        errors[own] = np.minimum(candidates[after] - changes[own], changes[own] - candidates[after - 1])
+    return errors

@@ -1,10 +1,10 @@
 """Noticing when a model is scored on recordings that it, or the weights that it started from, has seen."""
 
-import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from ..cases.labelled import LabelledCase
 from ..cases.splits import Splits
+from ..errors import InputError, listed, setting_name
 
 
 def file_identities(video: LabelledCase) -> list[str]:
@@ -12,20 +12,28 @@ def file_identities(video: LabelledCase) -> list[str]:
     return video.case.file_samples()
 
 
-def note_leaks(splits: Splits, seen: Collection[str]) -> dict[str, list[str]]:
-    """Warn of the validation and test videos that are among the `seen`, and return their names by split."""
-    leaks = {
-        split: [video.name for video in videos if seen and any(part in seen for part in file_identities(video))]
-        for split, videos in splits.items()
-        if split != "train"
-    }
-    for split, names in leaks.items():
-        if names:
-            warnings.warn(
-                f"the {split} scores will flatter: these weights were trained or chosen on {', '.join(names)} before",
-                stacklevel=2,
-            )
+def seen_among(videos: Sequence[LabelledCase], seen: Collection[str]) -> list[str]:
+    """The names of the videos of which a file is among the `seen`."""
+    identities = set(seen)
+    return [video.name for video in videos if identities and not identities.isdisjoint(file_identities(video))]
+
+
+def check_leaks(splits: Splits, seen: Collection[str], include_seen: bool) -> dict[str, list[str]]:
+    """By split, the validation and test videos that are among the `seen`. Test videos may be so only if asked.
+
+    Validation videos are there to be chosen on, so their scores are merely marked.
+    """
+    leaks = {split: seen_among(videos, seen) for split, videos in splits.items() if split != "train"}
+    if (names := leaks.get("test")) and not include_seen:
+        raise InputError(
+            f"these weights were trained or chosen on {listed(names)} before, so they cannot be tested on them; "
+            f"name other {setting_name('test_videos')}, or give {setting_name('include_seen')} for marked scores"
+        )
     return leaks
+
+
+def note_leaks(splits: Splits, seen: Collection[str]) -> dict[str, list[str]]:
+    return check_leaks(splits, seen, include_seen=True)
 
 
 def seen_after(splits: Splits, seen: Collection[str]) -> list[str]:

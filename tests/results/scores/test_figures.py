@@ -1,10 +1,25 @@
 import numpy as np
+import pytest
 from PIL import Image
 
+from surgformer_hf.results.scores import lettering
 from surgformer_hf.results.scores.figures import save_confusion
+from surgformer_hf.results.scores.lettering import Lettering
 
 
 def test_a_hundred_phases_give_a_figure_of_bounded_size(tmp_path):
     save_confusion(tmp_path / "confusion.png", np.eye(100).tolist(), [f"Step {n}" for n in range(100)], "Title")
     with Image.open(tmp_path / "confusion.png") as figure:
         assert figure.width * figure.height < 11_000_000
+
+
+def test_a_name_that_no_font_can_draw_gives_way_to_its_number(monkeypatch):
+    monkeypatch.setattr(lettering, "_family_with", lambda letter: "DejaVu Sans" if letter < "\u3000" else None)
+    with pytest.warns(UserWarning, match="no installed font"):
+        assert Lettering(keeps_text=False).labels(["Доступ", "剥離"], "Phase") == ["Доступ", "Phase no. 2"]
+    assert Lettering(keeps_text=True).labels(["剥離"], "Phase") == ["剥離"]
+
+
+def test_a_font_that_draws_only_boxes_is_not_taken():
+    with pytest.warns(UserWarning, match="no installed font"):
+        assert Lettering(keeps_text=False).labels(["\U0010fffd"], "Video") == ["Video no. 1"]

@@ -1,29 +1,10 @@
-"""Scores as tables. They show only what a report holds, so one that was stored earlier gives the tables it had."""
+"""One method's scores as tables. They show only what a report holds, so one stored earlier gives the tables it had."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from ..tables import Table
+from . import cells
+from .cells import AVERAGING, DEVIATIONS, Scores, figure, interval, joined, with_deviations
+from .group_tables import duration_table, group_tables
 
-from ...evaluation.protocols import PROTOCOLS
-from ..exports import OFFLINE_NOTE
-from ..tables import Table, latex, markdown, print_tables
-
-__all__ = ["Table", "latex", "markdown", "print_tables", "protocol_table", "report_tables"]
-
-Scores = Mapping[str, Any]
-
-_TITLES = {
-    "accuracy": "Accuracy",
-    "precision": "Precision",
-    "recall": "Recall",
-    "jaccard": "Jaccard",
-    "f1": "F1",
-    "f1_with_misses": "F1 with misses",
-}
-_AVERAGING = (
-    "Percentages. Accuracy is the mean over videos; the others average each phase over the videos that have it, "
-    "then the phases."
-)
-_DEVIATIONS = "± is the deviation over videos for accuracy and F1, and over phases for the rest."
 _SEGMENT_ROWS = {
     "edit": "Edit score (%)",
     "f1_at_10": "F1 at 10% overlap (%)",
@@ -37,53 +18,80 @@ _SEGMENT_ROWS = {
 }
 
 
-def protocol_table(scores: Scores, title: str) -> Table:
-    titles = _titles(scores)
-    rows = [[p, *_with_deviations(scores[p], titles), _figure(scores[p]["pooled_accuracy"])] for p in PROTOCOLS]
-    note = f"{_AVERAGING} {_DEVIATIONS} Pooled is accuracy over all frames. {_protocol_note(scores)}"
-    return Table(title, ["Protocol", *titles.values(), "Pooled"], rows, note)
-
-
 def report_tables(report: Scores, protocol: str = "strict", per_video: bool = False) -> list[Table]:
     """All tables of a report; those by phase and by video are for one `protocol`."""
     has_runs = "runs" in report
-    tables = [_runs_table(report) if has_runs else protocol_table(report, _heading(report))]
+    tables = [protocol_table(report, heading(report), protocol)]
     if "intervals" in report:
-        tables.append(_interval_table(report))
-    if not has_runs:
-        tables += [_phase_table(report, protocol), _segment_table(report["segments"])]
-    elif "per_video" in report[protocol]:
+        tables.append(_interval_table(report, protocol))
+    if "per_video" in report[protocol]:
         tables.append(_phase_table(report, protocol))
+    if not has_runs:
+        tables.append(_segment_table(report["segments"]))
+    if "durations" in report:
+        tables.append(duration_table(report))
     if per_video and "per_video" in report[protocol]:
         tables.append(_video_table(report, protocol))
+    if "by_group" in report:
+        tables += group_tables(report)
     if "comparison" in report:
-        tables.append(_comparison_table(report))
-    if remarks := report.get("warnings"):
-        tables[0] = tables[0]._replace(note=" ".join([tables[0].note, *(f"Warning: {remark}." for remark in remarks)]))
-    return tables
+        tables.append(_comparison_table(report, protocol))
+    return marked_if_flattered(tables, report)
+
+
+def marked_if_flattered(tables: list[Table], report: Scores) -> list[Table]:
+    """Any one table may be copied into a paper."""
+    if not cells.is_flattered(report):
+        return tables
+    return [table._replace(title=f"{table.title}; {cells.SEEN_MARK}") for table in tables]
+
+
+def protocol_table(scores: Scores, title: str, asked: str = "strict") -> Table:
+    titles, protocols = _titles(scores), cells.shown_protocols(scores, asked)
+    header = ["Protocol", *titles.values()]
+    rows = [[protocol, *with_deviations(scores[protocol], titles)] for protocol in protocols]
+    if "runs" in scores:
+        title += f"; {len(scores['runs'])} runs"
+        averaging = "Each figure is then the mean of the runs, and ± is over runs."
+    else:
+        header.append("Pooled")
+        rows = [[*row, figure(scores[row[0]]["pooled_accuracy"])] for row in rows]
+        averaging = f"{DEVIATIONS} Pooled is accuracy over all frames."
+    note = joined(
+        AVERAGING,
+        averaging,
+        cells.protocol_note(scores, asked),
+        _misses_note(scores),
+        cells.later_frames_note(scores),
+        cells.warnings_note(scores.get("warnings", ())),
+        cells.trail_note(scores["trail"]) if "trail" in scores else "",
+    )
+    return Table(title, header, rows, note)
+
+
+def heading(report: Scores) -> str:
+    seconds = f"{report['scored_seconds']:.0f} s scored, {report['unlabelled_seconds']:.0f} s unlabelled"
+    kind = "; NOT ONLINE" if report["uses_later_frames"] else ""
+    return f"{cells.counted(len(report['videos']), 'video')}, {seconds}{kind}"
 
 
 def _titles(scores: Scores) -> dict[str, str]:
-    return {measure: title for measure, title in _TITLES.items() if measure in scores["strict"]}
+    return {measure: title for measure, title in cells.TITLES.items() if measure in scores["strict"]}
 
 
-def _runs_table(report: Scores) -> Table:
+def _interval_table(report: Scores, asked: str) -> Table:
     titles = _titles(report)
-    rows = [[protocol, *_with_deviations(report[protocol], titles)] for protocol in PROTOCOLS]
-    note = f"{_AVERAGING} Each figure is then the mean of the runs, and ± is over runs. {_protocol_note(report)}"
-    return Table(f"{_heading(report)}; {len(report['runs'])} runs", ["Protocol", *titles.values()], rows, note)
-
-
-def _interval_table(report: Scores) -> Table:
-    titles = _titles(report)
-    rows = [[p, *(_interval(report["intervals"][p][measure]) for measure in titles)] for p in PROTOCOLS]
-    return Table("95% intervals", ["Protocol", *titles.values()], rows, f"{_AVERAGING} {_resampling(report)}")
+    rows = [
+        [protocol, *(interval(report["intervals"][protocol][measure]) for measure in titles)]
+        for protocol in cells.shown_protocols(report, asked)
+    ]
+    return Table("95% intervals", ["Protocol", *titles.values()], rows, f"{AVERAGING} {cells.resampling_note(report)}")
 
 
 def _phase_table(report: Scores, protocol: str) -> Table:
     titles = {measure: title for measure, title in _titles(report).items() if measure != "accuracy"}
     rows = [
-        [phase, *(_figure(report[protocol][f"{measure}_per_phase"][index]) for measure in titles)]
+        [phase, *(figure(report[protocol][f"{measure}_per_phase"][index]) for measure in titles)]
         for index, phase in enumerate(report["phases"])
     ]
     note = f"Percentages, averaged over the videos that have the phase{_over_runs(report)}."
@@ -91,77 +99,46 @@ def _phase_table(report: Scores, protocol: str) -> Table:
 
 
 def _segment_table(segments: Scores) -> Table:
-    rows = [list(row) for row in zip(_SEGMENT_ROWS.values(), _with_deviations(segments, _SEGMENT_ROWS), strict=True)]
+    rows = [list(row) for row in zip(_SEGMENT_ROWS.values(), with_deviations(segments, _SEGMENT_ROWS), strict=True)]
     return Table("Segments, strict", ["Measure", "Mean"], rows, "Means over videos; ± is the deviation over videos.")
 
 
 def _video_table(report: Scores, protocol: str) -> Table:
-    titles = _titles(report)
-    rows = [[video, *(_figure(own[m]) for m in titles)] for video, own in report[protocol]["per_video"].items()]
+    titles, seen = _titles(report), set(report.get("seen_videos", ()))
+    rows = [
+        [f"{video} (seen)" if video in seen else video, *(figure(own[measure]) for measure in titles)]
+        for video, own in report[protocol]["per_video"].items()
+    ]
     note = f"Percentages; all but accuracy are averaged over the phases that the video has{_over_runs(report)}."
     return Table(f"By video, {protocol}", ["Video", *titles.values()], rows, note)
 
 
-def _comparison_table(report: Scores) -> Table:
-    comparison = report["comparison"]
+def _comparison_table(report: Scores, asked: str) -> Table:
     rows = [
         [
             f"{protocol} {measure}",
-            _figure(report[protocol][measure]),
-            _figure(figures["baseline"]),
-            _figure(figures["difference"], "+.2f"),
-            _interval(figures["interval"]),
-            _figure(figures["p_value"], ".4f"),
+            figure(report[protocol][measure]),
+            figure(figures["baseline"]),
+            figure(figures["difference"], "+.2f"),
+            interval(figures["interval"]),
+            figure(figures["p_value"], ".4f"),
         ]
-        for protocol in PROTOCOLS
-        for measure, figures in comparison[protocol].items()
+        for protocol in cells.shown_protocols(report, asked)
+        for measure, figures in report["comparison"][protocol].items()
     ]
-    note = f"{_AVERAGING} {_resampling(report)} Both methods get the same draws; p is two-sided and uncorrected."
+    pairing = "Both methods get the same draws; p is two-sided and uncorrected."
     header = ["Measure", "Predictions", "Baseline", "Difference", "95% interval", "p"]
-    return Table("Paired comparison", header, rows, note)
+    return Table("Paired comparison", header, rows, joined(AVERAGING, cells.resampling_note(report), pairing))
 
 
-def _heading(report: Scores) -> str:
-    count, unlabelled = len(report["videos"]), report["unlabelled_seconds"]
-    heading = (
-        f"{count} video{'s' * (count > 1)}, {report['scored_seconds']:.0f} s scored, {unlabelled:.0f} s unlabelled"
+def _misses_note(scores: Scores) -> str:
+    if not (missed := scores["strict"].get("missed_phases")):
+        return ""
+    return (
+        f"{cells.counted(round(missed, 1), 'time')}, a video's phase was never hit: as published, F1 leaves those "
+        "out, and precision does if the phase was never predicted; F1 with misses counts them."
     )
-    return heading + ("; NOT ONLINE" if report["uses_later_frames"] else "")
-
-
-def _protocol_note(scores: Scores) -> str:
-    settings = scores["settings"]
-    table = "by Cholec80's table" if settings["forgiveness"] == "cholec80" else "of ±1 phase"
-    note = (
-        f"Scored at {settings['fps']:g} fps. The relaxed protocols forgive errors {table} within "
-        f"{settings['tolerance_seconds']:g} s of a transition; relaxed keeps the published script's fault."
-    )
-    if missed := scores["strict"].get("missed_phases"):
-        note += (
-            f" {round(missed, 1):g} time{'s' * (missed != 1)}, a video's phase was never hit: as published, "
-            "F1 leaves those out, and precision does if the phase was never predicted; F1 with misses counts them."
-        )
-    return f"{note} {OFFLINE_NOTE}" if scores.get("uses_later_frames") else note
-
-
-def _resampling(report: Scores) -> str:
-    settings = report["settings"]
-    drawn = settings.get("resampled", "videos")
-    return f"Percentile bootstrap over {drawn}, {settings['bootstrap_draws']} draws, seed {settings['seed']}."
 
 
 def _over_runs(report: Scores) -> str:
     return ", then over runs" if "runs" in report else ""
-
-
-def _figure(value: float | None, form: str = ".2f") -> str:
-    return "–" if value is None else format(value, form)
-
-
-def _with_deviations(scores: Scores, measures: Iterable[str]) -> list[str]:
-    figures = ((_figure(scores[measure]), scores[f"{measure}_std"]) for measure in measures)
-    return [value if deviation is None else f"{value} ± {deviation:.2f}" for value, deviation in figures]
-
-
-def _interval(bounds: Sequence[float | None]) -> str:
-    return f"{_figure(bounds[0])} to {_figure(bounds[1])}"

@@ -74,10 +74,6 @@ def card_licenses(model: str) -> list[str]:
     return [str(card.get("license_name") or name if name == "other" else name).lower() for name in names]
 
 
-def card_license(model: str) -> str | None:
-    return next(iter(card_licenses(model)), None)
-
-
 def read_settings(model: str, filename: str) -> dict[str, Any] | None:
     """One of the model's JSON files, if it has it."""
     if (path := find_file(model, filename)) is None:

@@ -20,12 +20,12 @@ from .measuring import TINY, Setup, Skipped
 # seconds, for longer than they take to decode, so an unbounded decoder would run ahead and pile up frames.
 _PREDICT = """
 import pathlib, re, sys, time
-from surgformer_hf.cli import predict
+from surgformer_hf.cli import main, predict
 from surgformer_hf.runtime.predictor import Predictor
 run = Predictor.run
 Predictor.run = lambda *arguments: time.sleep(float(sys.argv[1])) or run(*arguments)
 start = time.perf_counter()
-assert predict.main(sys.argv[2:]) == 0
+assert main(["predict", *sys.argv[2:]]) == 0
 print(time.perf_counter() - start, re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1])
 """
 
@@ -42,7 +42,7 @@ def memory(setup: Setup) -> Iterator[str]:
     for consumer, pause in (("plain", 0), ("slow consumer", 2)):
         results = []
         for minutes in (18, 180):
-            video = _repeated(setup.scratch / "minute.mp4", minutes)
+            video = repeated(setup.scratch / "minute.mp4", minutes)
             flags = [video, "--model", setup.scratch / "model", "--output", setup.scratch / consumer]
             done = subprocess.run([sys.executable, "-c", _PREDICT, str(pause), *flags], capture_output=True, check=True)
             results.append([float(figure) for figure in done.stdout.split()[-2:]])
@@ -75,15 +75,15 @@ def fast_against_dense(setup: Setup) -> Iterator[str]:
     )
 
 
-def _repeated(minute: Path, count: int) -> Path:
+def repeated(short: Path, count: int) -> Path:
     """A long recording, from the packets of a short one."""
-    path = minute.with_name(f"{count}.mp4")
+    path = short.with_name(f"{count}.mp4")
     with av.open(path, "w") as output:
         for index in range(count):
-            with av.open(minute) as source:
+            with av.open(short) as source:
                 stream = output.streams[0] if index else output.add_stream_from_template(source.streams.video[0])
                 for packet in filter(lambda packet: packet.size, source.demux()):
-                    shift = int(60 * index / packet.time_base)
+                    shift = index * source.streams.video[0].duration
                     packet.pts, packet.dts, packet.stream = packet.pts + shift, packet.dts + shift, stream
                     output.mux(packet)
     return path

@@ -85,6 +85,8 @@ class StoredSettings(msgspec.Struct, frozen=True, kw_only=True):
     dtype: str | None = None
     fast: dict[str, int | float] | None = None
     smoothing_weight: float | None = None
+    picture_times: str | None = None
+    """For a folder of pictures, a digest of the seconds at which they were taken to stand."""
     seed: int | None = None
     operation: str | None = None
     """In cross-validation, the pattern that grouped the videos."""

@@ -2,6 +2,7 @@ import json
 import re
 import shutil
 import signal
+import tomllib
 from functools import cache
 
 import numpy as np
@@ -35,8 +36,9 @@ print(json.dumps([main(command) for command in json.loads(sys.argv[1])]))
 
 def left_out_by_the_manual():
     """The packages that an installation without PyTorch lacks."""
-    manual = (ROOT / "docs" / "deploying.md").read_text(encoding="utf-8")
-    names = re.search(r"extra ==\|\^\((.*?)\)", manual)[1].split("|")
+    light = (ROOT / "requirements-without-torch.txt").read_text(encoding="utf-8")
+    needed = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]["dependencies"]
+    names = [re.match(r"[\w-]+", line)[0] for line in needed if f"\n{line}\n" not in light]
     assert {"torch", "transformers"} <= set(names)
     return [*names, "onnx", "onnx_ir", "onnxscript"]
 
@@ -71,6 +73,15 @@ def test_an_export_answers_as_its_checkpoint_does(kind, backend, models, exporte
         assert getattr(ours, name) == getattr(theirs, name)
     assert ours.head.smoothing_weight == theirs.head.smoothing_weight
     assert not any(str(ROOT).encode() in content for content in contents(folder).values())
+
+
+def test_an_export_names_nobody(surgformer, tmp_path):
+    """The run's own folder does: it holds the test case's scores and predictions."""
+    model = shutil.copytree(FIXTURES / "release-0.2" / "memory-model", tmp_path / "Surname")
+    assert surgformer("export", model, tmp_path / "export", "--format", "openvino")[0] == 0
+    written = b"".join(path.read_bytes() for path in (tmp_path / "export").rglob("*") if path.is_file())
+    assert not re.search(rb"Surname|\bop[123]\b[.\"]", written)
+    assert str(tmp_path).encode() not in written
 
 
 @pytest.mark.slow

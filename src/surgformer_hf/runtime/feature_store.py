@@ -176,10 +176,15 @@ class Entry:
 def key_of(case: Case, wait: bool = True) -> str:
     """What a picture shows does not say at which second it stands, so that is part of a folder's key."""
     identity = case.identity(wait)
+    return f"{identity}-{picture_times(case)}" if case.is_pictures else identity
+
+
+def picture_times(case: Case) -> str | None:
+    """For a folder of pictures, a digest of the seconds at which they stand."""
     if not case.is_pictures:
-        return identity
+        return None
     pictures = _pictures(case)
-    return f"{identity}-{digest(pictures.times.tolist(), pictures.seconds)}"
+    return digest(pictures.times.tolist(), pictures.seconds)
 
 
 def older_key_of(case: Case) -> str:

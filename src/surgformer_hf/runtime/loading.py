@@ -38,6 +38,7 @@ __all__ = [
     "load_predictor",
     "open_predictor",
     "remember_checkpoint",
+    "rounded_fingerprint",
 ]
 
 ModelOrName: TypeAlias = "PreTrainedModel | str | os.PathLike[str]"
@@ -84,6 +85,15 @@ def open_predictor(name: str | os.PathLike[str], options: RunOptions | None = No
 def remember_checkpoint(folder: Path, manifest: Manifest | None = None) -> None:
     """Spare the next `open_predictor` the import of torch. Without its manifest, the checkpoint is loaded for that."""
     ManifestCache(os.fspath(folder), None).remember(manifest or load_parts(folder).manifest)
+
+
+def rounded_fingerprint(name: str, num_frames: int | None, dtype: str) -> str:
+    """The one that release 0.2 gave to results in half precision on torch, as it took it from the rounded weights."""
+    import torch
+
+    parts = load_parts(name, num_frames)
+    parts.graph.to(getattr(torch, dtype))
+    return parts.manifest.identify()
 
 
 def load_parts(

@@ -1,5 +1,6 @@
 import errno
 import os
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -120,7 +121,9 @@ def test_a_damaged_record_stops_only_its_own_case(predict, archive, out, damage)
     predict(archive / "a", "--formats")
     (out / "case.json").write_text(damage((out / "case.json").read_text()))
     status, output, errors = predict(archive / "a", archive / "b" / "op 1.2.MKV", "--formats")
-    assert (status, output.count("\n"), "case.json: is damaged; delete it" in errors) == (1, 1, True)
+    assert status == 1
+    assert output.count("\n") == 1
+    assert re.search("case.json: is damaged.*; delete it", errors)
     (out / "case.json").unlink()
     assert predict(archive / "a", "--formats")[0] == 0
     assert summary(out) == {"case": 12, "op 1.2": 14}

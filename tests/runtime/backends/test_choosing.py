@@ -185,9 +185,19 @@ def test_a_network_that_will_not_convert_runs_on_torch_with_a_note(conversions, 
     for _ in range(2):
         with pytest.warns(match=r"using torch.*\(no rule for this layer\)$"):
             assert load_predictor(memory_checkpoint).network.backend == "torch"
-    assert len(conversions) == 1
+    assert len(conversions) == 2
     with pytest.raises(InputError, match="cannot be converted for openvino"):
         load_predictor(memory_checkpoint, RunOptions(backend="openvino"))
+
+
+def test_a_conversion_that_failed_on_a_full_disk_is_tried_again(conversions, memory_checkpoint, monkeypatch):
+    def fill_up(*_):
+        raise RuntimeError("basic_ios::clear: iostream error")
+
+    with monkeypatch.context() as full, pytest.warns(match="using torch"):
+        full.setattr(openvino_network, "write_network", fill_up)
+        load_predictor(memory_checkpoint)
+    assert load_predictor(memory_checkpoint).network.backend == "openvino"
 
 
 def test_a_model_that_takes_frames_of_any_size_stays_on_torch(conversions, memory_checkpoint, video, tmp_path):

@@ -117,7 +117,7 @@ class _Run:
                 case.check()
                 place = self.stored.place_for(case, case.identity(wait=False))
                 names.add(place.name)
-                if (result := self.stored.finished(place, self._truth(case))) is None:
+                if (result := self.stored.finished(case, place, self._truth(case))) is None:
                     self.stored.check_before_overwriting(place)
                 elif result.recording == place.identity != sample_of(place.identity):
                     self._skip(case, place, result)
@@ -165,7 +165,8 @@ class _Run:
         case.check()
         stamp, truth = file_stamp(case.files), self._truth(case)
         place = self.stored.place_for(case, case.identity())
-        if (result := self.stored.finished(place, truth)) and (result := self.stored.identify_fully(result, case)):
+        result = self.stored.finished(case, place, truth)
+        if result and (result := self.stored.identify_fully(result, case)):
             self._skip(case, place, result)
             return None
         self.stored.check_before_overwriting(place)
@@ -174,7 +175,7 @@ class _Run:
         stored = StoredPrediction.of(
             timeline,
             self.request.stored_model(case),
-            self.request.stored_settings(dtype, truth),
+            self.request.stored_settings(case, dtype, truth),
             source=StoredRecording.of(case.files),
             outputs=self.request.suffixes,
             incomplete=facts.is_incomplete,

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,9 @@ from ...checkpoints.provenance import FILE_NAME as PROVENANCE_FILE
 from ...checkpoints.provenance import seen_by
 from ...errors import InputError, setting_name
 from ...results.case_files import OutputOptions
+from ...runtime.feature_store import picture_times
+from ...runtime.loading import rounded_fingerprint
+from ...runtime.manifest import is_export
 from ...runtime.predictor import Predictor, check_delay
 from ...runtime.run_options import RunOptions, is_as_exact
 from ...runtime.smoothing import check_weight
@@ -64,6 +68,7 @@ class Request:
         self.delay, self.suffixes = settings.delay, settings.outputs.suffixes
         self._seen = set(map(sample_of, seen_by(settings.model)))
         self._labels_digest = (read_settings(settings.model, PROVENANCE_FILE) or {}).get("labels_digest")
+        self._rounded_fingerprint = cache(partial(rounded_fingerprint, settings.model, settings.running.num_frames))
         folder = Path(os.path.normpath(Path(settings.model).absolute()))
         self._model_name = folder.name if folder.exists() else settings.model
 
@@ -71,7 +76,7 @@ class Request:
         is_seen = not self._seen.isdisjoint(case.file_samples())
         return StoredModel(self._model_name, self._predictor.fingerprint, self._labels_digest, is_seen)
 
-    def stored_settings(self, dtype: str | None, truth: Timeline | None) -> StoredSettings:
+    def stored_settings(self, case: Case, dtype: str | None, truth: Timeline | None) -> StoredSettings:
         outputs = self._settings.outputs
         return StoredSettings(
             num_frames=self._predictor.settings.num_frames,
@@ -79,23 +84,25 @@ class Request:
             dtype=dtype,
             fast=asdict(self.search) if self.search else None,
             smoothing_weight=self.weight,
+            picture_times=picture_times(case),
             reference=None if truth is None else digest(truth.phase_ids.tolist()),
             formats=tuple(outputs.formats),
             thumbnails=bool(outputs.thumbnails),
             challenge_fps=outputs.challenge_fps,
         )
 
-    def has_its_answers(self, stored: StoredPrediction) -> bool:
-        found, wanted = stored.settings, self.stored_settings(None, None)
+    def has_its_answers(self, case: Case, stored: StoredPrediction) -> bool:
+        found, wanted = stored.settings, self.stored_settings(case, None, None)
         return (
-            (stored.model.fingerprint, stored.delay) == (self._predictor.fingerprint, self.delay)
+            (found.picture_times, stored.delay) == (wanted.picture_times, self.delay)
             and (found.num_frames, found.frame_interval) == (wanted.num_frames, wanted.frame_interval)
             and (found.fast, found.smoothing_weight) == (wanted.fast, wanted.smoothing_weight)
+            and self._is_same_model(stored)
             and self._accepts_precision(found.dtype)
         )
 
-    def has_its_outputs(self, stored: StoredPrediction, truth: Timeline | None) -> bool:
-        found, wanted = stored.settings, self.stored_settings(None, truth)
+    def has_its_outputs(self, case: Case, stored: StoredPrediction, truth: Timeline | None) -> bool:
+        found, wanted = stored.settings, self.stored_settings(case, None, truth)
         # Older releases made thumbnails unless they were told not to.
         may_differ = self._settings.outputs.thumbnails is None and stored.package_version is None
         return (
@@ -103,6 +110,14 @@ class Request:
             and found.challenge_fps == wanted.challenge_fps
             and (found.thumbnails == wanted.thumbnails or may_differ or "review" not in wanted.formats)
         )
+
+    def _is_same_model(self, stored: StoredPrediction) -> bool:
+        if stored.model.fingerprint == self._predictor.fingerprint:
+            return True
+        may_be_rounded = stored.package_version is None and stored.settings.dtype in ("float16", "bfloat16")
+        if not may_be_rounded or is_export(Path(self._settings.model)):
+            return False
+        return stored.model.fingerprint == self._rounded_fingerprint(stored.settings.dtype)
 
     def _accepts_precision(self, dtype: str | None) -> bool:
         """A Surgformer runs in the very precision that is named. A memory model takes the best that is stored."""

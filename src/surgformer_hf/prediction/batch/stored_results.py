@@ -69,13 +69,13 @@ class StoredResults:
             case.name, identity, outdated | {f: o for f, o in others.items() if not same_recording(o, identity)}
         )
 
-    def finished(self, place: Place, truth: Timeline | None) -> Result | None:
+    def finished(self, case: Case, place: Place, truth: Timeline | None) -> Result | None:
         """The JSON is written last, so one that matches vouches for the files that it lists."""
         result = self.results.named(place.name)
         if not (result and result.recording and same_recording(result.recording, place.identity)):
             return None
         stored = result.prediction
-        is_asked = self._request.has_its_answers(stored) and self._request.has_its_outputs(stored, truth)
+        is_asked = self._request.has_its_answers(case, stored) and self._request.has_its_outputs(case, stored, truth)
         is_there = all((self.folder.path / (place.name + suffix)).is_file() for suffix in stored.outputs)
         return result if is_asked and is_there else None
 
@@ -100,10 +100,7 @@ class StoredResults:
 
     def check_before_overwriting(self, place: Place) -> None:
         if place.name in self.results.damaged:
-            path = self.folder.path / f"{place.name}.json"
-            if "upgrade" in str(self.results.damaged[place.name]):
-                raise self.results.damaged[place.name]
-            raise InputError("is damaged; delete it to have the case labelled again", path)
+            raise InputError(f"{self.results.damaged[place.name]}; delete it to have the case labelled again")
         if result := self.results.named(place.name):
             adopt(self.folder, result)
         for file, owner in place.outdated.items():
@@ -122,7 +119,7 @@ class StoredResults:
         """From a result, under any name, whose table holds what the model would say of this recording now."""
         identity = case.identity()
         for result in self.results.of_recording(identity):
-            if not self._request.has_its_answers(stored := result.prediction):
+            if not self._request.has_its_answers(case, stored := result.prediction):
                 continue
             adopt(self.folder, result)
             if not all(self.folder.owns(result.name + suffix, identity) for suffix in (".json", ".csv")):

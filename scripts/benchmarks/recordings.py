@@ -20,7 +20,8 @@ from .measuring import TINY, Setup, Skipped
 # seconds, for longer than they take to decode, so an unbounded decoder would run ahead and pile up frames.
 _PREDICT = """
 import pathlib, re, sys, time
-from surgformer_hf.cli import main, predict
+from surgformer_hf.cli import main
+import surgformer_hf.cli.predict
 from surgformer_hf.runtime.predictor import Predictor
 run = Predictor.run
 Predictor.run = lambda *arguments: time.sleep(float(sys.argv[1])) or run(*arguments)

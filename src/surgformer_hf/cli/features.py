@@ -72,8 +72,10 @@ def _labels(arguments: argparse.Namespace, project: "Project | None") -> LabelSo
         reject_unused_flags(arguments, {"phases": None, "dataset": None}, "without --labels")
         reject_reading_flags(arguments, "label", "without --labels")
         return project and project.source.labels
-    is_named = arguments.dataset or arguments.phases
-    preset = project.preset if project and not is_named else find_preset(arguments.dataset, arguments.phases)
+    if project and not (arguments.dataset or arguments.phases):
+        preset = project.preset
+    else:
+        preset = find_preset(arguments.dataset, arguments.phases, arguments.label_tier)
     if not arguments.labels.exists():
         raise MissingInputError("no such file or folder", arguments.labels)
     return LabelSource(arguments.labels, preset, read_options(arguments, "label"))

@@ -22,7 +22,7 @@ class TorchNetwork:
     backend = "torch"
 
     def __init__(self, graph: nn.Module, options: RunOptions, values_per_clip: int, choose_device: bool) -> None:
-        device, dtype = _usable_device(options.device) if options.device else None, options.dtype
+        device, dtype = usable_device(options.device) if options.device else None, options.dtype
         if choose_device:
             device = device or torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
             dtype = dtype or _default_dtype(device)
@@ -56,7 +56,7 @@ def _fitting_batch_size(device: torch.device, values_per_clip: int) -> int:
     return min(max(fitting, 1), _MAX_BATCH)
 
 
-def _usable_device(name: str) -> torch.device:
+def usable_device(name: str) -> torch.device:
     try:
         return torch.empty(0, device=name).device
     except (RuntimeError, AssertionError) as error:

@@ -129,7 +129,7 @@ class DeviceCheck:
             flags = [f"--{name}={value}" for name, value in settings.items()]
             flags += ["--train_videos=1", "--image_size=32", "--hidden_size=48", "--num_hidden_layers=2"]
             flags += ["--max_steps=8", "--warmup_steps=0", "--save_strategy=steps", "--save_steps=4"]
-            flags += ["--report_to=none", "--disable_tqdm", f"--use_cpu={self.device.type == 'cpu'}"]
+            flags += ["--report_to=none", "--disable_tqdm=true", f"--use_cpu={self.device.type == 'cpu'}"]
             flags += [f"--fp16={self._training_dtype == 'float16'}"]
             unbroken, resumed, halfway = folder / "unbroken", folder / "resumed", folder / "unbroken" / "checkpoint-4"
             train_clips(parse_settings([*flags, f"--output_dir={unbroken}"]))

@@ -1,8 +1,13 @@
 """Units and rates that a file leaves open: settled by evidence, or refused."""
 
+import random
+
 import pytest
 
 from surgformer_hf.errors import InputError
+from surgformer_hf.labels.annotations import find_annotation_files, settle_each
+from surgformer_hf.labels.label_set import LabelSet
+from surgformer_hf.labels.options import ReadOptions
 from surgformer_hf.labels.presets import PRESETS
 from tests.support.labels import OWN, notes_of, read_all, read_text
 
@@ -97,3 +102,24 @@ def test_a_recording_is_opened_only_in_doubt(tmp_path):
     asked = []
     read_all(tmp_path, OWN, asked.append)
     assert asked == ["open"]
+
+
+def test_seconds_that_outlast_a_part_of_their_recording_do_not_become_frames(tmp_path):
+    assert len(read_text(tmp_path, segments(1000, 3000), length=200)) == 3000
+
+
+def test_a_folder_is_read_in_its_own_unit_or_refused(tmp_path):
+    """The first file covers its recording. The others stop anywhere, even where another unit would fit."""
+    chance, read = random.Random(0), 0
+    for _ in range(150):
+        rate, fps = chance.choice([(1, None), (1, 25), (25, 25), (30, 30), (30, None), (60, None), (1000, None)])
+        lengths = {name: chance.randrange(120, 5000) for name in "abcd"}
+        shares = [1, *(chance.choice([1, 0.97, 0.8, 5 / 6, 0.5, 0.2, 1 / 25, 1 / 30, 1 / 60]) for _ in "bcd")]
+        ends = {name: round(length * share) for (name, length), share in zip(lengths.items(), shares, strict=True)}
+        for name, end in ends.items():
+            (tmp_path / f"{name}.csv").write_text(segments(end // 2 * rate, end * rate))
+        labels = LabelSet(find_annotation_files(tmp_path), OWN, ReadOptions(fps=fps))
+        found = {name: len(each.timeline) for name, each in settle_each(labels, lengths).items()}
+        assert found.items() <= ends.items(), (rate, fps, lengths)
+        read += len(found)
+    assert read > 300

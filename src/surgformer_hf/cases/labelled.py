@@ -1,12 +1,9 @@
 """Setting label files beside the cases that they describe."""
 
 import math
-import re
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, cast
 
@@ -15,21 +12,19 @@ from ..labels.annotations import Annotation, settle_each
 from ..labels.found_phases import find_phases
 from ..labels.label_set import LabelSet
 from ..labels.listing import Listing, list_label_files
-from ..labels.names import file_name_in, fold, name_key, video_key, without_label_words, without_video_suffix
 from ..labels.options import ReadOptions
 from ..labels.pairing import filled_up, trim_reference
 from ..labels.presets import FOUND, Preset
 from ..labels.saved.versions import version_of
-from ..labels.videos import Videos
 from ..storage.identity import sample_of
 from ..timeline import Timeline
 from .case import Case, Cases
+from .label_names import NO_CASE, CaseVideos, Wanted, header_of
 
 if TYPE_CHECKING:
     from .pictures import PictureFolder
 
 _CONFIRMING_SHARE = 0.75  # Labels that cover less of some pictures would fit another rate about as well.
-_NO_CASE = "/"  # It starts the key of a video that is not among the cases, as no case's name does.
 
 
 @dataclass(frozen=True)
@@ -52,7 +47,7 @@ class LabelSource:
 
     def cases_named(self, cases: Cases) -> set[str]:
         """The names of the cases that have labels here. A file that is named after a case need not be read for that."""
-        videos, named, others = _CaseVideos(cases), set(), {}
+        videos, named, others = CaseVideos(cases), set(), {}
         for path, name in self.files().items():
             if (key := videos.known_key(name)) and path.suffix.lower() != ".boris":
                 named.add(key)
@@ -118,8 +113,8 @@ def read_labels_and_strays(
     Args:
         fit: Whether they are held against their recordings' lengths. Otherwise that is left to the caller.
     """
-    videos = _CaseVideos(cases)
-    wanted = None if only is None else _Wanted(set(only), videos)
+    videos = CaseVideos(cases)
+    wanted = None if only is None else Wanted(set(only), videos)
 
     def true_seconds(case: Case) -> int | None:
         return case.seconds() if measure and (only is None or case.name in only) else case.known_seconds()
@@ -130,7 +125,7 @@ def read_labels_and_strays(
         with suppress(InputError, OSError):  # It is reported below, and for that case alone.
             if (pictures := _pictures_of(cases[key])) and pictures.is_rate_assumed:
                 return None
-            return true_seconds(cases[key]) or _header_of(cases[key]).seconds
+            return true_seconds(cases[key]) or header_of(cases[key]).seconds
         return None
 
     files = {path: _name_by_recording(source, path, name, videos) for path, name in listing.files.items()}
@@ -167,7 +162,7 @@ def read_labels_and_strays(
             if only is None or name in only:
                 labels.problems.setdefault(name, error)
         if not meant and only is None:
-            labels.problems[label_set.names.get(key, key.removeprefix(_NO_CASE))] = error
+            labels.problems[label_set.names.get(key, key.removeprefix(NO_CASE))] = error
     for path, error in label_set.unreadable.items():
         labels.problems[listing.files[path] + path.suffix] = error
     label_set.report_notes()
@@ -181,7 +176,7 @@ def _is_for_recording(source: LabelSource, table: Path, case: Case, wait: bool) 
     return case.is_recording(version.recording, wait and sample_of(version.recording) != version.recording)
 
 
-def _name_by_recording(source: LabelSource, path: Path, name: str, videos: "_CaseVideos") -> str:
+def _name_by_recording(source: LabelSource, path: Path, name: str, videos: CaseVideos) -> str:
     """The app may have saved `op1.csv` before there was a second `op1`. It knows which recording that was for."""
     if videos.known_key(name) is None and (meant := videos.meanings.get(videos.unknown_key(name))):
         with suppress(InputError, OSError):
@@ -210,93 +205,3 @@ def fitted(annotation: Annotation, case: Case, options: ReadOptions) -> Annotati
 
 def _pictures_of(case: Case) -> "PictureFolder | None":
     return cast("PictureFolder", case.open()) if case.is_pictures else None
-
-
-class _Header(NamedTuple):
-    seconds: float | None
-    fps: float | None
-
-
-def _header_of(case: Case) -> _Header:
-    """What the files declare. That takes a moment where a scan may take a minute, but it can be wrong."""
-    if case.is_pictures:
-        return _Header(None, None)
-    from ..model.video_index import open_video  # Most labels need no video library.
-
-    lengths, rates = [], set()
-    for path in case.files:
-        with open_video(path) as stream:
-            lengths.append((stream.container.duration or 0) / 1e6)
-            rates.add(round(float(stream.average_rate or 0), 3))
-    return _Header(sum(lengths) if all(lengths) else None, (rates.pop() or None) if len(rates) == 1 else None)
-
-
-class _CaseVideos(Videos):
-    """A case's key is its name.
-
-    Attributes:
-        meanings: By the key of each name that was met and could mean several cases, those cases' names.
-    """
-
-    def __init__(self, cases: Cases) -> None:
-        self.cases = cases
-        self.meanings: dict[str, list[str]] = {}
-        self._rates: dict[str, float | None] = {}
-
-    def find(self, name: str) -> str | None:
-        try:
-            case = self.cases.match(name)
-        except InputError:
-            meant = [case.name for case in self.cases if Cases([case]).match(name)]
-            spelling = name_key(without_label_words(without_video_suffix(name)))
-            if len(close := [each for each in meant if name_key(each) == spelling]) == 1:
-                return close[0]
-            self.meanings[self.unknown_key(name)] = meant
-            raise
-        return case.name if case else None
-
-    def made_of(self, locations: Sequence[str]) -> str | None:
-        """Recorders use their names again, so among cases with files of those names the folders decide."""
-        parts = re.split(r"[/\\]", fold(locations[0]))[::-1]
-
-        def shared_parts(case: Case) -> int:
-            own = [fold(part) for part in reversed(case.files[0].parts)]
-            return next(
-                (n for n, (a, b) in enumerate(zip(own, parts, strict=False)) if a != b), min(len(own), len(parts))
-            )
-
-        found = sorted(self._by_files.get(_stems(map(file_name_in, locations)), ()), key=shared_parts, reverse=True)
-        if found:
-            return found[0].name if len(found) == 1 or shared_parts(found[0]) > shared_parts(found[1]) else None
-        return self.known_key(file_name_in(locations[0])) if len(locations) == 1 else None
-
-    def unknown_key(self, name: str) -> str:
-        return _NO_CASE + video_key(name)
-
-    def frame_rate(self, key: str) -> float | None:
-        if key in self.cases and key not in self._rates:
-            self._rates[key] = None
-            with suppress(InputError, OSError):
-                self._rates[key] = _header_of(self.cases[key]).fps
-        return self._rates.get(key)
-
-    @cached_property
-    def _by_files(self) -> dict[tuple[str, ...], list[Case]]:
-        by_files = defaultdict(list)
-        for case in self.cases:
-            by_files[_stems(path.name for path in case.files)].append(case)
-        return by_files
-
-
-class _Wanted(NamedTuple):
-    """The keys of some cases, and of the names that could mean one of them."""
-
-    names: set[str]
-    videos: _CaseVideos
-
-    def __contains__(self, key: object) -> bool:
-        return key in self.names or not self.names.isdisjoint(self.videos.meanings.get(str(key), ()))
-
-
-def _stems(file_names: Iterable[str]) -> tuple[str, ...]:
-    return tuple(fold(without_video_suffix(name)) for name in file_names)

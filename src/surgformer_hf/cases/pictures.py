@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
 from ..errors import InputError, setting_name
-from ..labels.units import MAX_SECONDS
+from ..labels.formats.track import MAX_SECONDS
 from ..storage.files import PICTURE_SUFFIXES, digest, visible_files
 
 

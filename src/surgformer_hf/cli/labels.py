@@ -15,6 +15,7 @@ from ..cases.splits import LABEL_FOLDERS
 from ..errors import InputError, MissingInputError, listed
 from ..labels.annotations import errors_together
 from ..labels.formats import SUFFIXES
+from ..labels.found_phases import find_phases
 from ..labels.listing import Listing
 from ..labels.presets import find_preset
 from ..labels.writing import COUNTING_FRAMES, FORMATS, export_labels
@@ -57,6 +58,9 @@ def main(argv: Sequence[str]) -> None:
     with reporting_to(notes):
         listing = _listing(paths)
         cases = find_cases(replace(source, labels=labels)) if source.videos else Cases([])
+        if not labels.preset and any(case.is_pictures for case in cases):  # A data set knows its pictures' rate.
+            labels = replace(labels, preset=find_phases(listing.files, lenient))
+            cases = find_cases(replace(source, labels=labels))
         read, strays = read_labels_and_strays(cases, labels, listing, fit=False)
     annotations, errors = read.annotations | {each.name: each for each in strays}, list(read.problems.values())
     unlabelled = [case.name for case in cases if case.name not in annotations and case.name not in read.problems]

@@ -17,7 +17,7 @@ from .label_set import LabelSet
 from .listing import find_annotation_files
 from .options import ReadOptions
 from .presets import Preset
-from .units import Clocks
+from .timing.clocks import Clocks
 
 __all__ = [
     "SLIGHT_OVERLAP",

@@ -17,7 +17,7 @@ from .names import number_in, video_key
 from .options import ReadOptions
 from .presets import Preset
 from .tiers import choose_tier
-from .units import Clocks
+from .timing.clocks import Clocks
 from .videos import Placed, Videos, names_of, place
 from .vocabulary import Vocabulary
 

@@ -14,7 +14,9 @@ from .formats.track import Medium, Track
 from .names import file_name_in, name_key, video_key, without_video_suffix
 
 # A file with such a name is not named after its video.
-_GENERIC_NAME = re.compile(r"(all|phases?|labels?|annotations?|segments|timings?|events|predictions?|export|[\s_-])+")
+_GENERIC_NAME = re.compile(
+    r"(all|phases?|labels?|annotations?|segments|timings?|events|predictions?|export|sheet|table|raters?|data|[\s_-])+"
+)
 
 
 class Videos:

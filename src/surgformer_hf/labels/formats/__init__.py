@@ -6,6 +6,7 @@ are settled afterwards, in the same way for all.
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,9 +35,9 @@ from . import (
 )
 from .grids import HEADER_ROWS, Grid, is_numeric, text_grid
 from .headings import MAX_COLUMNS
-from .layout import header_position
+from .layout import header_position, refuse_wide_header
 from .source import LabelFile, read_text
-from .track import NoLabelsError, NoTableError, Track
+from .track import NoLabelsError, NoTableError, Track, Unit, check_length
 
 
 class Format(NamedTuple):
@@ -78,6 +79,8 @@ TEXT_SUFFIXES = frozenset({".txt", ".csv", ".tsv"})
 TABLE_SUFFIXES = TEXT_SUFFIXES.union(workbooks.READERS)
 SUFFIXES = TABLE_SUFFIXES.union(*(each.suffixes for each in FORMATS))
 
+_HUGE_TABLE, _SAMPLE = 5_000_000, 50_000  # In characters.
+_FASTEST_RATE = 60  # Of those that are ever inferred.
 _NEVER_TABLES = SUFFIXES - TABLE_SUFFIXES
 _GARBLED = re.compile(r"[^\x00-\x7f]{4}")  # No Western word has four such letters in a row.
 _SHEET_OF_A_VIDEO = re.compile(r"(?!(sheet|table|tabelle|feuil|hoja|rater|annotator|reader|version)\w?\d+$).*\d.*")
@@ -102,6 +105,7 @@ def read_tracks(source: LabelFile) -> list[Track]:
     elif suffix in workbooks.READERS:
         tracks = _read_sheets(source, workbooks.workbook_grids(source.path))
     else:
+        _check_limits_early(source)
         tracks = _read_grid(source, text_grid(source.path, source.text))
     labels = (label for track in tracks for label in track.labels if source.is_in_code_page)
     if garbled := next(filter(_GARBLED.search, labels), None):
@@ -116,6 +120,24 @@ def read_tracks(source: LabelFile) -> list[Track]:
         )
         for track in tracks
     ]
+
+
+def _check_limits_early(source: LabelFile) -> None:
+    """A huge table takes a minute to read, but its two ends show whether it is too wide or lasts too long."""
+    if len(text := source.text) < _HUGE_TABLE:
+        return
+    ends = text[: text.find("\n", _SAMPLE)] + text[text.find("\n", len(text) - _SAMPLE) :]
+    grid = text_grid(source.path, ends.replace('"', ""))
+    if (position := header_position(grid)) is not None:
+        refuse_wide_header(source, *grid.rows[position])
+    try:
+        tracks = _read_grid(replace(source, notes=[], failures=[], raters={}), grid)
+    except InputError:  # Reading the whole will say what is wrong, and where.
+        return
+    for track in tracks if source.options.origin is None else ():
+        if track.unit is not Unit.UNSTATED:
+            fps = track.fps or source.options.fps or _FASTEST_RATE if track.unit is Unit.FRAMES else 1
+            check_length(track, track.end / fps, source.options)
 
 
 def _format_of(path: Path, read: Callable[[], str]) -> Format | None:

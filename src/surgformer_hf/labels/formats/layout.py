@@ -55,8 +55,7 @@ def find_layout(source: LabelFile, grid: Grid) -> Layout:
         return _without_header(source, grid)
 
     (line, headings), rows = grid.rows[position], grid.rows[position + 1 :]
-    if len(headings) > MAX_COLUMNS and any(cell.strip() for cell in headings[MAX_COLUMNS:]):
-        raise source.error(f"has more than {MAX_COLUMNS} columns, the limit for a sheet", line)
+    refuse_wide_header(source, line, headings)
     headings = headings[:MAX_COLUMNS]
     _refuse_wider_rows(source, rows, len(headings))
     read = [read_heading(cell) for cell in headings]
@@ -77,6 +76,11 @@ def find_layout(source: LabelFile, grid: Grid) -> Layout:
             columns["rater"] = raters[0]
     columns["phase"] = choose_phase_column(source, line, headings, rows, columns.values())
     return Layout(rows, columns, unit, headings)
+
+
+def refuse_wide_header(source: LabelFile, line: int, headings: Sequence[str]) -> None:
+    if any(cell.strip() for cell in headings[MAX_COLUMNS:]):
+        raise source.error(f"has more than {MAX_COLUMNS} columns, the limit for a sheet", line)
 
 
 def _with_role(read: Sequence[Heading | None], *roles: str) -> list[int]:

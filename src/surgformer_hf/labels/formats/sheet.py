@@ -1,7 +1,6 @@
 """A table of frames, times or segments, as a program writes it or a person keeps it."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
@@ -54,17 +53,16 @@ def _rows_of_labels(source: LabelFile, layout: Layout) -> list[Row]:
     def says_total(cell: str) -> bool:
         return bool(_SUMMARY.fullmatch(letters_of(cell))) and not source.vocabulary.is_phase(cell.strip())
 
-    def takes_its_turn(cells: Sequence[str]) -> bool:
-        """A phase may be called `Total`. Unlike a total, it repeats, or it ends where another starts or the reverse."""
-        if "end" not in layout.columns:
-            return layout.time_role != "start" and labels[cell_at(cells, phase)] > 1
-        begin, end = cell_at(cells, start), cell_at(cells, layout.columns["end"])
-        return bool(end) and begin != end and (begin in ends or end in starts)
+    def takes_its_turn(row: int) -> bool:
+        """A phase may be called `Total`. Unlike a total, it goes on from the row above, or the next goes on from it."""
+        neighbours = pairwise(cells for _, cells in layout.rows[max(row - 1, 0) : row + 2])
+        first, second = (layout.columns["end"], start) if "end" in layout.columns else (phase, phase)
+        return any(cell_at(above, first) == cell_at(below, second) for above, below in neighbours)
 
-    def holds_a_label(cells: Sequence[str]) -> bool:
+    def holds_a_label(row: int, cells: Sequence[str]) -> bool:
         label = cell_at(cells, phase)
         is_timed = layout.time_role == "picture" or cell_at(cells, start)[:1].isdigit()
-        if is_timed and (is_plain(label) or (label and takes_its_turn(cells))):
+        if is_timed and (is_plain(label) or (label and takes_its_turn(row))):
             return True
         if any(map(says_total, cells if not label else [cell_at(cells, i) for i in layout.columns.values()])):
             return False
@@ -76,12 +74,7 @@ def _rows_of_labels(source: LabelFile, layout: Layout) -> list[Row]:
         return not layout.headings or letters_of(cell_at(cells, start)) != letters_of(layout.headings[start])
 
     is_plain = cache(lambda label: bool(label) and not says_total(label))
-    labels = Counter(cell_at(cells, phase) for _, cells in layout.rows)
-    timed = layout.rows if "end" in layout.columns else []
-    starts, ends = (
-        {cell_at(cells, layout.columns.get(role, start)) for _, cells in timed} for role in ("start", "end")
-    )
-    return [row for row in layout.rows if holds_a_label(row[1])]
+    return [row for position, row in enumerate(layout.rows) if holds_a_label(position, row[1])]
 
 
 def _by_video(source: LabelFile, rows: list[Row], column: int) -> dict[str, list[Row]]:

@@ -10,6 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import InputError
+from ..options import ReadOptions
+
+MAX_SECONDS = 24 * 3600
 
 Floats = NDArray[np.float64]
 Span = tuple[float, float, str]
@@ -148,3 +151,9 @@ class Track:
     def error(self, cause: str, row: int | None = None) -> InputError:
         video = [f"video {self.video}"] if self.video and not (self.lines and row is not None) else []
         return InputError(cause, ", ".join([str(self.path), *video, *([] if row is None else [self.place(row)])]))
+
+
+def check_length(track: Track, seconds: float, options: ReadOptions) -> None:
+    if seconds > MAX_SECONDS:
+        remedy = f"check {options.flag('unit')} and {options.flag('fps')}"
+        raise track.error(f"lasts {seconds / 3600:.1f} hours; the limit is {MAX_SECONDS // 3600}, so {remedy}")

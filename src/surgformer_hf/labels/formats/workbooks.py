@@ -6,7 +6,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,6 +19,7 @@ from .source import MAX_BYTES, read_bytes
 MAX_CELLS = 5_000_000
 
 _CELL_TAGS = (b"<c ", b"<c>", b"<x:c ", b"<x:c>", b"<table:table-cell")
+_CELL_NAME = re.compile(rb' r="([A-Z]{1,3})\d')
 _ODS_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _ODS_OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
 _ODS_PARAGRAPH = "{urn:oasis:names:tc:opendocument:xmlns:text:1.0}p"
@@ -49,11 +50,8 @@ def workbook_grids(path: Path) -> list[Grid]:
             with zipfile.ZipFile(io.BytesIO(content)) as archive:
                 if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
                     raise InputError(f"unpacks to more than {MAX_BYTES >> 20} MB, the limit for a label file", path)
-                # Counting tags takes a moment and parsing them minutes. The size that a sheet declares is often wrong.
-                for member in (member for member in archive.infolist() if member.file_size > 4 * MAX_CELLS):
-                    text = archive.read(member)
-                    if sum(map(text.count, _CELL_TAGS)) > MAX_CELLS:
-                        raise _TooManyCellsError
+                if any(_count_cells(archive.read(name)) > MAX_CELLS for name in archive.namelist()):
+                    raise _TooManyCellsError
         with warnings.catch_warnings(action="ignore"):  # They are about styles and extensions, which we do not read.
             return [_grid(name, cells) for name, cells in READERS[path.suffix.lower()](content)]
     except _TooManyCellsError:
@@ -62,6 +60,21 @@ def workbook_grids(path: Path) -> list[Grid]:
         raise
     except Exception as error:  # The libraries raise many kinds for a damaged file.
         raise InputError(f"is not a readable {path.suffix[1:].lower()} workbook ({error!r:.200})", path) from error
+
+
+def _count_cells(xml: bytes) -> int:
+    """Counting takes a moment where parsing takes minutes, and the size that a sheet declares is often wrong.
+
+    An xlsx row reaches to its last cell, though the empty ones before that are not stored.
+    """
+    from openpyxl.utils import column_index_from_string
+
+    ends = (found.start() for found in re.finditer(rb"row>", xml))
+    last_cells = (
+        _CELL_NAME.match(xml, max(xml.rfind(b' r="', start, end), 0)) for start, end in pairwise(chain([0], ends))
+    )
+    widths = (column_index_from_string(found[1].decode()) for found in last_cells if found)
+    return max(sum(widths), sum(map(xml.count, _CELL_TAGS)))
 
 
 def _grid(name: str, cells: Iterable[_Cell]) -> Grid:

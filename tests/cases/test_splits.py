@@ -107,3 +107,9 @@ def test_every_problem_is_listed_at_once(tmp_path):
         "no video absent",
     ):
         assert cause in str(caught.value)
+
+
+def test_labels_whose_video_is_absent_need_not_be_readable(tmp_path):
+    labels = {"a.csv": OWN_FILE, "gone.csv": "start_frame,end_frame,phase\n0,250,Cut"}
+    with pytest.warns(UserWarning, match="no video was found for the labels of gone"):
+        assert names(find(tmp_path, ["a.mp4"], labels, train="all")) == {"train": ["a"]}

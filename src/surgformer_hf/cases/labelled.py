@@ -1,9 +1,9 @@
 """Setting label files beside the cases that they describe."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Container, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, cast
 
@@ -53,13 +53,9 @@ class LabelSource:
                 named.add(key)
             else:
                 others[path] = name
-        labels = LabelSet(
-            others,
-            self.preset or Preset(FOUND, ()),
-            self.options if self.preset else ReadOptions(),
-            skip_empty=True,
-            videos=videos,
-        )
+        # Names of phases cannot be mapped until the phases are known.
+        options = self.options if self.preset else replace(self.options, renames={})
+        labels = LabelSet(others, self.preset or Preset(FOUND, ()), options, skip_empty=True, videos=videos)
         return named | {key for key in (*labels.tracks, *labels.problems) if key in cases}
 
 
@@ -136,37 +132,42 @@ def read_labels_and_strays(
     labels, strays = CaseLabels({}, {}, []), []
     for key, annotation in settle_each(label_set, evidence).items():
         if key not in cases:
-            labels.strays.append(annotation.name)
             strays.append(annotation)
             continue
         try:
-            cases[key].check()
-            if annotation.sources and not _is_for_recording(source, annotation.path, cases[key], wait=measure):
-                cause = (
-                    f"was made for another recording than today's {key}; check in review that it fits, or move it away"
-                )
-                raise InputError(cause, annotation.path)
+            _check_recording(source, annotation, cases[key], wait=measure)
             seconds = true_seconds(cases[key])
             labels.annotations[key] = fitted(annotation, cases[key], source.options) if seconds and fit else annotation
-            is_short = seconds and annotation.timeline.duration < seconds - source.options.max_length_difference
-            if is_short and annotation.may_end_early and not annotation.sources:
-                label_set.note(annotation.path, ["the labels end before the recording does; the rest is unlabelled"])
         except InputError as error:
             labels.problems[key] = error
-    for key, error in label_set.problems.items():
-        # A name that could mean several cases is the problem of each that has no labels of its own.
-        meant = (
-            [key] if key in cases else [name for name in videos.meanings.get(key, ()) if name not in labels.annotations]
-        )
-        for name in meant:
-            if only is None or name in only:
-                labels.problems.setdefault(name, error)
-        if not meant and only is None:
-            labels.problems[label_set.names.get(key, key.removeprefix(NO_CASE))] = error
-    for path, error in label_set.unreadable.items():
-        labels.problems[listing.files[path] + path.suffix] = error
+            continue
+        is_short = annotation.timeline.duration < (seconds or 0) - source.options.max_length_difference
+        if is_short and annotation.may_end_early and not annotation.sources:
+            label_set.note(annotation.path, ["the labels end before the recording does; the rest is unlabelled"])
+    labels.strays.extend(label_set.names[key] for key in label_set.tracks if key not in cases)
+    labels.problems.update(_problems_of(label_set, videos, labels.annotations))
+    labels.problems.update({listing.files[path] + path.suffix: error for path, error in label_set.unreadable.items()})
     label_set.report_notes()
     return labels, strays
+
+
+def _problems_of(label_set: LabelSet, videos: CaseVideos, labelled: Container[str]) -> Iterator[tuple[str, InputError]]:
+    """A name that could mean several cases is the problem of each that has no labels of its own."""
+    only = label_set.only
+    for key, error in label_set.problems.items():
+        meant = (
+            [key] if key in videos.cases else [name for name in videos.meanings.get(key, ()) if name not in labelled]
+        )
+        yield from ((name, error) for name in meant if only is None or name in only)
+        if not meant and only is None:
+            yield label_set.names.get(key, key.removeprefix(NO_CASE)), error
+
+
+def _check_recording(source: LabelSource, annotation: Annotation, case: Case, wait: bool) -> None:
+    case.check()
+    if annotation.sources and not _is_for_recording(source, annotation.path, case, wait):
+        remedy = "check in review that it fits, or move it away"
+        raise InputError(f"was made for another recording than today's {case.name}; {remedy}", annotation.path)
 
 
 def _is_for_recording(source: LabelSource, table: Path, case: Case, wait: bool) -> bool:

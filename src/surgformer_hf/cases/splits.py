@@ -154,7 +154,8 @@ def _problems(
     elif unlabelled:
         yield InputError(f"has no labels for {listed([case.name for case in unlabelled], most=20)}", folder)
     # A file that is named after no case matters if it may hold the labels that are looked for.
-    for error in (error for name, error in labels.problems.items() if name not in cases):
+    strays = set(labels.strays)
+    for error in (error for name, error in labels.problems.items() if name not in cases and name not in strays):
         if takes_all or unlabelled:
             yield error
         else:

@@ -21,7 +21,7 @@ from ..labels.presets import find_preset
 from ..labels.writing import COUNTING_FRAMES, FORMATS, export_labels
 from ..progress import Reporter, reporting_to
 from ..results.label_report import Report, label_report, report_tables
-from ..results.tables import print_tables
+from ..results.tables import inert, print_tables
 from ..storage.files import VIDEO_SUFFIXES
 from . import command_parser, reject_unused_flags
 from .annotation_flags import add_annotation_flags, read_options
@@ -176,6 +176,6 @@ def _show(report: Report, with_segments: bool, output: Path | None, has_errors: 
     print_tables(report_tables(report, with_segments))
     for title, lines in (("Notes", report["assumptions"]), ("Problems", report["problems"])):
         if lines or not has_errors:
-            say(f"{title}:" + ("".join(f"\n  {line}" for line in lines) or " none"), to=sys.stdout)
+            say(f"{title}:" + ("".join(f"\n  {inert(line)}" for line in lines) or " none"), to=sys.stdout)
     if (written := report.get("written")) and output:
         say(f"Wrote {listed([str(output / name) for name in written], most=1)}", to=sys.stdout)

@@ -68,7 +68,9 @@ class PlainNumbers:
         # Someone may have labelled no more than the first seconds, and whole numbers fit as minutes by chance.
         has_decimals = not all(_is_whole(each.track) for each in measured)
         is_sure = best is not Count.MINUTES or (has_decimals and all(each.ends_with_it(1 / 60) for each in measured))
-        if not is_sure or (others and others[0][1] == most):
+        # Frames that label a little may pass for seconds, but seconds hardly for frames, so those count for more.
+        weight = {Count.FRAMES: 3, Count.MILLISECONDS: 3} if best is Count.SECONDS else {}
+        if not is_sure or any(weight.get(rival, 1) * number >= most for rival, number in others):
             return _Verdict(None, frozenset(votes))
         return _Verdict(best, frozenset(votes) - {best})
 

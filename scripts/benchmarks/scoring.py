@@ -1,15 +1,18 @@
-"""Scoring DACAT's published predictions, and replaying the offline methods on them."""
+"""Scoring DACAT's published predictions, replaying the offline methods on them, and how often intervals hold."""
 
 import shutil
 import subprocess
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 
 import numpy as np
 
 from surgformer_hf import Timeline
-from surgformer_hf.evaluation.frame_scores import Rules, score_frames
+from surgformer_hf.evaluation.bootstrap import Bootstrap, Figure
+from surgformer_hf.evaluation.frame_scores import FrameScores, Rules, score_frames
 from surgformer_hf.evaluation.segment_scores import score_segments
 from surgformer_hf.labels.annotations import find_annotation_files, read_annotations
 from surgformer_hf.labels.options import ReadOptions
@@ -36,10 +39,7 @@ def whole_process(setup: Setup) -> Iterator[str]:
 
 
 def replay(setup: Setup) -> Iterator[str]:
-    def read(name: str) -> dict[str, Timeline]:
-        found = read_annotations(find_annotation_files(setup.real(name)), PRESETS["cholec80"], ReadOptions(fps=1))
-        return {key: annotation.timeline for key, annotation in found.items()}
-
+    read = partial(_read, setup)
     truth = read("dacat/references")
     hard = {key: np.eye(7, dtype=np.float32)[line.phase_ids] for key, line in read("dacat/predictions").items()}
     counts = count_transitions(read("labels/cholec80-train").values(), 7)
@@ -61,3 +61,37 @@ def replay(setup: Setup) -> Iterator[str]:
         )
     computed = np.concatenate([mask for _, mask in searched.values()])
     yield f"--fast: {computed.sum()} model calls for {len(computed)} seconds, {1 / computed.mean():.1f}× fewer"
+
+
+def coverage(setup: Setup, trials: int = 1000) -> Iterator[str]:
+    """DACAT's 40 videos are the population. Each group is one of them, drawn at random, as one to three videos."""
+    truth, predicted = _read(setup, "dacat/references"), _read(setup, "dacat/predictions")
+    population = score_frames(
+        {key: (truth[key].phase_ids, predicted[key].phase_ids) for key in truth}, "strict", Rules(7)
+    )
+
+    def drawn(videos: list[str], rows: np.ndarray, measure: str) -> list[Figure]:
+        by_video = {measure: population.by_video[measure][rows]}
+        return [partial(FrameScores(videos, population.frames[rows], by_video).overall, measure)]
+
+    for groups, most_videos in product((5, 10, 40), (1, 3)):
+        random, covered, differed = np.random.default_rng(0), defaultdict(list), defaultdict(list)
+        for _ in range(trials):
+            group_of = np.arange(groups).repeat(random.integers(1, most_videos + 1, groups))
+            videos = [f"video {number}" for number in range(len(group_of))]
+            bootstrap = Bootstrap(operation_of=dict(zip(videos, map(str, group_of), strict=True)))
+            one, other = random.integers(len(truth), size=(2, groups))[:, group_of]
+            for measure in ("accuracy", "jaccard"):
+                ours, theirs = drawn(videos, one, measure), drawn(videos, other, measure)
+                low, high = bootstrap.over_runs(ours, videos).percent_interval()
+                covered[measure].append(low <= population.overall(measure) <= high)
+                differed[measure].append(bootstrap.over_runs(ours, videos, theirs).as_difference()["p_value"] < 0.05)
+        figures = (
+            f"{key} covered {np.mean(covered[key]):.1%}, p < 0.05 {np.mean(differed[key]):.1%}" for key in covered
+        )
+        yield f"{groups} groups of up to {most_videos}: {'; '.join(figures)}"
+
+
+def _read(setup: Setup, name: str) -> dict[str, Timeline]:
+    found = read_annotations(find_annotation_files(setup.real(name)), PRESETS["cholec80"], ReadOptions(fps=1))
+    return {key: annotation.timeline for key, annotation in found.items()}

@@ -39,9 +39,9 @@ def latex(tables: Iterable[Table]) -> str:
 
 def _pages(table: Table) -> Iterator[str]:
     def line(cells: Sequence[str], row: int) -> str:
-        texts = (re.sub(r"^-(?=\d)|(?<= )-(?=\d)", "$-$", _text(cell)) for cell in cells)
+        texts = (re.sub(r"(?<![^ (])-(?=\d)", "$-$", _text(cell)) for cell in cells)
         marked = (f"\\textbf{{{text}}}" if (row, column) in table.bold else text for column, text in enumerate(texts))
-        return " & ".join(marked) + " \\\\\n"
+        return ("\\midrule\n" if row == table.rule_above else "") + " & ".join(marked) + " \\\\\n"
 
     rows = [line(cells, row) for row, cells in enumerate(table.rows)]
     for first in range(0, len(rows), _ROWS_ON_A_PAGE):

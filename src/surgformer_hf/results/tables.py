@@ -14,6 +14,8 @@ class Table(NamedTuple):
     note: str
     bold: Container[tuple[int, int]] = ()
     """The row and the column of each cell that stands out."""
+    rule_above: int | None = None
+    """The row from which on the figures are of another kind."""
 
 
 def print_tables(tables: Iterable[Table]) -> None:
@@ -27,7 +29,7 @@ def print_tables(tables: Iterable[Table]) -> None:
     for table in tables:
         grid = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
         for index, heading in enumerate(map(inert, table.header)):
-            has_figures = index > 0 and any(row[index].lstrip("+-")[:1].isdigit() for row in table.rows)
+            has_figures = index > 0 and any(row[index].lstrip("+-<")[:1].isdigit() for row in table.rows)
             grid.add_column(heading, justify="right" if has_figures else "left", overflow="fold")
         for row in table.rows:
             grid.add_row(*map(inert, row))

@@ -17,8 +17,8 @@ def duration_table(report: Scores) -> Table:
             phase,
             str(own["videos"]),
             figure(own["true_seconds"], ".0f"),
-            with_interval(own["bias_seconds"], own["bias_interval"], "+.0f"),
-            "–" if None in own["limits_of_agreement"] else interval(own["limits_of_agreement"], "+.0f"),
+            with_interval(own["bias_seconds"], own["bias_interval"], "+z.0f"),
+            "–" if None in own["limits_of_agreement"] else interval(own["limits_of_agreement"], "+z.0f"),
             f"{round(own['missed'], 1):g}",
             f"{round(own['invented'], 1):g}",
         ]
@@ -37,13 +37,14 @@ def group_tables(report: Scores, method: str = "") -> Iterator[Table]:
     by_group = report["by_group"]
     of_what = f"by {by_group['by']}{f', {method}' if method else ''}"
     yield _score_table(by_group, f"Strict scores {of_what}")
-    if rows := list(_duration_rows(by_group, report["phases"])):
-        header = ["Phase", "Group", "Labelled (s)", "Difference", "p", "Predicted (s)", "Difference", "p"]
-        note = (
-            f"Means over the videos that have the phase, and are at least {LEAST_LABELLED:.0%} labelled. "
-            f"{_INTERVALS} Each group is compared with {by_group['against']}. {_UNPAIRED}"
-        )
-        yield Table(f"Durations {of_what}", header, rows, note)
+    note = (
+        f"Means over the videos that have the phase, and are at least {LEAST_LABELLED:.0%} labelled. "
+        f"{_INTERVALS} Each group is compared with {by_group['against']}. {_UNPAIRED}"
+    )
+    for side in ("labelled", "predicted"):
+        if rows := list(_duration_rows(by_group, report["phases"], side)):
+            header = ["Phase", "Group", "Seconds", "Difference", "p"]
+            yield Table(f"Durations {of_what}, as {side}", header, rows, note)
 
 
 def _score_table(by_group: Scores, title: str) -> Table:
@@ -60,22 +61,18 @@ def _score_table(by_group: Scores, title: str) -> Table:
         for group, own in groups.items()
     ]
     for group, own in list(groups.items())[1:]:
-        differences = (_difference(own["strict"][measure], "+.1f") for measure in _MEASURES)
+        differences = (_difference(own["strict"][measure], "+z.1f") for measure in _MEASURES)
         texts = [difference if p == "–" else f"{difference}, p {p}" for difference, p in differences]
         rows.append([f"{group} − {by_group['against']}", "", *texts])
     header = ["Group", "Videos", *(TITLES[measure] for measure in _MEASURES)]
     return Table(title, header, rows, f"{AVERAGING} {_INTERVALS} {_UNPAIRED}")
 
 
-def _duration_rows(by_group: Scores, phases: list[str]) -> Iterator[list[str]]:
+def _duration_rows(by_group: Scores, phases: list[str], side: str) -> Iterator[list[str]]:
     for phase in phases:
         for group, own in by_group["groups"].items():
-            if sides := own["durations"].get(phase):
-                texts = (
-                    (with_interval(side["mean"], side["interval"], ".0f"), *_difference(side, "+.0f"))
-                    for side in sides.values()
-                )
-                yield [phase, group, *(text for of_side in texts for text in of_side)]
+            if mean := own["durations"].get(phase, {}).get(side):
+                yield [phase, group, with_interval(mean["mean"], mean["interval"], ".0f"), *_difference(mean, "+z.0f")]
 
 
 def _difference(figures: Scores, form: str) -> tuple[str, str]:

@@ -98,7 +98,7 @@ def _main_table(report: Scores, protocol: str, asked: str) -> Table:
         cells.trail_note(report["trail"]),
     )
     title = f"{protocol.capitalize()} scores; {heading({**first, 'uses_later_frames': False})}"
-    return Table(title, ["Method", *TITLES.values()], rows, note, bold)
+    return Table(title, ["Method", *TITLES.values()], rows, note, bold, rule_above=len(methods))
 
 
 def _difference_table(report: Scores, protocol: str) -> Table:

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from surgformer_hf.model.hmm import FixedLagSmoother, PhaseHMM
-from surgformer_hf.model.phase_memory import PhaseMemory, RunningCentre
+from surgformer_hf.model.phase_memory import PhaseMemory, RunningCentre, calibrated
 
 seeds = st.integers(0, 2**32 - 1)
 
@@ -18,7 +18,7 @@ def random_hmm(random, phases, states):
 
 def random_memory(random, width=5):
     arrays = random_hmm(random, 3, 4).arrays() | {"weight": random.normal(0, 9, (3, width)), "bias": random.random(3)}
-    return PhaseMemory(arrays, centring=0.75, evidence_weight=0.3)
+    return PhaseMemory(arrays | {"previous_weight": random.normal(0, 9, (3, width))}, centring=0.75, evidence_weight=0.3)
 
 
 def beliefs_from_every_path(hmm, log_emissions):
@@ -73,6 +73,21 @@ def test_starts_lengths_and_changes_are_counted():
         hmm.next_phase, [[0, 0.5, 0.5], [0.02 / 2.04, 0, 2.02 / 2.04], [0.02 / 1.04, 1.02 / 1.04, 0]]
     )
     np.testing.assert_allclose(hmm.initial, [[0.75, 0.05], [0.05, 0.05], [0.05, 0.05]])
+
+
+def test_emissions_for_each_state_that_are_alike_within_phases_equal_those_for_each_phase():
+    random = np.random.default_rng(0)
+    hmm, emissions = random_hmm(random, 3, 2), random.normal(0, 2, (9, 3))
+    np.testing.assert_allclose(hmm.posterior(emissions.repeat(2, axis=1)), hmm.posterior(emissions))
+
+
+@given(seeds, st.floats(0.5, 32))
+def test_calibration_keeps_each_steps_phase_and_the_order_of_the_steps_by_confidence(seed, temperature):
+    probabilities = np.random.default_rng(seed).dirichlet([0.4] * 5, 30)
+    found = calibrated(probabilities, temperature)
+    np.testing.assert_allclose(found.sum(-1), 1)
+    np.testing.assert_array_equal(found.argmax(-1), probabilities.argmax(-1))
+    np.testing.assert_array_equal(found.max(-1).argsort(), probabilities.max(-1).argsort())
 
 
 def test_hours_of_certainty_leave_the_hmm_able_to_change_its_mind():

@@ -9,7 +9,7 @@ import torch
 from torch.testing import assert_close
 from transformers import AutoModel, AutoVideoProcessor
 
-from surgformer_hf import label_recording, phase_at
+from surgformer_hf import InputError, Timeline, label_recording, phase_at
 from surgformer_hf.cases.joined_video import JoinedVideo
 from surgformer_hf.cases.synthetic import write_video
 from surgformer_hf.prediction import coarse_to_fine as skimming
@@ -18,6 +18,8 @@ from surgformer_hf.prediction.search import Search
 from surgformer_hf.runtime import encoding as observing
 from surgformer_hf.runtime.loading import RunOptions, load_predictor
 from surgformer_hf.runtime.prefetch import prefetch
+from surgformer_hf.runtime.predictor import PredictorSettings
+from surgformer_hf.runtime.smoothing import ClipHead, count_transitions
 from tests.support.tiny import noise_frames
 
 
@@ -141,3 +143,31 @@ def test_a_file_name_need_not_be_utf8(video, tmp_path):
     except OSError:
         pytest.skip("this file system takes only UTF-8 names")
     assert len(list(JoinedVideo(path).frames_at([0, 40]))) == 2
+
+
+@pytest.mark.parametrize("kind", ["checkpoint", "memory_checkpoint"])
+def test_a_delayed_answer_uses_the_next_seconds_and_no_more(kind, video, request):
+    predictor = load_predictor(request.getfixturevalue(kind), RunOptions(backend="torch"))
+    frames = noise_frames(30)
+    cases = [ArrayCase(own, video) for own in (frames, np.concatenate([frames[:20], noise_frames(10, seed=1)]))]
+    one, other = (labelling.label_case(case, predictor, delay=6) for case in cases)
+    np.testing.assert_allclose(one.probabilities[:14], other.probabilities[:14], atol=1e-7)
+    assert np.abs(one.probabilities[14] - other.probabilities[14]).max() > 1e-6
+    assert one.delay == 6
+    assert one.uses_later_frames
+
+
+@pytest.mark.parametrize("given", [{"delay": -1}, {"delay": 301}, {"delay": 0.5}, {"delay": 4, "smooth": True}])
+def test_an_impossible_delay_is_refused(given, video, checkpoint):
+    with pytest.raises(InputError, match="delay"):
+        label_recording(video, checkpoint, **given)
+
+
+def test_a_usual_phase_that_is_missing_or_far_too_short_is_named():
+    def timeline(*lengths):
+        return Timeline(np.arange(4).repeat(lengths), ("a", "b", "c", "d"))
+
+    head = ClipHead(count_transitions([timeline(30, 60, 90, 0), timeline(40, 70, 80, 50)], 4))
+    settings = PredictorSettings(("a", "b", "c", "d"), 1, 1)
+    assert labelling.short_phases(timeline(0, 19, 30, 0), head, settings) == {"a": 30, "b": 60}
+    assert labelling.short_phases(timeline(0, 19, 30, 0), ClipHead(None), settings) == {}

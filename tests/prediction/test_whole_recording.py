@@ -13,7 +13,7 @@ from surgformer_hf.labels.annotations import find_annotation_files, read_annotat
 from surgformer_hf.labels.options import ReadOptions
 from surgformer_hf.labels.presets import PRESETS
 from surgformer_hf.prediction.search import Search
-from surgformer_hf.runtime.smoothing import ClipHead, choose_weight, count_transitions, viterbi
+from surgformer_hf.runtime.smoothing import ClipHead, calibrate, count_transitions, viterbi
 from tests.support import real_data
 from tests.support.timelines import from_runs
 
@@ -71,7 +71,7 @@ def test_counts_and_the_weight_come_from_labelled_videos():
     counts = count_transitions([truth], 2)
     assert counts == {"start_counts": [1, 0], "transition_counts": [[398, 1], [1, 199]], "least_steps": [400, 200]}
     flickering = timeline([(0, 80), (1, 30), (0, 90), (1, 200), (0, 200)])
-    assert choose_weight({"v": (truth, flickering)}, counts) == 0.1
+    assert calibrate({"v": (truth, flickering)}, counts)["weight"] == 0.1
 
 
 @pytest.fixture(scope="module")
@@ -104,3 +104,13 @@ def test_the_search_replayed_on_dacat(replay):
     figures, _ = score(lambda hard: computed.append(search(hard)[1]) or search(hard)[0])
     assert np.concatenate(computed).mean() <= 1 / 18
     assert (figures >= dense).all()
+
+
+def test_a_surgformer_that_is_too_sure_is_calibrated_on_validation_videos():
+    truth = timeline([(0, 200), (1, 200)])
+    sure = timeline([(0, 120), (1, 80), (1, 200)])
+    sure = Timeline(sure.phase_ids, sure.phase_names, probabilities=np.eye(2, dtype=np.float32)[sure.phase_ids] * 0.98 + 0.01)
+    counts = count_transitions([truth], 2)
+    head = ClipHead(counts | calibrate({"v": (truth, sure)}, counts))
+    assert head.start().push(sure.probabilities).max(-1).mean() == pytest.approx(0.8, abs=0.01)
+    assert head.smooth(sure.probabilities, head.smoothing_weight)[1].max(-1).mean() == pytest.approx(0.8, abs=0.01)

@@ -1,16 +1,18 @@
 """The settings of a memory model."""
 
+import math
 from typing import Any, ClassVar
 
 from transformers import AutoConfig, PreTrainedConfig
 
 from .configuration_surgformer import SurgformerConfig
+from .hub_defaults import PrivateUploads
 from .input_error import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
-class SurgformerMemoryConfig(PreTrainedConfig):
+class SurgformerMemoryConfig(PrivateUploads, PreTrainedConfig):
     """A frozen encoder under a small causal head that remembers the whole operation so far.
 
     Args:
@@ -19,7 +21,15 @@ class SurgformerMemoryConfig(PreTrainedConfig):
         feature_size: The width of the encoder's feature.
         centring: The share of the mean of the recording's features so far that is subtracted from each, 0 to 1.
         states_per_phase: The states in a row that make up a phase. More of them make its length more certain.
-        evidence_weight: What one step's log-probabilities count for against the chain.
+        evidence_weight: What one step's log-probabilities count for against the HMM. Neighbouring frames are far from
+            independent.
+        smoothing_weight: The same where the whole recording is used, if it is another.
+        online_hmm: Whether online answers go through the HMM, or are the classifier's own.
+        online_temperature: Calibrates the online probabilities; above 1, they are less sure.
+        smoothing_temperature: The same for the smoothed ones.
+        least_steps: For each phase, the steps that it took up in nearly every training video, at the least.
+        familiar_limit: The distance from the training features beyond which a frame is unfamiliar, if it is known.
+        head_shapes: The shapes of the head's arrays, if they are not those of a linear classifier of single steps.
         format_version: The version of the checkpoint's layout.
 
     >>> SurgformerMemoryConfig(id2label={0: "Access", 1: "Repair"}).phase_names
@@ -34,6 +44,13 @@ class SurgformerMemoryConfig(PreTrainedConfig):
     centring: float = 0.75
     states_per_phase: int = 4
     evidence_weight: float = 0.15
+    smoothing_weight: float | None = None
+    online_hmm: bool = True
+    online_temperature: float = 1.0
+    smoothing_temperature: float = 1.0
+    least_steps: list[int] | None = None
+    familiar_limit: float | None = None
+    head_shapes: dict[str, list[int]] | None = None
     format_version: int = FORMAT_VERSION
 
     def __post_init__(self, **kwargs: Any) -> None:
@@ -74,6 +91,11 @@ class SurgformerMemoryConfig(PreTrainedConfig):
             raise InputError(f"states_per_phase must be from 1 to 32, not {self.states_per_phase}")
         if not 0 < self.evidence_weight <= 10:
             raise InputError(f"evidence_weight must be above 0 and at most 10, not {self.evidence_weight}")
+        for name in ("smoothing_weight", "online_temperature", "smoothing_temperature", "familiar_limit"):
+            if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
+                raise InputError(f"{name} must be above 0, not {value}")
+        if self.least_steps is not None and len(self.least_steps) != self.num_labels:
+            self.least_steps = None  # They were counted for other phases.
 
     def check_clip_length(self, num_frames: int) -> None:
         if num_frames != self.num_frames:

@@ -30,6 +30,8 @@ _FASTEST_ADVANCE = 0.9
 class PhaseHMM:
     """Log-emissions are (steps, phases), or (steps, recordings, phases) for several at once, and so are the answers.
 
+    In place of one for each phase, there may be a log-emission for each of its states.
+
     Attributes:
         initial: (phases, states), the probability that a recording begins in each state.
         advance: (phases,), the probability that a step moves on to the next state.
@@ -83,16 +85,19 @@ class PhaseHMM:
 
     def posterior(self, log_emissions: Values) -> Values:
         """Each phase's probability at each step, given all steps: the forward-backward algorithm."""
+        return self.online_and_posterior(log_emissions)[1]
+
+    def online_and_posterior(self, log_emissions: Values) -> tuple[Values, Values]:
         emissions = self.emissions(log_emissions)
         beliefs, later = self.forward(emissions), np.ones_like(emissions)
         for step in range(len(emissions) - 1, 0, -1):
             later[step - 1] = self.backward(later[step], emissions[step])
-        return self.by_phase(self.normalised(beliefs * later))
+        return self.by_phase(beliefs), self.by_phase(self.normalised(beliefs * later))
 
     def emissions(self, log_emissions: Values) -> Values:
         """For each state, scaled so that a step's largest is 1."""
         scaled = np.exp(log_emissions - log_emissions.max(axis=-1, keepdims=True), dtype=np.float64)
-        return scaled.repeat(self.initial.shape[1], axis=-1)
+        return scaled.repeat(self.initial.size // scaled.shape[-1], axis=-1)
 
     def forward(self, emissions: Values, belief: Values | None = None) -> Values:
         """The belief in each state after each step, going on from `belief`, or from a recording's start."""

@@ -1,8 +1,8 @@
 """The memory model: a frozen encoder under a small causal head that remembers the whole operation."""
 
 import inspect
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -16,10 +16,10 @@ from transformers.utils import ModelOutput, can_return_tuple
 
 from .clip_sampling import clip_seconds
 from .configuration_surgformer_memory import SurgformerMemoryConfig
-from .hub_revision import RemembersRevision
+from .hub_defaults import ModelDefaults
 from .input_error import InputError
 from .modeling_surgformer import SurgformerModel
-from .phase_memory import PhaseMemory
+from .phase_memory import HeadSettings, PhaseMemory
 
 _FRAMES_AT_ONCE = 16
 
@@ -44,7 +44,7 @@ class SurgformerMemoryHead(nn.Module):
     def __init__(self, config: SurgformerMemoryConfig) -> None:
         super().__init__()
         phases = config.num_labels
-        shapes = {
+        shapes = config.head_shapes or {
             "weight": (phases, config.feature_size),
             "bias": (phases,),
             "starts": (phases, config.states_per_phase),
@@ -52,7 +52,9 @@ class SurgformerMemoryHead(nn.Module):
             "exits": (phases, phases),
         }
         for name, shape in shapes.items():
-            self.register_parameter(name, nn.Parameter(torch.empty(shape, dtype=torch.float32), requires_grad=False))
+            self.register_parameter(
+                name, nn.Parameter(torch.empty(tuple(shape), dtype=torch.float32), requires_grad=False)
+            )
 
     def arrays(self) -> dict[str, NDArray[np.float32]]:
         return {name: tensor.detach().float().cpu().numpy().copy() for name, tensor in self.named_parameters()}
@@ -61,7 +63,7 @@ class SurgformerMemoryHead(nn.Module):
         self.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
 
 
-class SurgformerMemoryForVideoClassification(RemembersRevision, PreTrainedModel):
+class SurgformerMemoryForVideoClassification(ModelDefaults, PreTrainedModel):
     """Says which phase the last frame of a recording shows, given all the frames before it.
 
     The head is fitted by `surgformer train --recipe few-videos`, and no gradient passes through it.
@@ -90,6 +92,7 @@ class SurgformerMemoryForVideoClassification(RemembersRevision, PreTrainedModel)
             self.encoder = SurgformerModel(config.encoder_config)
         else:
             self.encoder = AutoModel.from_config(config.encoder_config, **without_pooler(config.encoder_config))
+        config.encoder_config.feature_pooling = pooling_of(self.encoder)
         self.memory_head = SurgformerMemoryHead(config)
         self.post_init()
 
@@ -97,15 +100,15 @@ class SurgformerMemoryForVideoClassification(RemembersRevision, PreTrainedModel)
     def _init_weights(self, module: nn.Module) -> None:
         if isinstance(module, SurgformerMemoryHead):
             phases = self.config.num_labels
-            init.normal_(module.weight, std=0.02)
-            init.zeros_(module.bias)
+            for parameter in module.parameters():
+                init.normal_(parameter, std=0.02)
             init.constant_(module.starts, 1 / (phases * self.config.states_per_phase))
             init.constant_(module.advances, 0.1)
             init.constant_(module.exits, 1 / phases)
 
-    def head_settings(self) -> dict[str, float]:
+    def head_settings(self) -> dict[str, Any]:
         """The arguments of `PhaseMemory`, besides `memory_head.arrays()`."""
-        return {"centring": self.config.centring, "evidence_weight": self.config.evidence_weight}
+        return HeadSettings(*(getattr(self.config, field.name) for field in fields(HeadSettings))).stored()
 
     def encode(self, pixel_values: Tensor) -> Tensor:
         """Features, (clips, feature_size), of normalised clips, (clips, `config.num_frames`, 3, height, width)."""
@@ -136,21 +139,55 @@ class SurgformerMemoryForVideoClassification(RemembersRevision, PreTrainedModel)
 
 def encode_clips(encoder: PreTrainedModel, pixel_values: Tensor) -> Tensor:
     """One float32 feature for each clip. An image backbone's clips have one frame."""
-    pixel_values = pixel_values.to(encoder.dtype)
-    if encoder.config.model_type == "surgformer":
-        return encoder(pixel_values, pooled_only=True).pooler_output.float()
-    frames = pixel_values[:, -1]
-    if encoder.config.model_type == "timm_wrapper":
-        return encoder(pixel_values=frames).pooler_output.float()
-    if not any(name.endswith(("cls_token", "class_embedding")) for name, _ in encoder.named_parameters()):
-        hidden = encoder(pixel_values=frames).last_hidden_state.float()
-        return hidden.mean(dim=(2, 3) if hidden.ndim == 4 else 1)
+    return POOLINGS[pooling_of(encoder)](encoder, pixel_values.to(encoder.dtype))
 
-    # The last layer says what a picture shows, and earlier ones keep more of how it looks. Phases differ in both.
-    layers = encoder(pixel_values=frames, output_hidden_states=True).hidden_states
+
+def pooling_of(encoder: PreTrainedModel) -> str:
+    """How a feature is taken from the encoder: as `feature_pooling` in its config says, or else as suits its kind."""
+    name = getattr(encoder.config, "feature_pooling", None) or usual_pooling(encoder)
+    if name not in POOLINGS:
+        raise InputError(f"feature_pooling must be one of {', '.join(POOLINGS)}, not {name!r}; upgrade surgformer-hf")
+    return name
+
+
+def usual_pooling(encoder: PreTrainedModel) -> str:
+    """Checkpoints and stored features that name no pooling have this one, so the choice must never change."""
+    if encoder.config.model_type == "surgformer":
+        return "clip_token"
+    if encoder.config.model_type == "timm_wrapper":
+        return "pooler"
+    has_class_token = any(name.endswith(("cls_token", "class_embedding")) for name, _ in encoder.named_parameters())
+    return "class_tokens" if has_class_token else "mean"
+
+
+def _clip_token(encoder: PreTrainedModel, clips: Tensor) -> Tensor:
+    return encoder(clips, pooled_only=True).pooler_output.float()
+
+
+def _pooler(encoder: PreTrainedModel, clips: Tensor) -> Tensor:
+    return encoder(pixel_values=clips[:, -1]).pooler_output.float()
+
+
+def _mean(encoder: PreTrainedModel, clips: Tensor) -> Tensor:
+    hidden = encoder(pixel_values=clips[:, -1]).last_hidden_state.float()
+    return hidden.mean(dim=(2, 3) if hidden.ndim == 4 else 1)
+
+
+def _class_tokens(encoder: PreTrainedModel, clips: Tensor) -> Tensor:
+    """The last layer says what a picture shows, and earlier ones keep more of how it looks. Phases differ in both."""
+    layers = encoder(pixel_values=clips[:, -1], output_hidden_states=True).hidden_states
     depth, width = len(layers) - 1, layers[-1].shape[-1:]
     class_tokens = [F.layer_norm(layers[depth - depth * sixths // 6][:, 0].float(), width) for sixths in (0, 1, 2)]
     return torch.cat([*class_tokens, F.layer_norm(layers[-1][:, 1:].float(), width).mean(dim=1)], dim=-1)
+
+
+# Checkpoints and the feature store know a pooling by its name. To pool otherwise, add a name: never change one.
+POOLINGS: dict[str, Callable[[PreTrainedModel, Tensor], Tensor]] = {
+    "clip_token": _clip_token,
+    "pooler": _pooler,
+    "mean": _mean,
+    "class_tokens": _class_tokens,
+}
 
 
 def without_pooler(config: PreTrainedConfig) -> dict[str, bool]:

@@ -1,6 +1,5 @@
 """Labelling every second of a recording, with any model."""
 
-import math
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -8,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
-from ..cases.joined_video import JoinedVideo, Videos
+from ..cases.joined_video import JoinedVideo, Videos, seconds_without_picture
 from ..errors import InputError
 from ..runtime.encoding import Advance, encode_steps
 from ..runtime.loading import ModelOrName, RunOptions, load_predictor
@@ -18,6 +17,7 @@ from .coarse_to_fine import coarse_to_fine
 from .search import Search
 
 if TYPE_CHECKING:
+    from ..cases.pictures import PictureFolder
     from ..model import SurgformerVideoProcessor
 
 # A phase is in doubt below this share of its least length in training, which a few operations say little about.
@@ -95,7 +95,7 @@ def phase_at(
 
 
 def label_case(
-    case: JoinedVideo,
+    case: "JoinedVideo | PictureFolder",
     predictor: Predictor,
     search: Search | None = None,
     smoothing_weight: float | None = None,
@@ -107,6 +107,7 @@ def label_case(
     settings, computed = predictor.settings, None
     check_delay(delay, bool(smoothing_weight), bool(search))
     if search:
+        assert isinstance(case, JoinedVideo), "a folder of pictures has no key frames to search by"
         outputs, computed = coarse_to_fine(case, predictor, search, advance)
     else:
         batches, left = [], case.seconds
@@ -115,8 +116,9 @@ def label_case(
             advance(done := min(len(batch) * settings.step_seconds, left))
             left -= done
         outputs = np.concatenate(batches)
+    gaps = case.gaps if isinstance(case, JoinedVideo) else ()  # Reading may have found more of them.
     return timeline_from(
-        outputs, predictor.head, settings, case.seconds, smoothing_weight, delay=delay, computed=computed
+        outputs, predictor.head, settings, case.seconds, smoothing_weight, delay=delay, computed=computed, gaps=gaps
     )
 
 
@@ -138,7 +140,7 @@ def timeline_from(
         gaps: From when to when, in seconds, the recording has no picture. Those seconds get no phase.
     """
     delay_steps = settings.delay_steps(check_delay(delay, bool(smoothing_weight), computed is not None))
-    has_picture = seconds_with_picture(seconds, gaps)
+    has_picture = ~seconds_without_picture(gaps, seconds)
     is_shown = has_picture[:: settings.step_seconds]
     shown = outputs[: len(is_shown)] if is_shown.all() else outputs[: len(is_shown)][is_shown]
     if smoothing_weight:
@@ -150,7 +152,8 @@ def timeline_from(
         phase_ids, unfamiliar = probabilities.argmax(-1), stream.unfamiliar
 
     step_of = np.arange(seconds) // settings.step_seconds
-    answer_of, is_answered = np.cumsum(is_shown)[step_of] - 1, has_picture & is_shown[step_of]
+    answer_of = np.cumsum(is_shown)[step_of] - 1
+    is_answered = has_picture & (answer_of >= 0)
     return Timeline(
         np.where(is_answered, phase_ids[answer_of], UNLABELLED),
         settings.phase_names,
@@ -160,13 +163,6 @@ def timeline_from(
         delay=delay,
         unfamiliar=unfamiliar,
     )
-
-
-def seconds_with_picture(seconds: int, gaps: Iterable[tuple[float, float]]) -> NDArray[np.bool_]:
-    has_picture = np.ones(seconds, dtype=bool)
-    for start, end in gaps:
-        has_picture[math.ceil(start) : math.ceil(end)] = False
-    return has_picture
 
 
 def short_phases(timeline: Timeline, head: Head, settings: PredictorSettings) -> dict[str, int]:

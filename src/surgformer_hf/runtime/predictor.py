@@ -38,10 +38,15 @@ class Prediction(NamedTuple):
 class Network(Protocol):
     """What a back end provides."""
 
-    backend: str
-    dtype: str
-    batch_size: int
-    """The clips that it is best given at once."""
+    @property
+    def backend(self) -> str: ...
+
+    @property
+    def dtype(self) -> str: ...
+
+    @property
+    def batch_size(self) -> int:
+        """The clips that it is best given at once."""
 
     def run(self, frames: Pixels, clips: Ints) -> Floats:
         """(clips, outputs), for clips given as rows of indices into prepared frames, (frames, 3, height, width)."""

@@ -1,6 +1,6 @@
 """A Surgformer's head: its probabilities as they are, or weighed against how phases follow each other."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -124,7 +124,7 @@ def check_weight(weight: float | None) -> float | None:
     return weight
 
 
-def choose_weight(validation: Mapping[str, tuple[Timeline, Timeline]], counts: Mapping[str, Any]) -> float:
+def _choose_weight(validation: Mapping[str, tuple[Timeline, Timeline]], counts: Mapping[str, Any]) -> float:
     """The weight with the best strict Jaccard on (truth, prediction) pairs; the default wins a tie."""
 
     def jaccard(weight: float) -> float:
@@ -140,7 +140,7 @@ def choose_weight(validation: Mapping[str, tuple[Timeline, Timeline]], counts: M
 
 def calibrate(validation: Mapping[str, tuple[Timeline, Timeline]], counts: Mapping[str, Any]) -> dict[str, float]:
     """The smoothing weight and both temperatures, from (truth, prediction) pairs with the network's probabilities."""
-    weight, head = choose_weight(validation, counts), ClipHead(counts)
+    weight, head = _choose_weight(validation, counts), ClipHead(counts)
     online, smoothed, labels = [], [], []
     for truth, prediction in validation.values():
         assert prediction.probabilities is not None
@@ -156,21 +156,24 @@ def calibrate(validation: Mapping[str, tuple[Timeline, Timeline]], counts: Mappi
     }
 
 
-def fit_temperature(probabilities: Values, labels: Ints) -> float:
-    """The temperature at which `tempered` gives the labels of these steps the least log loss.
+def fit_temperature(
+    probabilities: Values, labels: Ints, apply: Callable[[Values, float], Values] = tempered, error_share: float = 1.0
+) -> float:
+    """The temperature at which the mean confidence of these held-out steps is their accuracy.
+
+    The least log loss would be ruled by a few very sure errors, and leave all other answers far too unsure.
+
+    Args:
+        error_share: Of these errors, how many the final model is expected to make.
 
     >>> fit_temperature(np.tile([0.9, 0.1], (4, 1)), np.array([0, 0, 0, 1]))
     2.0
     """
-    if not len(labels):
-        return 1.0
-    logs = np.log(np.maximum(probabilities, np.finfo(np.float64).tiny))
-    of_labels = logs[np.arange(len(labels)), labels].mean()
-    # The loss is convex in 1 / temperature, and least where the expected log-probability is that of the labels.
+    accuracy = 1 - error_share * (probabilities.argmax(axis=-1) != labels).mean()
     low, high = _COLDEST, _HOTTEST
     for _ in range(_HALVINGS):
         middle = (low * high) ** 0.5
-        is_too_sure = (np.exp(log_softmax(logs / middle)) * logs).sum(axis=-1).mean() > of_labels
+        is_too_sure = apply(probabilities, middle).max(axis=-1).mean() > accuracy
         low, high = (middle, high) if is_too_sure else (low, middle)
     return round((low * high) ** 0.5, 2)
 

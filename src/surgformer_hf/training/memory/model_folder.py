@@ -1,47 +1,123 @@
-"""A memory model's folder. Training again is the usual thing, so the model that was there is kept beside the new."""
+"""A memory model's folder. Training again is the usual thing, so it needs no torch, and keeps the earlier model."""
 
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict
 from filecmp import cmp
 from itertools import count
 from pathlib import Path
 
-from transformers import BaseVideoProcessor, PreTrainedModel
+import numpy as np
+from filelock import FileLock
+from numpy.typing import NDArray
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save_file
 
+from ... import progress
 from ...checkpoints.model_card import describe_checkpoint
+from ...checkpoints.model_files import read_settings
 from ...checkpoints.provenance import FILE_NAME, Provenance
-from ...checkpoints.publishing import CHECKPOINT_FILES
+from ...errors import InputError, KeptFileError, listed, setting_name
+from ...runtime.manifest_cache import make_room, mark_used
+from ...runtime.stored_encoder import NamedEncoder, PathLike
+from ...storage.cache import cache_folder
+from ...storage.files import digest, staged, write_json
 from ...storage.output_folder import OutputFolder
 from ..results import RunResult, result_names, write_results
+from .choosing import FittedHead
 
-_EARLIER = "earlier"
+Tensors = dict[str, NDArray[np.generic]]
+
+_CONFIG, _WEIGHTS, _HEAD = "config.json", "model.safetensors", "memory_head."
+_MODEL_FILES = (_CONFIG, _WEIGHTS, "video_preprocessor_config.json", FILE_NAME, "README.md")
+_OWNER, _EARLIER = "memory ", "earlier"
+_BLANKS_KEPT = 4
 
 
 class MemoryFolder:
-    """It replaces only a model of the same `owner`, which moves to `earlier/1`, `earlier/2` and so on."""
+    """The model that it holds moves to `earlier/1`, `earlier/2` and so on when another is saved."""
 
-    def __init__(self, folder: OutputFolder, owner: str) -> None:
-        self._folder, self._owner = folder, owner
+    def __init__(
+        self, folder: OutputFolder, encoder: NamedEncoder, phases: Sequence[str], cache_dir: PathLike | None
+    ) -> None:
+        self._folder, self._encoder, self._phases = folder, encoder, list(phases)
+        self._blanks = cache_folder("encoders", cache_dir)
+        self._owner = _OWNER + digest(encoder.identity, phases)
+        owner = folder.owner_of(_CONFIG) or ""
+        self._old_owner = owner if owner.startswith(_OWNER) else self._owner
 
-    def check(self, videos: Mapping[str, list[str]]) -> None:
+    def check(self, videos: Mapping[str, list[str]], replace_model: bool) -> None:
         """Before the long work. The videos' names are by split."""
-        self._folder.check([*CHECKPOINT_FILES, FILE_NAME, "README.md", *result_names(videos)], self._owner)
+        self._folder.check([*_MODEL_FILES, *result_names(videos)], self._old_owner)
+        if self._old_owner != self._owner and not replace_model and (change := self._describe_change()):
+            raise KeptFileError(
+                f"holds a model {change}, so it is kept; choose another output folder, or give "
+                f"{setting_name('replace_model')} to move it to {_EARLIER}/",
+                self._folder.path,
+            )
 
-    def save(
-        self, model: PreTrainedModel, processor: BaseVideoProcessor, provenance: Provenance, results: RunResult
-    ) -> Path | None:
-        """Return where the model that was there has gone, if it was another."""
-        old = [name for name in self._folder.names(self._owner) if (self._folder.path / name).is_file()]
-        with self._folder.writing(self._owner) as draft:
-            model.save_pretrained(draft)
-            processor.save_pretrained(draft)
-            write_results(draft, results, self._folder.path.name)
+    def save(self, head: FittedHead, provenance: Provenance, results: RunResult) -> None:
+        folder = self._folder
+        old = [name for name in folder.names(self._old_owner) if (folder.path / name).is_file()]
+        with folder.writing(self._owner, key_file=_CONFIG) as draft:
+            self._write_model(draft, head)
+            write_results(draft, results, folder.path.name)
             describe_checkpoint(draft, provenance)
             new = {path.relative_to(draft).as_posix() for path in draft.rglob("*")}
-            is_same = all(name in new and cmp(draft / name, self._folder.path / name, shallow=False) for name in old)
+            is_same = all(name in new and cmp(draft / name, folder.path / name, shallow=False) for name in old)
             earlier = None if is_same else self._keep(old)
-        self._folder.remove(set(old) - new, self._owner)
-        return earlier
+            if self._old_owner != self._owner:
+                folder.adopt([name for name in old if folder.owns(name, self._old_owner)], self._owner)
+        folder.remove(set(old) - new, self._owner)
+        if earlier:
+            progress.say(f"The model that was here is kept in {earlier}")
+
+    def _describe_change(self) -> str | None:
+        if (
+            not (config := read_settings(str(self._folder.path), _CONFIG))
+            or not (self._folder.path / _WEIGHTS).exists()
+        ):
+            return None
+        phases = [name for _, name in sorted(config["id2label"].items(), key=lambda item: int(item[0]))]
+        if phases != self._phases:
+            return f"of other phases ({listed(phases, 20)}, not {listed(self._phases, 20)})"
+        with self._folder.writing() as scratch:  # It is left empty, so nothing is published.
+            new = self._write_blank(scratch / "blank")
+            shutil.rmtree(scratch / "blank")
+        old = _encoder_tensors(self._folder.path)
+        is_same = old.keys() == new.keys() and all(np.array_equal(old[name], new[name]) for name in new)
+        return None if is_same else "with another encoder"
+
+    def _write_model(self, folder: Path, head: FittedHead) -> None:
+        tensors = self._write_blank(folder) | {_HEAD + name: array for name, array in head.arrays.items()}
+        save_file(tensors, folder / _WEIGHTS, {"format": "pt"})
+        own = asdict(head.settings) | {
+            "id2label": dict(enumerate(self._phases)),
+            "label2id": {name: index for index, name in enumerate(self._phases)},
+            "states_per_phase": head.design.states_per_phase,
+            "head_shapes": {name: array.shape for name, array in head.arrays.items()},
+        }
+        write_json(folder / _CONFIG, (read_settings(str(folder), _CONFIG) or {}) | own)
+
+    def _write_blank(self, folder: Path) -> Tensors:
+        """Write the files of an untrained model, and return its encoder's tensors. Only the first time needs torch."""
+        cached = self._blanks / key if (key := self._encoder.files_key) else None
+        if cached:
+            with suppress(OSError, SafetensorError, InputError), FileLock(self._blanks / "lock"):
+                tensors = _encoder_tensors(cached)
+                shutil.copytree(cached, folder, ignore=shutil.ignore_patterns(_WEIGHTS), dirs_exist_ok=True)
+                mark_used(cached)
+                return tensors
+        encoder = self._encoder.load()
+        encoder.build_model(("first", "second")).save_pretrained(folder)
+        encoder.processor.save_pretrained(folder)
+        if cached:
+            with suppress(OSError), FileLock(self._blanks / "lock"):  # A cache that cannot be written costs only time.
+                make_room(cached, _BLANKS_KEPT)
+                with staged(cached) as draft:
+                    shutil.copytree(folder, draft)
+        return _encoder_tensors(folder)
 
     def _keep(self, names: list[str]) -> Path:
         kept = next(
@@ -52,3 +128,7 @@ class MemoryFolder:
                 (draft / kept / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(self._folder.path / name, draft / kept / name)
         return self._folder.path / kept
+
+
+def _encoder_tensors(folder: Path) -> Tensors:
+    return {name: array for name, array in load_file(folder / _WEIGHTS).items() if not name.startswith(_HEAD)}

@@ -1,187 +1,203 @@
-"""Training a memory model: encode each recording once, fit the head to the stored features, score and save."""
+"""Training a memory model: encode each recording once, fit a head to the stored features, and score it."""
 
-import os
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import NamedTuple
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from ...cases.joined_video import seconds_without_picture
 from ...cases.labelled import LabelledCase
-from ...cases.pictures import PictureFolder
+from ...cases.operations import operation_keys
 from ...cases.splits import Splits
-from ...checkpoints.encoders import load_encoder
 from ...checkpoints.model_card import derive_license
 from ...checkpoints.provenance import provenance_from
-from ...errors import InputError
-from ...model import SurgformerMemoryForVideoClassification
-from ...model.hmm import mean_lengths
-from ...model.phase_memory import PhaseMemory
+from ...errors import InputError, listed, setting_name
+from ...labels.presets import Preset
 from ...prediction.labelling import timeline_from
 from ...runtime.feature_store import Features
+from ...runtime.fingerprints import memory_fingerprint
+from ...runtime.manifest import Manifest
+from ...runtime.predictor import Floats, Head, PredictorSettings
 from ...runtime.run_options import RunOptions
-from ...runtime.stored_encoder import open_encoder
-from ...storage.files import digest
-from ...storage.output_folder import OutputFolder
+from ...runtime.stored_encoder import NamedEncoder
 from ...timeline import UNLABELLED, Timeline
-from ..leaks import note_leaks, seen_after
+from ..leaks import note_leaks
 from ..recipe_files import MemorySettings
-from ..results import RunResult, SplitResult, card_entries, score_split
-from .fitting import Example, fit_head
-from .model_folder import MemoryFolder
-
-_USUAL_STATES = 4
-# Frames closer together than 4 s are more alike, so the evidence of one counts for less.
-_EVIDENCE_PER_SECOND, _SECONDS_TO_DIFFER = 0.0375, 4
-
-
-def train_memory_model(settings: MemorySettings) -> RunResult:
-    """Train, and score the splits that the `--do_` flags ask for, or without any, all that the settings name."""
-    asked = settings.training
-    if asked.output_dir is None:
-        raise InputError("name a folder for the model with --output_dir")
-    if int(os.environ.get("RANK", 0)):
-        return {}  # Under a launcher, one process is enough.
-    if asked.seed is not None:
-        warnings.warn("--seed changes nothing: a memory model is fitted without randomness", stacklevel=1)
-    is_selective = asked.do_train or asked.do_eval or asked.do_predict
-    splits = settings.data.find_asked(is_selective, asked.do_eval, asked.do_predict)
-    if "train" not in splits:
-        raise InputError("there are no train videos: name them with --train_videos")
-
-    with OutputFolder(Path(asked.output_dir).expanduser()) as output:
-        trainer = MemoryTrainer(settings)
-        folder = MemoryFolder(output, trainer.owner)
-        folder.check({split: [video.name for video in videos] for split, videos in splits.items()})
-        for split, videos in splits.items():
-            print(trainer.describe(split, videos))
-        results = trainer.fit_and_score(splits)
-        provenance = replace(
-            trainer.provenance,
-            training_videos=len(splits["train"]),
-            settings={"shrinkage": settings.model.shrinkage},
-            results=card_entries(results, settings.data.preset),
-            seen_recordings=seen_after({"train": splits["train"]}, trainer.provenance.seen_recordings),
-        )
-        if earlier := folder.save(trainer.model, trainer.processor, provenance, results):
-            print(f"The model that was here is kept in {earlier}")
-        print(f"Saved the model in {output.path}")
-    return results
-
-
-class _EncodedVideo(NamedTuple):
-    features: Features
-    truth: Timeline
+from ..results import RunResult, SplitResult, score_split
+from .arguments import MemoryRunArguments
+from .choosing import FittedHead, choose_interval, fit_head, refit_head
+from .fitting import Example
 
 
 class MemoryTrainer:
-    """One encoder, under which any number of heads can be fitted in turn."""
+    """One encoder, under which any number of heads can be fitted in turn.
+
+    Attributes:
+        encoder: At the frame interval of the last fit.
+        head: The last that `fit_and_score` fitted.
+    """
+
+    head: FittedHead
 
     def __init__(self, settings: MemorySettings) -> None:
-        self._settings, self._data, self._preset = settings.model, settings.data, settings.data.preset
-        chosen = settings.model
-        if not (name := chosen.model_name_or_path):
-            raise InputError("name the encoder with --model_name_or_path, such as facebook/dinov2-small")
-        encoder = load_encoder(
-            name, chosen.image_size, chosen.frame_interval, chosen.crop_margin, self._preset.crop_margin
+        self._given, self._data, self._preset = settings.model, settings.data, settings.data.preset
+        self._seed, given = settings.training.seed or 0, settings.model
+        if not (name := given.model_name_or_path):
+            raise InputError(f"name the encoder with {setting_name('encoder')}, such as facebook/dinov2-small")
+        choices = ("image_size", "crop_margin", "architecture", "image_mean", "image_std")
+        self._open_encoder = cache(
+            partial(
+                NamedEncoder,
+                name,
+                run_options(settings.training),
+                self._data.cache_dir,
+                usual_crop_margin=self._preset.crop_margin,
+                **{choice: getattr(given, choice) for choice in choices},
+            )
         )
-        self.processor, self._step = encoder.processor, encoder.processor.frame_interval
-        usual_weight = _EVIDENCE_PER_SECOND * min(self._step, _SECONDS_TO_DIFFER)
-        self._head_settings = {
-            "centring": chosen.centring,
-            "evidence_weight": usual_weight if chosen.evidence_weight is None else chosen.evidence_weight,
-        }
-        self._build_model = encoder.build_model
-        self.model = self._blank_model(_USUAL_STATES if chosen.states_per_phase is None else chosen.states_per_phase)
+        self.encoder = self._open_encoder(frame_interval=given.frame_interval)
+        self._encoded: dict[tuple[int, str], Features] = {}
 
-        kind = "a frozen Surgformer" if self.model.config.encodes_clips else "a frozen image backbone"
+        kind = "a frozen Surgformer" if self._steps.num_frames > 1 else "a frozen image backbone"
         self.provenance = replace(
             provenance_from(name, kind), dataset=self._preset.name, license=settings.training.license
         )
         derive_license(self.provenance)  # A licence that cannot be had is refused now, not after encoding.
-        asked = settings.training
-        options = RunOptions(device="cpu" if asked.use_cpu else asked.device, dtype=asked.dtype, backend=asked.backend)
-        self._encoder = open_encoder(encoder, options, self._data.cache_dir)
-        self._encoded: dict[str, _EncodedVideo] = {}
 
     @property
-    def owner(self) -> str:
-        """What the models of one team's rounds of labelling and training have in common."""
-        return "memory " + digest(self._encoder.identity, self._preset.phases)
+    def chosen(self) -> dict[str, Any]:
+        """The settings of the last fit, by the names of the flags that would fix them."""
+        return {"frame_interval": self._steps.step_seconds} | self.head.chosen()
 
-    def describe(self, split: str, videos: Sequence[LabelledCase]) -> str:
-        """It encodes the videos, unless their features are stored."""
-        ids = np.concatenate([self._encode(video).truth.phase_ids for video in videos])
-        unlabelled = int((ids == UNLABELLED).sum())
-        return (
-            f"{split}: {len(videos)} video{'s' * (len(videos) > 1)}, {len(ids) - unlabelled} s labelled, "
-            f"{unlabelled} s unlabelled and left out"
+    @property
+    def manifest(self) -> Manifest:
+        """As loading the saved model would give it."""
+        arrays, settings = self.head.arrays, self.head.settings.stored()
+        fingerprint = memory_fingerprint(
+            self.encoder.manifest.identify_network(), arrays, settings, self._preset.phases
         )
+        own = {"head_arrays": arrays, "head_settings": settings, "identify": lambda: fingerprint}
+        return replace(self.encoder.manifest, settings=self._steps, **own)  # type: ignore[arg-type]
 
-    def fit_and_score(
-        self, splits: Splits, smooth: bool = False, delay: int = 0, operation: str | None = None
-    ) -> RunResult:
-        """Fit a new head, as `model`, on the "train" split alone, and score the others."""
+    def prepare(self, splits: Splits) -> dict[str, list[str]]:
+        """All that needs no features: choose the frame interval, refuse what would fail, and return the leaks."""
         leaks = note_leaks(splits, self.provenance.seen_recordings)
-        self._fit(splits["train"])
-        return {split: self._score(splits[split], smooth, delay, leaked) for split, leaked in leaks.items()}
+        labels = [video.annotation.timeline for video in splits["train"]]
+        self.encoder = self._open_encoder(frame_interval=self._given.frame_interval)
+        # A Surgformer's interval is that of its clips, which it was trained with.
+        is_open = self._given.frame_interval is None and self._steps.num_frames == 1
+        if is_open and (interval := choose_interval(labels)) < self._steps.step_seconds:
+            self.encoder = self._open_encoder(frame_interval=interval)
+        _require_examples(labels, self._steps)
+        return leaks
 
-    def _blank_model(self, states: int) -> SurgformerMemoryForVideoClassification:
-        return self._build_model(self._preset.phases, states_per_phase=states, **self._head_settings)
+    def features(self, video: LabelledCase) -> Features:
+        if (key := (self._steps.step_seconds, video.name)) not in self._encoded:
+            self._encoded[key] = self.encoder.features(video.case)
+        return self._encoded[key]
 
-    def _encode(self, video: LabelledCase) -> _EncodedVideo:
-        if video.name not in self._encoded:
-            case = video.case
-            pictures = PictureFolder(case.files[0], case.frame_fps, case.video_fps) if case.is_pictures else None
-            features = self._encoder.features(video.name, pictures or case.files)
-            last_frame = int(pictures.times[-1]) if pictures else features.seconds - 1
-            truth = video.labels_for(features.seconds, last_frame, self._data.max_length_difference)
-            self._encoded[video.name] = _EncodedVideo(features, truth)
-        return self._encoded[video.name]
+    def fit_and_score(self, splits: Splits, smooth: bool = False, delay: int = 0) -> RunResult:
+        """Choose and fit a new head on the "train" split alone, and score the others."""
+        leaks = self.prepare(splits)
+        examples = self._examples(splits["train"])
+        self.head = fit_head(examples, len(self._preset.phases), self._given, self._seed)
+        return {split: self._score(self.head, splits[split], smooth, delay, own) for split, own in leaks.items()}
 
-    def _fit(self, videos: Sequence[LabelledCase]) -> None:
-        examples, phases = [], self._preset.phases
-        for features, truth in map(self._encode, videos):
-            labels = truth.phase_ids[:: self._step]
-            examples.append(Example(features.values[: len(labels)], labels))
-        lengths = mean_lengths([labels[labels != UNLABELLED] for _, labels in examples], len(phases))
-        _note_thin_evidence(dict(zip(phases, lengths.tolist(), strict=True)), len(videos), self._step)
+    def refit_and_score(
+        self, train: Sequence[LabelledCase], test: Sequence[LabelledCase], smooth: bool = False, delay: int = 0
+    ) -> SplitResult:
+        """One plain fit on other videos, with the settings that were last chosen."""
+        head = refit_head(self._examples(train), len(self._preset.phases), self._given, self.head, self._seed)
+        return self._score(head, test, smooth, delay, ())
 
-        # A phase cannot be passed in fewer steps than it has states.
-        states = self._settings.states_per_phase or int(np.clip(lengths[lengths > 0].min() // 2, 1, _USUAL_STATES))
-        self.model = self._blank_model(states)
-        arrays = fit_head(examples, len(phases), states, shrinkage=self._settings.shrinkage, **self._head_settings)
-        self.model.memory_head.set_arrays(arrays)
+    @property
+    def _steps(self) -> PredictorSettings:
+        return replace(self.encoder.predictor.settings, phase_names=self._preset.phases)
 
-    def _score(self, videos: Sequence[LabelledCase], smooth: bool, delay: int, leaked: Sequence[str]) -> SplitResult:
-        head = PhaseMemory(self.model.memory_head.arrays(), **self.model.head_settings())
-        settings = replace(self._encoder.predictor.settings, phase_names=self._preset.phases)
-        weight, pairs = head.smoothing_weight if smooth else None, {}
+    def _examples(self, videos: Sequence[LabelledCase]) -> list[Example]:
+        """The head never sees a step with no picture, here or in prediction."""
+        names, step = [video.name for video in videos], self._steps.step_seconds
+        operations = operation_keys(names, self._data.operation, {v.name: v.annotation.operation for v in videos})
+        examples = []
         for video in videos:
-            features, truth = self._encode(video)
-            pairs[video.name] = truth, timeline_from(features.values, head, settings, len(truth), weight, delay=delay)
-        return score_split(pairs, self._preset, seen_videos=leaked)
+            features = self.features(video)
+            is_shown = ~seconds_without_picture(features.facts.gaps, features.seconds)[::step]
+            labels = visible_labels(video, features).phase_ids[::step][is_shown]
+            if (labels != UNLABELLED).any():
+                examples.append(Example(partial(_rows, features, is_shown), labels, operations[video.name]))
+        _require_two_phases([example.labels for example in examples], self._preset.phases)
+        return examples
+
+    def _score(
+        self, head: FittedHead, videos: Sequence[LabelledCase], smooth: bool, delay: int, leaked: Sequence[str]
+    ) -> SplitResult:
+        encoded = [(video, self.features(video)) for video in videos]
+        return score_head(head.memory(), self._steps, encoded, self._preset, leaked, smooth, delay)
 
 
-def _note_thin_evidence(mean_steps: dict[str, float], videos: int, step_seconds: int) -> None:
-    absent = [phase for phase, steps in mean_steps.items() if not steps]
-    if len(mean_steps) - len(absent) < 2:
+def run_options(asked: MemoryRunArguments) -> RunOptions:
+    return RunOptions(
+        device="cpu" if asked.use_cpu else asked.device, dtype=asked.dtype or "float32", backend=asked.backend
+    )
+
+
+def visible_labels(video: LabelledCase, features: Features) -> Timeline:
+    """A case's labels, without those of seconds that have no picture."""
+    labels = video.annotation.timeline
+    if len(labels) != features.seconds:
+        raise InputError("changed while it was read; run the command again once it is complete", video.case.files[0])
+    is_blank = seconds_without_picture(features.facts.gaps, features.seconds)
+    return replace(labels, phase_ids=np.where(is_blank, UNLABELLED, labels.phase_ids))
+
+
+def score_head(
+    head: Head,
+    steps: PredictorSettings,
+    videos: Sequence[tuple[LabelledCase, Features]],
+    preset: Preset,
+    leaked: Sequence[str],
+    smooth: bool = False,
+    delay: int = 0,
+) -> SplitResult:
+    weight = head.smoothing_weight if smooth else None
+    pairs = {
+        video.name: (
+            visible_labels(video, own),
+            timeline_from(own.values, head, steps, own.seconds, weight, delay=delay, gaps=own.facts.gaps),
+        )
+        for video, own in videos
+    }
+    return score_split(pairs, preset, seen_videos=leaked)
+
+
+def _rows(features: Features, is_shown: NDArray[np.bool_]) -> Floats:
+    return features.values if is_shown.all() else features.values[is_shown]
+
+
+def _require_examples(labels: Sequence[Timeline], steps: PredictorSettings) -> None:
+    phases, step = steps.phase_names, steps.step_seconds
+    absent = _require_two_phases([timeline.phase_ids for timeline in labels], phases)
+    at_steps = np.unique(np.concatenate([timeline.phase_ids[::step] for timeline in labels]))
+    if missed := [phase for index, phase in enumerate(phases) if index not in at_steps and phase not in absent]:
+        raise InputError(
+            f"{listed(missed)}: too short for a frame every {step} s, so no frame shows "
+            f"{'them' if len(missed) > 1 else 'it'}; give {setting_name('frame_interval')} 1"
+        )
+
+
+def _require_two_phases(labels: Sequence[NDArray[np.int64]], phases: Sequence[str]) -> list[str]:
+    """Return those that do not occur."""
+    present = {phase for ids in labels for phase in np.unique(ids).tolist()}
+    absent = [phase for index, phase in enumerate(phases) if index not in present]
+    if len(phases) - len(absent) < 2:
         raise InputError(f"the training videos show fewer than two phases; label some of {', '.join(absent)}")
-    if absent:
-        warnings.warn(
-            f"no training video has an example of {', '.join(absent)}, so the model will never predict "
-            f"{'them' if len(absent) > 1 else 'it'}",
-            stacklevel=1,
-        )
-    if step_seconds > 1 and (short := [phase for phase, steps in mean_steps.items() if 0 < steps < 3]):
-        warnings.warn(
-            f"{', '.join(short)}: too short for a frame every {step_seconds} s; try --frame_interval 1", stacklevel=1
-        )
-    if videos == 1:
-        warnings.warn(
-            "there is only one training video: the model cannot tell a phase from this patient's looks, "
-            "and will do poorly on others; label at least three",
-            stacklevel=1,
-        )
+    return absent
+
+
+def train_memory_model(settings: MemorySettings) -> RunResult:
+    from . import run
+
+    return run.train_memory_model(settings)

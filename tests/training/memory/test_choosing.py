@@ -1,0 +1,129 @@
+import numpy as np
+import pytest
+
+from surgformer_hf.timeline import Timeline
+from surgformer_hf.training.memory import choosing
+from surgformer_hf.training.memory.arguments import MemoryArguments
+from surgformer_hf.training.memory.choosing import choose_interval, clearly_best, refit_head
+from tests.training.memory.examples import LOOKS, WIDTH, accuracy, example, fitted, gestures, operation
+
+
+def online(head):
+    return lambda features: head.memory().start().push(features)
+
+
+@pytest.mark.parametrize(("briefest", "interval"), [(3, 1), (5, 1), (6, 2), (11, 2), (12, 4), (300, 4)])
+def test_the_interval_gives_the_briefest_phase_a_few_frames(briefest, interval):
+    labels = Timeline(np.repeat([0, 1, 2], [400, briefest, 400]), ("a", "b", "c"))
+    assert choose_interval([labels] * 2) == interval
+
+
+def test_sparse_labels_and_one_slip_do_not_make_a_phase_brief():
+    sparse = np.where(np.arange(200) % 20 == 0, np.repeat([0, 1], 100), -1)
+    slipped = np.repeat([0, 1, 0, 1], [50, 1, 49, 100])
+    assert choose_interval([Timeline(ids, ("a", "b")) for ids in (sparse, slipped)]) == 4
+
+
+def test_only_clear_evidence_displaces_the_default():
+    default = np.full(4, 0.7)
+    erratic, steady = default + [0.3, -0.1, 0.2, -0.1], default + [0.03, 0.02, 0.03, 0.02]
+    assert clearly_best([default, erratic]) == 0
+    assert clearly_best([default, erratic, steady]) == 2
+    assert clearly_best([default[:1], steady[:1]]) == 0
+
+
+def test_it_finds_the_head_that_tells_gestures_by_their_movement():
+    examples, unseen = [gestures(seed) for seed in range(4)], [gestures(9)]
+    chosen, plain = fitted(examples, 3), fitted(examples, 3, classify_states=False, previous_step=False)
+    assert chosen.design.classify_states
+    assert not plain.design.classify_states
+    assert accuracy(online(chosen), unseen) > 0.95 > accuracy(online(plain), unseen)
+
+
+def test_what_is_given_is_not_chosen():
+    given = {"states_per_phase": 5, "shrinkage": 7.0, "evidence_weight": 0.01, "smoothing_weight": 3.0}
+    assert given.items() <= fitted([gestures(seed) for seed in range(3)], 3, **given).chosen().items()
+
+
+def test_two_operations_or_a_phase_of_one_alone_give_the_defaults():
+    two = fitted([gestures(seed) for seed in range(2)], 3)
+    examples = [gestures(seed) for seed in range(4)]
+    examples[0].labels[:6] = 3
+    lone = fitted(examples, 4)
+    for head in (two, lone):
+        assert not head.is_chosen
+        assert not head.design.classify_states
+    assert two.expected_accuracy is None
+    assert lone.lone_phases == [3]
+
+
+def test_among_many_videos_a_phase_of_one_alone_stops_no_choice():
+    examples = [gestures(seed, 8) for seed in range(8)]
+    examples[0].labels[:6] = 3
+    assert fitted(examples, 4).design.classify_states
+
+
+@pytest.mark.parametrize("smooth", [False, True])
+def test_confidence_and_the_expected_accuracy_hold_on_new_operations(smooth):
+    def drifting(seed):
+        """Errors last for some steps, as in real video, which makes an HMM too sure."""
+        own = operation(seed)
+        drift = np.random.default_rng(seed).normal(0, 1.6, (12, WIDTH)).repeat(10, axis=0)
+        return example(own.read_features() + drift, own.labels, seed)
+
+    head = fitted([drifting(seed) for seed in range(20)], head="linear", evidence_weight=1, smoothing_weight=1)
+    memory, unseen = head.memory(), [drifting(seed) for seed in range(100, 160)]
+    answer = (lambda features: memory.smooth(features, 1)[1]) if smooth else online(head)
+    found = accuracy(answer, unseen)
+    assert 0.5 < found < 0.93
+    assert np.mean([answer(own.read_features()).max(-1) for own in unseen]) == pytest.approx(found, abs=0.05)
+    assert head.expected_accuracy[smooth] == pytest.approx(100 * found, abs=6)
+
+
+def test_other_video_is_unfamiliar_and_a_new_operation_is_not():
+    memory = fitted([operation(seed) for seed in range(8)]).memory()
+    new = operation(20).read_features()
+    other = new + np.float32(8) * np.random.default_rng(0).choice([-1, 1], WIDTH).astype(np.float32)
+    assert memory.is_unfamiliar(new) is False
+    assert memory.is_unfamiliar(other) is True
+    assert memory.is_unfamiliar(np.concatenate([other[:40], new])) is False
+
+    stream = memory.start()
+    assert stream.unfamiliar is None
+    stream.push(other)
+    assert stream.unfamiliar is True
+    assert fitted([operation(seed) for seed in range(2)]).memory().is_unfamiliar(other) is None
+
+
+def test_a_few_frames_cannot_be_worked_out_from_the_head():
+    random = np.random.default_rng(0)
+    examples = [example(random.normal(size=(4, 600)), np.array([0, 0, 1, 1]), name) for name in "abc"]
+    assert fitted(examples, 2).arrays["familiar_components"].shape == (3, 600)
+
+
+def test_the_least_length_of_each_usual_phase_is_kept():
+    lengths = [(20, 60, 10, 30), (25, 40, 0, 35), (30, 70, 12, 28)]
+    assert fitted([operation(n, own) for n, own in enumerate(lengths)]).settings.least_steps == [20, 40, 0, 28]
+
+
+def test_a_refit_keeps_the_settings_and_learns_from_the_other_examples():
+    head = fitted([gestures(seed) for seed in range(4)], 3)
+    swapped = [own._replace(labels=np.array([1, 0, 2])[own.labels]) for own in map(gestures, (5, 6))]
+    again = refit_head(swapped[:1], 3, MemoryArguments(), head)
+    assert again.chosen() == head.chosen()
+    assert accuracy(online(again), swapped[1:]) > 0.9
+
+
+@pytest.mark.slow
+def test_a_tcn_is_chosen_where_it_is_clearly_better(monkeypatch):
+    def either_sign(seed):
+        """No linear classifier tells a look and its opposite from another look and its opposite."""
+        random, labels = np.random.default_rng(seed), np.tile(np.repeat([0, 1], 5), 8)
+        labels = np.roll(labels, seed * 3)
+        features = LOOKS[labels] * random.choice([-1, 1], (80, 1)) + random.normal(0, 0.1, (80, WIDTH))
+        return example(features, labels, seed % 3)
+
+    monkeypatch.setattr(choosing, "_STEPS_FOR_A_TCN", 0)
+    head = fitted([either_sign(seed) for seed in range(12)], 2, centring=0)
+    assert head.design.head == "tcn"
+    assert accuracy(online(head), [either_sign(20)]) > 0.9

@@ -18,7 +18,9 @@ def random_hmm(random, phases, states):
 
 def random_memory(random, width=5):
     arrays = random_hmm(random, 3, 4).arrays() | {"weight": random.normal(0, 9, (3, width)), "bias": random.random(3)}
-    return PhaseMemory(arrays | {"previous_weight": random.normal(0, 9, (3, width))}, centring=0.75, evidence_weight=0.3)
+    return PhaseMemory(
+        arrays | {"previous_weight": random.normal(0, 9, (3, width))}, centring=0.75, evidence_weight=0.3
+    )
 
 
 def beliefs_from_every_path(hmm, log_emissions):

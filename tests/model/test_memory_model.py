@@ -139,7 +139,14 @@ def test_half_precision_leaves_the_head_in_full(memory_checkpoint):
 
 
 @pytest.mark.parametrize(
-    "setting", [{"centring": 1.5}, {"states_per_phase": 0}, {"evidence_weight": 0.0}, {"format_version": 3}, {"online_temperature": 0.0}]
+    "setting",
+    [
+        {"centring": 1.5},
+        {"states_per_phase": 0},
+        {"evidence_weight": 0.0},
+        {"format_version": 3},
+        {"online_temperature": 0.0},
+    ],
 )
 def test_an_impossible_setting_is_refused(setting):
     with pytest.raises(InputError, match=next(iter(setting)).replace("format_", "format ")):

@@ -17,8 +17,8 @@ from surgformer_hf.prediction import labelling
 from surgformer_hf.prediction.search import Search
 from surgformer_hf.runtime import encoding as observing
 from surgformer_hf.runtime.loading import RunOptions, load_predictor
-from surgformer_hf.runtime.prefetch import prefetch
 from surgformer_hf.runtime.predictor import PredictorSettings
+from surgformer_hf.runtime.prefetch import prefetch
 from surgformer_hf.runtime.smoothing import ClipHead, count_transitions
 from tests.support.tiny import noise_frames
 

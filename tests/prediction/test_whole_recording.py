@@ -109,7 +109,9 @@ def test_the_search_replayed_on_dacat(replay):
 def test_a_surgformer_that_is_too_sure_is_calibrated_on_validation_videos():
     truth = timeline([(0, 200), (1, 200)])
     sure = timeline([(0, 120), (1, 80), (1, 200)])
-    sure = Timeline(sure.phase_ids, sure.phase_names, probabilities=np.eye(2, dtype=np.float32)[sure.phase_ids] * 0.98 + 0.01)
+    sure = Timeline(
+        sure.phase_ids, sure.phase_names, probabilities=np.eye(2, dtype=np.float32)[sure.phase_ids] * 0.98 + 0.01
+    )
     counts = count_transitions([truth], 2)
     head = ClipHead(counts | calibrate({"v": (truth, sure)}, counts))
     assert head.start().push(sure.probabilities).max(-1).mean() == pytest.approx(0.8, abs=0.01)

@@ -173,7 +173,10 @@ def test_training_again_imports_no_torch_and_holds_few_files_open(train, flags, 
         "\nassert main(sys.argv[1:]) == 0; assert 'torch' not in sys.modules"
     )
     python("-c", code, *flags())
-    assert read_json(tmp_path / "model" / "provenance.json")["model_id"] == load_parts(tmp_path / "model").manifest.identify()
+    assert (
+        read_json(tmp_path / "model" / "provenance.json")["model_id"]
+        == load_parts(tmp_path / "model").manifest.identify()
+    )
 
 
 def test_scoring_alone_leaves_the_model_as_it_is(train, refusal, data, tmp_path):

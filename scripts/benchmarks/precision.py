@@ -1,9 +1,13 @@
 """What each back end and precision does to the accuracy of a model that was trained on torch."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import torch
+from torch.overrides import TorchFunctionMode
 
 from surgformer_hf.runtime.encoding import encode_steps
 from surgformer_hf.runtime.loading import RunOptions, load_predictor
@@ -35,8 +39,28 @@ def small_surgformer(setup: Setup) -> Iterator[str]:
     operation = sample_operations(setup)["video41"]
     exact = _outputs(load_predictor(setup.checkpoint, RunOptions(backend="torch", dtype="float32")), operation)
     yield f"torch, float32: {_compared([exact], [exact], [operation.labels])}"
+    yield f"torch, bfloat16: {_compared([_in_bfloat16(setup.checkpoint, operation)], [exact], [operation.labels])}"
     for name, predictor in _predictors(setup, Path(setup.checkpoint)):
         yield f"{name}: {_compared([_outputs(predictor, operation)], [exact], [operation.labels])}"
+
+
+def _in_bfloat16(checkpoint: str, operation: Operation) -> Floats:
+    """Every weight and every activation is rounded, which is more than OpenVINO rounds."""
+    predictor = load_predictor(checkpoint, RunOptions(backend="torch", device="cpu", dtype="bfloat16"))
+    with nullcontext() if has_bfloat16() else _ProductsInFloat32():
+        return _outputs(predictor, operation)
+
+
+class _ProductsInFloat32(TorchFunctionMode):
+    """As bfloat16 hardware multiplies: rounded inputs, sums in float32, a rounded result. torch's own way is slow."""
+
+    def __torch_function__(self, function: Any, _: Any, given: tuple = (), options: dict | None = None) -> Any:
+        is_product = getattr(function, "__name__", "") in ("linear", "conv2d", "matmul")
+        if not (is_product and given[0].dtype == torch.bfloat16):
+            return function(*given, **options or {})
+        return function(
+            *(part.float() if torch.is_tensor(part) else part for part in given), **options or {}
+        ).bfloat16()
 
 
 def _predictors(setup: Setup, model: Path) -> Iterator[tuple[str, Predictor]]:

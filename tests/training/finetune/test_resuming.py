@@ -2,6 +2,7 @@ import os
 import shutil
 import signal
 import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -9,7 +10,7 @@ from torch.testing import assert_close
 
 from surgformer_hf.cli import main
 from surgformer_hf.training.finetune.trainer import PhaseTrainer
-from tests.support import ROOT, contents, python
+from tests.support import FIXTURES, ROOT, contents, python
 from tests.support.training import STORED, brief_run, read, stopped_at, weights
 
 BY_STEPS = {"save_strategy": "steps", "save_steps": 4}
@@ -122,8 +123,10 @@ def test_other_starting_weights_at_the_same_path_are_another_run(train, tmp_path
 
 def test_a_named_checkpoint_goes_on_with_other_settings_and_a_leak_is_recorded(train, stopped):
     swapped = {"validation_videos": 3, "test_videos": 2} | BY_STEPS
-    assert "test scores will flatter" in train(**swapped, resume_from_checkpoint=stopped / "checkpoint-4")
-    assert "test scores will flatter" in train(**swapped)
+    named = {"resume_from_checkpoint": stopped / "checkpoint-4"}
+    assert "chosen on case02 before" in train(status=1, **swapped, **named)
+    train(**swapped, **named, include_seen=True)
+    assert "chosen on case02 before" in train(status=1, **swapped)
     assert read(stopped / "test_scores.json")["seen_videos"] == ["case02"]
 
 
@@ -212,3 +215,31 @@ def test_a_moved_run_still_finds_its_best_checkpoint(train, tmp_path):
     train(**worst_is_best)
     assert read(tmp_path / "run" / "trainer_state.json")["best_global_step"] < 11
     assert_close(weights(tmp_path / "run"), weights(tmp_path / "unbroken"), atol=0, rtol=0)
+
+
+def test_a_killed_run_of_release_0_2_ends_as_it_would_have(train, tmp_path):
+    """The labels of its training video run a second past the recording, as Cholec80's do."""
+    stored = FIXTURES / "release-0.2" / "fine-tuning"
+    run = shutil.copytree(stored / "killed-run", tmp_path / "run")
+    assert "Resuming" in train(**BY_STEPS, labels_dir=stored / "labels")
+    assert_close(weights(run), weights(stored / "finished-run"), atol=1e-4, rtol=0)
+
+
+def test_a_model_is_replaced_whole_or_not_at_all(train, tmp_path, monkeypatch):
+    run, real = tmp_path / "run", os.replace
+    changes = BY_STEPS | {"validation_videos": None, "test_videos": None}
+    train(**changes, max_steps=4)
+
+    def stop_before_the_weights(source, target):
+        if Path(target) == run / "model.safetensors":
+            raise KeyboardInterrupt
+        real(source, target)
+
+    changes |= {"max_steps": 5, "segment_alpha": 0.1}
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "replace", stop_before_the_weights)
+        train(status=INTERRUPTED, **changes, resume_from_checkpoint=run / "checkpoint-4")
+    assert not (run / "config.json").exists()
+    train(**changes)
+    assert read(run / "config.json")["segment_alpha"] == 0.1
+    assert_close(weights(run), weights(run / "checkpoint-5"), atol=0, rtol=0)

@@ -13,7 +13,9 @@ from transformers import AutoModel, AutoVideoProcessor, pipeline
 from surgformer_hf import METRIC_PATH, label_recording
 from surgformer_hf.cli import main
 from surgformer_hf.runtime.loading import load_predictor
+from surgformer_hf.training.data_arguments import DataArguments
 from surgformer_hf.training.finetune.trainer import PhaseTrainer
+from surgformer_hf.training.label_digests import labels_unseen_by
 from tests.support import ROOT, contents, two_ranks
 from tests.support.tiny import SIZES, save_tiny_encoder
 from tests.support.training import STORED, brief_run, read, save_tiny_vit, stopped_at, weights
@@ -85,6 +87,9 @@ def test_the_temperature_comes_from_validation_and_reaches_the_pipeline(train, f
 def test_the_model_records_its_id_and_its_labels(finished):
     provenance = read(finished / "provenance.json")
     assert provenance["model_id"] == load_predictor(finished).fingerprint
+    assert provenance["model_id"] == read(finished / "test_scores.json")["trail"]["runs"][0]["model_id"]
+    videos = DataArguments(str(STORED / "data"), phases=list("abc"), train_videos=["1", "4"]).find()["train"]
+    assert labels_unseen_by(finished, videos) == ["case04"]
 
 
 def test_no_file_of_a_run_holds_an_absolute_path(train, tmp_path):
@@ -143,12 +148,14 @@ def test_score_and_the_metric_agree_with_the_run(finished, surgformer):
 
     predicted = np.loadtxt(finished / "predictions" / "case03.csv", delimiter=",", skiprows=1, usecols=(2, 3, 4))
     rows = {"predictions": predicted.argmax(1), "references": [2] * 7 + [1] * 9 + [0] * 8, "video_ids": ["case03"] * 24}
-    assert {"format_version": 1} | evaluate.load(METRIC_PATH).compute(**rows, num_phases=3) == scores
+    from_metric = evaluate.load(METRIC_PATH).compute(**rows, num_phases=3)
+    assert from_metric["strict"] == scores["strict"]
+    assert from_metric["relaxed"] == scores["relaxed"]
 
 
 def test_a_checkpoint_is_scored_again_with_every_row(train, finished, tmp_path):
     again = {"model_name_or_path": finished, "do_predict": True, "test_num_frames": 8}
-    assert "flatter" not in train(**again, dataloader_drop_last=True, per_device_eval_batch_size=5)
+    train(**again, dataloader_drop_last=True, per_device_eval_batch_size=5)
     assert read(tmp_path / "run" / "test_scores.json") == read(finished / "test_scores.json")
     other_model = again | {"model_name_or_path": STORED / "finished-run"}
     assert "belongs to another" in train(status=1, **other_model)
@@ -160,10 +167,13 @@ def test_testing_on_what_earlier_training_saw_is_noticed_and_recorded(train, fin
     for path in data.glob("*/case01.*"):
         path.rename(path.with_stem("renamed"))
     changes = {"model_name_or_path": tmp_path / "middle", "data_dir": data, "train_videos": 4}
-    assert "trained or chosen on renamed before" in train(**ONE_STEP | changes | {"test_videos": "renamed,3"})
+    changes = ONE_STEP | changes | {"test_videos": "renamed,3"}
+    assert "trained or chosen on renamed before" in train(status=1, **changes)
+    train(**changes, include_seen=True)
     assert read(tmp_path / "run" / "test_scores.json")["seen_videos"] == ["renamed"]
     provenance = read(tmp_path / "run" / "provenance.json")
-    assert (provenance["results"][0]["seen_videos"], len(provenance["seen_recordings"])) == (1, 3)
+    assert provenance["results"][0]["seen_videos"] == 1
+    assert len(provenance["seen_recordings"]) == 3
 
 
 def test_weights_that_do_not_say_what_they_saw_get_a_note(train):

@@ -56,7 +56,7 @@ class ResultFiles:
 
     def write(self, split: str, result: SplitResult, metrics: Mapping[str, float], model_id: str) -> None:
         with self.folder.writing(self.owners[split]) as draft:
-            write_results(draft, {split: result}, self.folder.path.resolve().name)
+            write_results(draft, {split: result}, self.folder.path.resolve().name, model_id)
             write_json(draft / _METRICS_FILES[split], metrics)
         path = self.folder.path / _ALL_METRICS
         earlier = json.loads(path.read_bytes()) if self.folder.output.owns(_ALL_METRICS, MODEL_OWNER) else {}

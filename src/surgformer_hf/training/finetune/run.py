@@ -20,8 +20,10 @@ from ...checkpoints.weight_files import room_for
 from ...errors import InputError, listed, setting_name
 from ...runtime.loading import load_parts
 from ...runtime.smoothing import count_transitions
+from ...storage.files import digest
 from ...storage.output_folder import OutputFolder
-from ..leaks import note_leaks, seen_after
+from ..label_digests import label_digest
+from ..leaks import check_leaks, seen_after
 from ..recipe_files import RunSettings
 from ..results import RunResult, card_entries
 from .augmentation import ClipAugmentation
@@ -85,12 +87,15 @@ class _ClipRun:
         self.leaks: dict[str, list[str]] = {}
         self.num_frames = dict.fromkeys(splits, start.model.config.num_frames)
         self.num_frames["test"] = settings.model.test_num_frames or start.model.config.num_frames
+        label_digests = sorted(map(label_digest, splits.get("train", ())))
         self.provenance = replace(
             start.provenance,
             dataset=self.preset.name,
             license=self.args.license,
             settings=recipe(settings),
             training_videos=len(splits.get("train", ())),
+            labels_digest=digest(label_digests),
+            label_digests=label_digests,
         )
         derive_license(self.provenance)  # A licence that cannot be had is refused now, not after training.
 
@@ -189,7 +194,7 @@ class _ClipRun:
             folder.add_what_the_checkpoint_saw(identity)
         if self.args.should_save:
             files.check()
-        self.leaks = note_leaks(self.splits, self._seen(folder))
+        self.leaks = check_leaks(self.splits, self._seen(folder), self.settings.data.include_seen)
         clips = _prepare(self.settings, self.splits, self.start)
         if identity:
             folder.check_run(format_1_identity(self.settings, self.start, clips.videos["train"]), format_version=1)

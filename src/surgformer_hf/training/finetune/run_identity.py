@@ -95,4 +95,7 @@ def _augmentation(settings: RunSettings) -> dict[str, Any]:
 
 
 def _videos(videos: Sequence[LabelledCase]) -> str:
-    return digest([(file_identities(video), video.annotation.timeline.phase_ids.tolist()) for video in videos])
+    written = (video.annotation.as_written or video.annotation.timeline for video in videos)
+    return digest(
+        [(file_identities(video), own.phase_ids.tolist()) for video, own in zip(videos, written, strict=True)]
+    )

@@ -39,7 +39,7 @@ class ClipScorer:
             phase_ids = np.where(is_blank, UNLABELLED, own.argmax(-1))
             pairs[video.name] = truth, Timeline(phase_ids, truth.phase_names, probabilities=own)
             first_row += len(times)
-        return score_split(pairs, self.preset, self.num_frames, self.seen_videos)
+        return score_split(pairs, self.preset, self.num_frames, self.seen_videos, self.cases)
 
     def __call__(self, output: EvalPrediction) -> dict[str, float]:
         """The Trainer's `compute_metrics`."""

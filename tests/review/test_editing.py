@@ -1,14 +1,19 @@
 """The case screen, in a real browser."""
 
+import subprocess
+from dataclasses import replace
+
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 
 from surgformer_hf.labels.annotations import find_annotation_files, read_annotations
 from surgformer_hf.labels.options import ReadOptions
 from surgformer_hf.labels.presets import Preset
 from tests.support import contents
-from tests.support.recordings import MPEG2, X264, X265
+from tests.support.recordings import MPEG2, X264, X265, draw, ffmpeg
 from tests.support.review import (
+    SIZE,
     go_to,
     needs_ffmpeg,
     open_case,
@@ -17,6 +22,7 @@ from tests.support.review import (
     press,
     rows_of,
     saved,
+    sized,
     shown_ms,
     stamped,
     write_result,
@@ -83,13 +89,16 @@ def test_labelling_by_keyboard_saves_a_table_that_the_readers_take(app, page, tm
     page.wait_for_selector("tbody a")
     press(page, "ArrowDown Enter")
     page.wait_for_selector("body[data-scanned]")
-    press(page, "ArrowRight 1 Shift+ArrowRight 2 Shift+ArrowRight 0 ArrowRight ArrowRight 3")
+    press(page, "j ArrowRight 1 Shift+ArrowRight 2 Shift+ArrowRight 0 ArrowRight ArrowRight 3")
     assert saved(page, tmp_path / "labels" / "<i>a.csv") == [
         "0,1,,unchecked",
-        "1,11,'=1+1,set",
-        '11,21,"<b>Clip, ""cut""</b>",set',
-        "21,23,,set",
-        "23,40,7,set",
+        "1,2,'=1+1,seen",
+        "2,11,'=1+1,set",
+        '11,12,"<b>Clip, ""cut""</b>",seen',
+        '12,21,"<b>Clip, ""cut""</b>",set',
+        "21,23,,unchecked",
+        "23,24,7,seen",
+        "24,40,7,inferred",
     ]
     [read] = read_annotations(find_annotation_files(tmp_path / "labels"), Preset("own", phases), ReadOptions()).values()
     assert read.timeline.segments == [(1, 11, phases[0]), (11, 21, phases[1]), (23, 40, phases[2])]
@@ -100,9 +109,9 @@ def test_labelling_by_keyboard_saves_a_table_that_the_readers_take(app, page, tm
 
 def test_a_boundary_that_is_three_seconds_off_takes_at_most_five_keys_from_the_one_before(correcting, page, table):
     press(page, "ArrowDown , , ,")
-    assert saved(page, table) == ["0,7,,unchecked", "7,10,Repair,set", "10,40,,unchecked"]
+    assert saved(page, table) == ["0,6,,unchecked", "6,7,Access,accepted", "7,10,Repair,set", "10,40,,unchecked"]
     press(page, "ArrowDown ArrowRight ArrowRight ArrowRight b")
-    assert saved(page, table)[2:] == ["10,30,,unchecked", "30,33,Repair,set", "33,40,,unchecked"]
+    assert saved(page, table)[3:-1] == ["10,30,,unchecked", "30,33,Repair,set", "33,34,Closure,accepted"]
     assert shown_ms(page) == 33_000
 
 
@@ -112,12 +121,106 @@ def test_only_what_a_person_accepted_is_saved_and_doubts_lead_to_each_other(corr
     assert saved(page, table) == ["0,4,,unchecked", "4,8,Access,accepted", "8,40,,unchecked"]
     assert rows_of(correcting)["a"]["state"] == "in progress"
     press(page, "3 c")
-    rows = ["0,10,Access,accepted", "10,20,Repair,accepted", "20,30,Closure,set", "30,40,Closure,accepted"]
-    assert saved(page, table) == rows
+    rows = ["0,10,Access,accepted", "10,20,Repair,accepted", "20,21,Closure,seen", "21,30,Closure,inferred"]
+    assert saved(page, table) == [*rows, "30,40,Closure,accepted"]
     assert rows_of(correcting)["a"]["state"] == "checked"
     press(page, "x")
-    assert saved(page, table) == [*rows[:2], "20,40,,unchecked"]
+    assert [row for row in saved(page, table) if "unchecked" not in row] == [
+        "4,8,Access,accepted",
+        "19,20,Repair,accepted",
+    ]
     assert rows_of(correcting)["a"]["state"] == "in progress"
+
+
+def test_unmarking_takes_back_what_marking_accepted_even_after_a_reload(correcting, page, table):
+    press(page, "a")
+    before = saved(page, table)
+    press(page, "c")
+    expect(page.locator("#check")).to_have_text("Checked")
+    assert saved(page, table)[-1] == "30,40,Closure,accepted"
+    open_case(page, correcting, "a")
+    press(page, "c")
+    expect(page.locator("#check")).to_have_text("Mark as checked")
+    assert saved(page, table) == before
+
+
+def test_neither_an_empty_case_nor_an_early_stop_counts_as_wholly_labelled(app, page, tmp_path, table):
+    plain_video(tmp_path / "videos" / "a.mp4")
+    open_case(page, client := app(), "a")
+    press(page, "c")
+    expect(page.locator("#toast")).to_have_text("Nothing is labelled yet")
+    assert rows_of(client)["a"]["state"] == "new"
+    press(page, "1 Shift+ArrowRight 0")
+    assert saved(page, table)[-1] == "10,40,,unchecked"
+    expect(page.locator(".facts")).to_have_text("25% labelled")
+
+
+def test_a_menu_that_was_closed_gives_the_keys_back(correcting, page, table):
+    page.locator("#relabel").click()
+    press(page, "Escape ArrowDown")
+    expect(page.locator("#now b")).to_have_text("0:10")
+    page.locator("#faster").click()
+    press(page, "ArrowDown")
+    expect(page.locator("#now b")).to_have_text("0:30")
+    expect(page.locator("#speed")).to_have_text("2×")
+    assert not table.exists()
+
+
+@pytest.mark.parametrize(
+    ("typed", "row"),
+    [
+        pytest.param({"key": "-", "code": "Digit6"}, "0,1,P6,seen", id="AZERTY 6"),
+        pytest.param({"key": "/", "code": "Digit7", "shiftKey": True}, "0,40,P7,set", id="German Shift+7"),
+        pytest.param({"key": "й", "code": "KeyQ"}, "0,1,P10,seen", id="Russian Q"),
+    ],
+)
+def test_a_phases_key_works_on_other_keyboards(app, page, tmp_path, table, typed, row):
+    plain_video(tmp_path / "videos" / "a.mp4")
+    open_case(page, app(phases=[f"P{number}" for number in range(1, 11)]), "a")
+    page.dispatch_event("body", "keydown", typed)
+    assert saved(page, table)[0] == row
+
+
+def test_doubts_include_one_at_the_start_and_a_missing_phase_and_warnings_show(app, page, tmp_path):
+    video = plain_video(tmp_path / "videos" / "a.mp4", 90)
+    timeline = replace(predicted([(0, 60), (2, 30)], [(0, 6), (80, 86)]), unfamiliar=True, delay=8)
+    write_result(tmp_path / "results" / "a", [video], timeline, incomplete=True, missing_phases={"Repair": 30})
+    open_case(page, app("--results", tmp_path / "results"), "a")
+    press(page, "d")
+    expect(page.locator("#doubts")).to_be_visible()
+    expect(page.locator("#now b")).to_have_text("0:00")
+    press(page, "d")
+    expect(page.locator("#now b")).not_to_have_text("0:00")
+    expect(page.locator("#doubts .row", has_text="missing")).to_contain_text("Repair")
+    expect(page.locator("#warnings b")).to_have_text(["Unfamiliar video.", "Incomplete."])
+    expect(page.locator(".facts")).to_contain_text("8 s delay")
+
+
+@needs_ffmpeg
+@pytest.mark.parametrize("name", ["piped.mkv", "long sound.mkv"])
+def test_a_case_whose_header_misstates_its_length_can_be_checked(app, page, tmp_path, name):
+    video, whole = tmp_path / "videos" / name, plain_video(tmp_path / "whole.mp4", 12)
+    video.parent.mkdir()
+    if name == "piped.mkv":
+        command = ["ffmpeg", "-v", "error", "-i", whole, "-c", "copy", "-f", "matroska", "-"]
+        video.write_bytes(subprocess.run(command, check=True, capture_output=True).stdout)
+    else:
+        ffmpeg("-i", whole, "-f", "lavfi", "-i", "sine=d=30", "-c:v", "copy", "-c:a", "mp2", video)
+    open_case(page, client := app(), video.stem)
+    press(page, "1 c")
+    expect(page.locator("#check")).to_have_text("Checked")
+    assert saved(page, tmp_path / "labels" / f"{video.stem}.csv")[-1] == "1,12,Access,inferred"
+    assert rows_of(client)[video.stem]["state"] == "checked"
+
+
+def test_a_folder_of_pictures_is_shown_as_a_recording(app, page, tmp_path):
+    (folder := tmp_path / "videos" / "a").mkdir(parents=True)
+    for second, frame in zip(range(0, 40, 4), draw(range(0, 40_000, 4000), SIZE), strict=True):
+        Image.fromarray(frame).save(folder / f"{25 * second:06}.png")
+    open_case(page, app("--dataset", "cholec80", phases=None), "a")
+    go_to(page, 22)
+    assert shown_ms(page) == 20_000
+    expect(page.locator("#filmstrip .caption").last).to_have_text("0:34")
 
 
 def test_split_merge_relabel_extend_undo_and_redo(correcting, page, table):
@@ -168,13 +271,14 @@ def test_everything_can_be_done_by_pointer(correcting, page, table):
     page.mouse.down()
     page.mouse.move(x_of(14.2), box["y"] + 10, steps=3)
     page.mouse.up()
-    assert saved(page, table) == ["0,10,,unchecked", "10,14,Access,set", "14,40,,unchecked"]
+    assert saved(page, table) == ["0,10,,unchecked", "10,14,Access,set", "14,15,Repair,accepted", "15,40,,unchecked"]
     page.mouse.click(x_of(25.5), box["y"] + 10)
     page.locator("#palette").get_by_text("Closure").click()
     page.locator("#nudge-back").click()
     page.locator("#previous-boundary").click()
-    page.select_option("#relabel", label="Unlabelled")
-    assert saved(page, table)[2:] == ["14,24,,set", "24,30,Closure,set", "30,40,,unchecked"]
+    page.locator("#relabel").click()
+    page.locator("dialog").get_by_text("Unlabelled").click()
+    assert saved(page, table)[2:5] == ["14,24,,set", "24,25,Closure,set", "25,26,Closure,seen"]
 
     page.locator("#zoom-in").dblclick()
     page.mouse.click(x_of(39), box["y"] + 10)
@@ -182,28 +286,20 @@ def test_everything_can_be_done_by_pointer(correcting, page, table):
 
 
 @pytest.mark.slow
-def test_an_earlier_version_can_be_restored(correcting, page, table):
-    press(page, "2")
-    first = saved(page, table)
-    press(page, "3")
-    assert saved(page, table) != first
-    page.reload()
-    page.locator("#history").click()
-    page.locator("#versions .row").last.click()
-    expect(page.locator("#toast")).to_contain_text("Restored")
-    assert saved(page, table) == first
-
-
-@pytest.mark.parametrize("size", [(1366, 650), (1024, 768), (768, 1024)])
-@pytest.mark.slow
-def test_video_ribbons_and_list_are_in_view_together(correcting, page, size):
-    page.set_viewport_size({"width": size[0], "height": size[1]})
-    try:
-        for selector in ("#stage", "#timeline", "#segments .row >> nth=1", "#palette", "#tools", "#check"):
-            expect(page.locator(selector)).to_be_in_viewport(ratio=0.99)
-        assert page.locator("#stage").bounding_box()["height"] > 250
-    finally:
-        page.set_viewport_size({"width": 1366, "height": 768})
+def test_video_ribbons_list_and_phase_are_in_view_together_however_long_the_names(app, page, tmp_path):
+    name = "Laparoscopic cholecystectomy, theatre 4, morning list, second tower, " * 2 + "case 17"
+    phases = ("GallbladderDissection", "CalotTriangleDissection", "CleaningCoagulation")
+    video = plain_video(tmp_path / "videos" / f"{name}.mp4")
+    write_result(tmp_path / "results" / name, [video], predicted([(0, 10), (1, 20), (2, 10)], [(4, 8)], phases))
+    open_case(page, app("--results", tmp_path / "results", phases=None), name)
+    for size in [(1366, 650), (1024, 768), (768, 1024)]:
+        with sized(page, *size):
+            for selector in ("#stage", "#timeline", "#segments .row >> nth=1", "#palette", "#tools", "#check"):
+                expect(page.locator(selector)).to_be_in_viewport(ratio=0.99)
+            assert page.locator("#stage").bounding_box()["height"] > 250
+            for selector in ("#now .phase > :last-child", "h1 > :last-child"):
+                expect(page.locator(selector)).to_be_in_viewport(ratio=0.99)
+                assert page.locator(selector).evaluate("(text) => text.scrollWidth - text.clientWidth") == 0
 
 
 def test_random_edits_survive_saving_and_never_save_an_unchecked_phase(correcting, page):
@@ -213,7 +309,7 @@ def test_random_edits_survive_saving_and_never_save_an_unchecked_phase(correctin
       const below = (limit) => (seed = (seed * 48271) % 2147483647) % limit;
       const [names, failures] = [["a", "b", "c"], []];
       const predicted = Int16Array.from({ length: 30 }, (_, second) => Math.floor(second / 4) % 3);
-      const load = (saved) => Labels.from(saved, names, predicted, 30);
+      const load = (saved) => Labels.from(saved, names, 30).over(predicted);
       let labels = load({ spans: [], checked: false });
       for (let step = 0; step < 2000; step++) {
         const segments = labels.segments();
@@ -225,12 +321,17 @@ def test_random_edits_survive_saving_and_never_save_an_unchecked_phase(correctin
           () => labels.withSplit(below(30)),
           () => labels.withAccepted(start, end),
           () => labels.withForgotten(start, end),
-        ][below(6)]();
+          () => labels.withStart(start + below(end - start), end, below(4) - 1),
+          () => labels.withAnswer(below(30), below(3)),
+          () => (labels.checked ? labels.withoutCheck() : labels.withCheck(predicted)),
+        ][below(9)]();
         const { spans } = labels.toJSON();
         const again = load(labels.toJSON());
         const tiles = spans.every(([from, to], index) => from === (spans[index - 1]?.[1] ?? 0) && to > from);
         const leaks = spans.some(([, , phase, source]) => source === "unchecked" && phase !== null);
-        const isSame = `${again.phases} ${again.sources}` === `${labels.phases} ${labels.sources}`;
+        const state = ({ phases, sources, isRest }) => `${phases} ${sources} ${isRest}`;
+        const unmarked = labels.withoutCheck();
+        const isSame = state(again) === state(labels) && state(unmarked.withCheck().withoutCheck()) === state(unmarked);
         if (!tiles || spans.at(-1)[1] !== 30 || leaks || !isSame) failures.push(spans);
       }
       return failures;

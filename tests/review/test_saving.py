@@ -2,14 +2,19 @@
 
 import subprocess
 import sys
+import threading
 
+import openpyxl
 import pytest
 from playwright.sync_api import expect
 
+from surgformer_hf.cases.case import Case
 from surgformer_hf.labels.saved import versions
+from surgformer_hf.storage.files import digest
 from surgformer_hf.storage.output_folder import OutputFolder
-from tests.support import contents, free_port
-from tests.support.review import PHASES, open_case, plain_video, press, rows_of, saved
+from tests.support import free_port
+from tests.support.recordings import clock_restart
+from tests.support.review import PHASES, needs_ffmpeg, open_case, plain_video, press, rows_of, saved
 
 ACCESS, REPAIR = [[0, 40, "Access", "set"]], [[0, 40, "Repair", "set"]]
 
@@ -56,38 +61,124 @@ def test_edits_outlast_a_kill_of_the_server_and_then_of_the_tab(app, page, table
             doomed.goto(server.stdout.readline().decode())
             doomed.get_by_role("link", name="a").click()
             doomed.wait_for_selector("body[data-scanned]")
-            press(doomed, "1")
+            press(doomed, "j Shift+Digit1")
             saved(doomed, table)
         finally:
             server.kill()
     assert " torch\n" not in (tmp_path / "log").read_text()
-    press(doomed, "Shift+ArrowRight 2 Shift+ArrowRight 3")
+    press(doomed, "Shift+ArrowRight s Shift+Digit2 Shift+ArrowRight s Shift+Digit3")
     expect(doomed.locator("#unsaved")).to_contain_text("Not saved")
     doomed.close()
     assert table.read_text().splitlines()[1:] == ["0,40,Access,set"]
 
     open_case(page, app(port=port, phases=None), "a")
     assert saved(page, table) == ["0,10,Access,set", "10,20,Repair,set", "20,40,Closure,set"]
-    assert page.evaluate("localStorage.length") == 0
+    assert page.evaluate("import('./review/static/saver.js').then((saver) => saver.draftKeys().size)") == 0
 
 
-def test_two_tabs_cannot_overwrite_each_other_in_silence(app, page, table):
+def test_two_tabs_cannot_overwrite_each_other_in_silence_and_both_sets_are_kept(app, page, table):
     client = app()
+    page.route("**/labels", lambda route: route.abort() if route.request.method == "GET" else route.continue_())
     open_case(page, client, "a")
     other = Tab(client)
     assert other.save(REPAIR).is_success
-    press(page, "1")
+    press(page, "Shift+Digit1")
     expect(page.locator("#unsaved")).to_contain_text("changed in another tab")
     assert "Repair" in table.read_text()
 
+    page.unroute("**/labels")
     page.get_by_text("Load the other labels").click()
     expect(page.locator("#segments .phase")).to_have_text(["Repair"])
-    assert other.save([[0, 40, "Closure", "set"]]).is_success
-    press(page, "Control+z")
-    page.get_by_text("Save mine over them").click()
+    assert "Repair" in table.read_text()
+    open_case(page, client, "a")
+    press(page, "h")
+    page.locator("#versions .row", has_text="Put aside").click()
+    expect(page.locator("#segments .phase")).to_have_text(["Access"])
     assert saved(page, table) == ["0,40,Access,set"]
     assert other.save(REPAIR).status_code == 409
-    assert client.get(f"{other.address}/versions/2").json()["spans"][0][2] == "Closure"
+
+
+def test_a_tab_whose_labels_were_overwritten_says_so(app, page, table):
+    open_case(page, client := app(), "a")
+    press(page, "Shift+Digit1")
+    saved(page, table)
+    assert (other := Tab(client)).save(REPAIR).is_success
+    page.evaluate("dispatchEvent(new Event('focus'))")
+    expect(page.locator("#saving")).to_have_text("Changed elsewhere")
+    page.get_by_text("Save mine over them").click()
+    assert saved(page, table) == ["0,40,Access,set"]
+    assert [version["spans"] for version in client.get(f"{other.address}/versions").json()] == [ACCESS, REPAIR, ACCESS]
+
+
+@needs_ffmpeg
+@pytest.mark.parametrize("edit", ["by key", "from a draft"])
+def test_labels_past_a_headers_length_outlast_an_edit_before_the_scan_ends(app, page, tmp_path, monkeypatch, edit):
+    (tmp_path / "videos").mkdir()
+    clock_restart(video := tmp_path / "videos" / "a.ts", 12, tmp_path)
+    spans = [[0, 2, "Access", "set"], [2, 9, "Repair", "set"], [9, 12, "Closure", "set"]]
+    tab = Tab(client := app())
+    assert tab.save(spans).is_success
+    if edit == "from a draft":
+        page.goto(f"{client.address}archive")
+        name = f"surgformer-draft {digest((tmp_path / 'labels').resolve(), 'a')} killed"
+        labels = {"spans": [[0, 2, "Closure", "set"], *spans[1:]], "checked": False}
+        draft = {"labels": labels, "revision": tab.load()["revision"]}
+        page.evaluate("([name, draft]) => localStorage.setItem(name, JSON.stringify(draft))", [name, draft])
+
+    video.touch()  # Its length is no longer known.
+    may_scan, scan = threading.Event(), Case.open
+    monkeypatch.setattr(Case, "open", lambda case: may_scan.wait(60) and scan(case))
+    expected = ["0,2,Closure,set", "2,9,Repair,set", "9,12,Closure,set"]
+    try:
+        page.goto(f"{client.address}?case={digest('a')}")
+        page.wait_for_selector("#segments .row")
+        if edit == "by key":
+            press(page, "Shift+Digit3")
+        assert saved(page, tmp_path / "labels" / "a.csv") == expected
+    finally:
+        may_scan.set()
+    page.wait_for_selector("body[data-scanned]")
+    assert saved(page, tmp_path / "labels" / "a.csv") == expected
+
+
+def test_labels_from_a_workbook_stay_reset_and_can_be_begun_again(app, page, table):
+    book = openpyxl.Workbook()
+    for row in (["start", "end", "phase"], [0, 40, "Access"]):
+        book.active.append(row)
+    book.save(table.with_suffix(".xlsx"))
+    open_case(page, client := app(), "a")
+    page.get_by_text("Edit these labels").click()
+    expect(page.get_by_text("Edit these labels")).to_have_count(0)
+    press(page, "x")
+    assert saved(page, table) == ["0,40,,unchecked"]
+    assert rows_of(client)["a"]["state"] == "new"
+    press(page, "Shift+Digit2")
+    assert saved(page, table) == ["0,40,Repair,set"]
+
+
+def test_versions_say_what_was_done_and_can_be_restored_over_a_table_with_a_typo(app, page, table):
+    open_case(page, client := app(), "a")
+    for keys in ("Shift+Digit1", "Shift+Digit2"):
+        press(page, keys)
+        saved(page, table)
+    table.write_text(typo := table.read_text().replace("Repair", "Reapir"))
+    open_case(page, client, "a")
+    press(page, "h")
+    expect(page.locator("#versions .text > span")).to_have_text(["Repair, 0:00 to the end", "Access, 0:00 to the end"])
+    page.locator("#versions .row").last.click()
+    expect(page.locator("#hold")).to_have_count(0)
+    assert saved(page, table) == ["0,40,Access,set"]
+    assert [path.read_text() for path in table.parent.glob(".review/originals/*/a.csv")] == [typo]
+
+
+def test_labels_are_not_saved_for_a_recording_that_replaced_the_one_on_screen(app, page, table, tmp_path):
+    open_case(page, app(), "a")
+    plain_video(tmp_path / "videos" / "a.mp4", first_stamp=500)
+    press(page, "1")
+    expect(page.locator("#unsaved")).to_contain_text("The recording was replaced")
+    assert not table.exists()
+    page.get_by_text("Load the other labels").click()
+    expect(page.locator("#unsaved")).to_have_count(0)
 
 
 @pytest.mark.slow
@@ -98,7 +189,7 @@ def test_a_failed_save_is_shown_and_tried_again(app, page, table, monkeypatch):
     open_case(page, app(), "a")
     with monkeypatch.context() as patch:
         patch.setattr(OutputFolder, "_publish", full_disk)
-        press(page, "1")
+        press(page, "Shift+Digit1")
         expect(page.locator("#unsaved")).to_contain_text("the disk is full")
         with page.expect_download() as download:
             page.get_by_text("Download mine").click()
@@ -155,20 +246,21 @@ def test_a_table_that_cannot_be_read_is_named_and_kept(app, table, text):
     table.write_text(text)
     tab = Tab(app())
     assert "a.csv" in tab.labels["hold"]
-    assert (tab.save(ACCESS).status_code, tab.take_over().status_code) == (409, 409)
+    assert tab.save(ACCESS).status_code == 409
+    assert tab.take_over().status_code == 409
     assert table.read_text() == text
 
 
 def test_labels_are_held_when_the_recording_or_the_phases_have_changed(app, table, tmp_path):
     Tab(app()).save(REPAIR)
-    before = contents(table.parent)
+    before = table.read_bytes()
     tab = Tab(app(phases=["Access", "Closure"]))
     assert "“Repair”" in tab.labels["hold"]
     plain_video(tmp_path / "videos" / "a.mp4", first_stamp=500)
     tab = Tab(app())
     assert "another recording" in tab.labels["hold"]
     assert tab.save(ACCESS).status_code == 409
-    assert contents(table.parent) == before
+    assert table.read_bytes() == before
 
 
 def test_a_kill_between_the_two_writes_loses_only_that_action(app, table):
@@ -178,7 +270,8 @@ def test_a_kill_between_the_two_writes_loses_only_that_action(app, table):
     tab.save(REPAIR)
     table.write_bytes(first)
     tab = Tab(app(), "later tab")
-    assert (tab.labels["spans"], tab.labels["hold"]) == (ACCESS, None)
+    assert tab.labels["spans"] == ACCESS
+    assert tab.labels["hold"] is None
     assert tab.save(REPAIR).is_success
 
 
@@ -207,3 +300,11 @@ def test_malformed_labels_are_refused(app, table):
     tab = Tab(app())
     assert {tab.save(spans).status_code for spans in malformed} == {400}
     assert not table.exists()
+
+
+@pytest.mark.parametrize("address", ["labels", "take-over", "versions", "guide"])
+def test_deeply_nested_json_is_refused(app, table, address):
+    tab = Tab(app())
+    for body in ("[" * 200_000, '{"unknown":' + "[" * 200_000):
+        answer = tab.client.request("PUT" if address == "labels" else "POST", f"{tab.address}/{address}", content=body)
+        assert answer.status_code == 400

@@ -4,6 +4,7 @@ import io
 import shutil
 import threading
 from contextlib import ExitStack, contextmanager
+from functools import cache
 
 import httpx
 import numpy as np
@@ -30,12 +31,19 @@ needs_ffmpeg = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmp
 expect.set_options(timeout=30_000)
 
 
+@cache
+def _launch_chromium(config):
+    """Each folder of tests imports the fixtures anew, and all of them share this one browser."""
+    playwright = sync_playwright().start()
+    config.add_cleanup(playwright.stop)
+    return playwright.chromium.launch(executable_path=_CHROMIUM, args=_QUIET)
+
+
 @pytest.fixture(scope="module")
-def browser():
+def browser(request):
     if not _CHROMIUM:
         pytest.skip("needs Chromium on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=_CHROMIUM, args=_QUIET)
+    return _launch_chromium(request.config)
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +53,8 @@ def tab(browser):
     context.errors = []
     context.on("weberror", lambda event: context.errors.append(event.error))
     context.on("dialog", lambda dialog: dialog.accept())
-    return context.new_page()
+    yield context.new_page()
+    context.close()
 
 
 @pytest.fixture
@@ -85,6 +94,16 @@ def app(tmp_path):
 
         start.stop = running.close
         yield start
+
+
+@contextmanager
+def sized(page, width, height):
+    before = page.viewport_size
+    page.set_viewport_size({"width": width, "height": height})
+    try:
+        yield
+    finally:
+        page.set_viewport_size(before)
 
 
 def rows_of(client):

@@ -42,6 +42,7 @@ class LabelFolder:
         self._stray_tables: list[str] = []
         self._is_ours: dict[tuple[Path, _Stamp], bool] = {}
         self._foreign: CaseLabels | None = None
+        self._measured: set[str] = set()
         self.refresh(cases)
 
     def refresh(self, cases: Cases | None = None) -> None:
@@ -95,17 +96,24 @@ class LabelFolder:
 
     def _saved(self, case: Case) -> SavedLabels:
         foreign = self._read_foreign()
+        if case.name in foreign.problems and case.name not in self._measured and case.known_seconds():
+            self._measured.add(case.name)  # The true length may settle what the header did not.
+            again = read_case_labels(self._cases, self._foreign_source(), only={case.name}, measure=False)
+            foreign.annotations.update(again.annotations)
         found = foreign.annotations.get(case.name) or foreign.problems.get(case.name)
         name = self._saved_as.get(case.name, case.name)
         return SavedLabels(self._output, name, self._phases, found, partial(case.identity, wait=False))
 
     def _read_foreign(self) -> CaseLabels:
-        if not self._files(ours=False):
-            return CaseLabels({}, {}, [])
+        if self._foreign is None and not self._files(ours=False):
+            self._foreign = CaseLabels({}, {}, [])
         if self._foreign is None:
-            source = replace(self._source, without=frozenset(path for path, _ in self._files(ours=True)))
-            self._foreign = read_case_labels(self._cases, source, measure=False)
+            self._foreign = read_case_labels(self._cases, self._foreign_source(), measure=False)
+            self._measured.clear()
         return self._foreign
+
+    def _foreign_source(self) -> LabelSource:
+        return replace(self._source, without=frozenset(path for path, _ in self._files(ours=True)))
 
     def _files(self, ours: bool) -> set[tuple[Path, _Stamp]]:
         return {key for key, is_ours in self._is_ours.items() if is_ours == ours}

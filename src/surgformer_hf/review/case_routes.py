@@ -14,7 +14,8 @@ from starlette.routing import BaseRoute, Route
 
 from ..cases.case import Case
 from ..errors import InputError, MissingInputError
-from ..labels.saved.spans import UNCHECKED, Labelling, Span
+from ..labels.formats.own import UNCHECKED
+from ..labels.saved.spans import Labelling, Span
 from ..labels.saved.store import ConflictError
 from ..model.video_index import MAX_SECONDS
 from ..results.page.media import describe_media

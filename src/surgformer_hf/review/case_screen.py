@@ -7,7 +7,8 @@ import msgspec
 import numpy as np
 
 from ..cases.case import Case
-from ..labels.saved.spans import SEEN, UNCHECKED, Labelling
+from ..labels.formats.own import SEEN, UNCHECKED
+from ..labels.saved.spans import Labelling
 from ..labels.saved.store import Labels
 from ..labels.saved.versions import Version
 from ..prediction.guide.adviser import Advice, Adviser, Answer

@@ -6,31 +6,38 @@ import io
 import shutil
 import subprocess
 import threading
+import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from surgformer_hf.cases.joined_video import JoinedVideo
+from surgformer_hf.cases.case import Case
 from surgformer_hf.results.colours import colour_of
+from surgformer_hf.results.page.media import read_header
 from surgformer_hf.results.page.page_data import doubts
 from surgformer_hf.results.page.stand_alone import review_page
 from surgformer_hf.storage.files import write_text
 from tests.support.recordings import MPEG2, X264, ffmpeg
-from tests.support.review import go_to, needs_ffmpeg, plain_video, predicted, press, shown_ms, stamped
+from tests.support.review import go_to, needs_ffmpeg, plain_video, predicted, press, shown_ms, stamped, stored_of
 from tests.support.tiny import save_tiny_checkpoint
 
 PHASES = ["<b>x</b>", "</script><script>document.title='run'</script>"]
 NAME = "<i>a #1 & 100%"
 
 
+def page_of(stem, files, timeline, truth=None, thumbnails=False, **further):
+    case = Case(stem.name, tuple(files))
+    return review_page(stem, case, timeline, stored_of(files, timeline, **further), truth, thumbnails)
+
+
 @pytest.fixture
 def show(page, tmp_path):
-    def open_page(files, runs=None, truth=None, thumbnails=False, before=lambda: None):
-        case = JoinedVideo(files)
-        timeline = predicted(runs or [(0, case.seconds)])
-        write_text(tmp_path / "case.html", review_page(tmp_path / "case", case, timeline, truth, "model", thumbnails))
+    def open_page(files, runs=None, timeline=None, before=lambda: None, **options):
+        timeline = timeline or predicted(runs or [(0, Case("case", tuple(files)).seconds())])
+        write_text(tmp_path / "case.html", page_of(tmp_path / "case", files, timeline, **options))
         before()
         page.goto((tmp_path / "case.html").as_uri())
 
@@ -55,7 +62,8 @@ def test_predict_writes_a_page_that_shows_names_as_typed_and_asks_no_network(sur
     expect(page.locator("i, .phase b")).to_have_count(0)
     expect(page.get_by_text("not online")).to_be_visible()
     assert page.title() == f"{NAME}: phase review"
-    assert page.locator("#segments img").count() == page.locator("#segments .row").count() > 0
+    assert "data:image" not in page.content()
+    expect(page.get_by_text("This page holds no pictures")).to_be_visible()
     assert {url.partition(":")[0] for url in requested} <= {"file", "data"}
 
 
@@ -134,7 +142,7 @@ def test_differences_from_the_annotation_are_listed_marked_and_visited(show, pag
 def test_a_moved_recording_is_called_missing_and_can_be_found_again(show, page, tmp_path):
     video, other = plain_video(tmp_path / "a.mp4"), plain_video(tmp_path / "b" / "a.mp4", 30)
     show([video], before=lambda: video.rename(tmp_path / "moved.mp4"))
-    expect(page.locator("#unplayable")).to_contain_text("a.mp4 is not where it was")
+    expect(page.locator("#unplayable")).to_contain_text("a.mp4 cannot be found")
     go_to(page, 20)
     expect(page.locator("#now")).to_contain_text("0:20")
     page.set_input_files("input[type=file]", other)
@@ -143,6 +151,74 @@ def test_a_moved_recording_is_called_missing_and_can_be_found_again(show, page, 
     expect(page.locator("#unplayable")).to_be_hidden()
     assert shown_ms(page) == 20_000
     assert "data:image" not in page.content()
+
+
+def test_another_recording_under_the_name_is_not_shown(show, page, tmp_path):
+    video = plain_video(tmp_path / "a.mp4", 20)
+    show([video], before=lambda: plain_video(video, 22))
+    expect(page.locator("#unplayable")).to_contain_text("a.mp4 is now another recording")
+    expect(page.locator("#stage .shown")).to_have_count(0)
+
+
+@needs_ffmpeg
+@pytest.mark.parametrize("options", [X264, f"{X264} -movflags +faststart"], ids=["index last", "index first"])
+def test_a_half_copied_recording_is_called_so_and_plays_once_it_is_whole(show, page, tmp_path, options):
+    stamped(video := tmp_path / "a.mp4", 30, options)
+    whole = video.read_bytes()
+    show([video], before=lambda: video.write_bytes(whole[: len(whole) // 2]))
+    go_to(page, 28)
+    expect(page.locator("#unplayable")).to_contain_text("partly copied")
+    video.write_bytes(whole)
+    page.get_by_text("Try again").click()
+    expect(page.locator("#unplayable")).to_be_hidden()
+    assert shown_ms(page) == 28_000
+
+
+@pytest.mark.parametrize(("code", "message"), [(2, "connection"), (3, "damaged here")], ids=["network", "decoding"])
+def test_an_error_while_reading_is_named_and_lasts_only_until_the_next_move(show, page, tmp_path, code, message):
+    show([plain_video(tmp_path / "a.mp4")])
+    assert shown_ms(page) == 0
+    page.locator("video").evaluate(
+        """(video, code) => Object.defineProperty(video, "error", { value: { code } }).dispatchEvent(new Event("error"))""",
+        code,
+    )
+    expect(page.locator("#unplayable")).to_contain_text(message)
+    go_to(page, 20)
+    expect(page.locator("#unplayable")).to_be_hidden()
+    assert shown_ms(page) == 20_000
+
+
+def test_a_near_miss_is_not_rounded_to_full_agreement_and_warnings_show(show, page, tmp_path):
+    timeline = replace(predicted([(0, 3000)]), unfamiliar=True, delay=8, uses_later_frames=True)
+    truth = predicted([(0, 2999), (1, 1)])
+    show([plain_video(tmp_path / "a.mp4", 2)], timeline=timeline, truth=truth, incomplete=True)
+    expect(page.locator(".facts")).to_contain_text("99.9%")
+    expect(page.locator(".facts")).to_contain_text("8 s late")
+    expect(page.locator("#warnings b")).to_have_text(["Unfamiliar video.", "Incomplete."])
+
+
+def test_a_page_names_a_linked_recording_only_as_the_user_did(tmp_path):
+    real = plain_video(tmp_path / "ward 9" / "Surname_1961.mp4", 4)
+    (link := tmp_path / "study" / "case01.mp4").parent.mkdir()
+    link.symlink_to(real)
+    text = page_of(tmp_path / "out" / "case01", [link], predicted([(0, 4)]))
+    assert '"../study/case01.mp4"' in text
+    assert "Surname" not in text
+    assert str(tmp_path) not in text
+
+
+def test_a_page_is_written_without_scanning_a_recording_again(tmp_path, monkeypatch):
+    files = [plain_video(tmp_path / f"{number}.mp4", 4 + number) for number in range(2)]
+    time.sleep(0.05)  # Nothing is remembered of a file that has only just been written.
+    Case("case", tuple(files)).open()
+    monkeypatch.delattr(Case, "open")
+    assert '"start":4.0' in page_of(tmp_path / "case", files, predicted([(0, 9)]))
+
+
+@needs_ffmpeg
+def test_webm_is_declared_as_webm(tmp_path):
+    stamped(tmp_path / "a.webm", 1, "-c:v libvpx")
+    assert read_header(tmp_path / "a.webm").media_type == 'video/webm; codecs="vp8"'
 
 
 @needs_ffmpeg
@@ -168,8 +244,9 @@ def test_a_server_without_range_requests_is_named(show, page, tmp_path):
 
 @pytest.mark.skipif(not shutil.which("pdftoppm"), reason="needs poppler's pdftoppm on the PATH")
 @pytest.mark.slow
-def test_printed_ribbons_keep_their_colours(show, page, tmp_path):
+def test_a_zoomed_timeline_is_printed_whole_and_in_colour(show, page, tmp_path):
     show([plain_video(tmp_path / "a.mp4")], [(0, 10), (1, 20), (2, 10)])
+    press(page, "+ +")
     page.pdf(path=tmp_path / "page.pdf", print_background=False)
     subprocess.run(["pdftoppm", "-r", "40", "-singlefile", tmp_path / "page.pdf", tmp_path / "page"], check=True)
     paper = np.asarray(Image.open(tmp_path / "page.ppm"), dtype=int)
@@ -191,3 +268,18 @@ def test_doubts_are_the_unsure_stretches_with_their_rival():
     assert [(d["start"], d["end"], d["phase"], d["rival"]) for d in found] == [(20, 50, 0, 1), (150, 170, 1, 2)]
     sure = predicted([(0, 100)])
     assert doubts(sure.phase_ids, sure.probabilities) == []
+
+
+@pytest.mark.parametrize(("runs", "lack"), [([(0, 100), (2, 50)], "missing"), ([(0, 98), (1, 2), (2, 50)], "too short")])
+def test_a_usual_phase_that_is_lacking_is_a_doubt_where_it_should_be(runs, lack):
+    phase_ids = predicted(runs).phase_ids
+    [doubt] = doubts(phase_ids, np.eye(3, dtype=np.float32)[phase_ids], missing=[1])
+    assert doubt["lack"] == lack
+    assert doubt["rival"] == 1
+    assert doubt["start"] < 99 < doubt["end"]
+
+
+def test_seconds_without_a_picture_are_no_doubt():
+    timeline = predicted([(0, 100)])
+    timeline.phase_ids[40:60], timeline.probabilities[40:60] = -1, 1 / 3
+    assert doubts(timeline.phase_ids, timeline.probabilities) == []

@@ -6,17 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from ...errors import InputError
-from ...timeline import UNLABELLED, Timeline, runs_of
-from ..formats.own import as_table, as_text
-
-UNCHECKED, SEEN, SET, INFERRED, ACCEPTED, IMPORTED = SOURCES = (
-    "unchecked",
-    "seen",
-    "set",
-    "inferred",
-    "accepted",
-    "imported",
-)
+from ..formats.own import SOURCES, UNCHECKED, as_table, as_text
 
 
 class Span(NamedTuple):
@@ -63,15 +53,6 @@ class Labelling(msgspec.Struct, frozen=True):
                 raise InputError(f"“{span.phase}” is not among the phases that the app was started with")
         if self.checked and not self.phases:
             raise InputError("a case without labels cannot be marked as checked")
-
-
-def imported_spans(timeline: Timeline) -> tuple[Span, ...]:
-    return tuple(
-        Span(start, end, None, UNCHECKED)
-        if phase_id == UNLABELLED
-        else Span(start, end, timeline.phase_names[phase_id], IMPORTED)
-        for start, end, phase_id in runs_of(timeline.phase_ids)
-    )
 
 
 def fitted(spans: Sequence[Span], seconds: int) -> tuple[Span, ...]:

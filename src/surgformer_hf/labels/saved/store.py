@@ -20,10 +20,11 @@ from ...errors import InputError, explain_writing
 from ...storage.files import digest, flush_to_disk
 from ...storage.identity import same_recording
 from ...storage.output_folder import OutputFolder
-from ...timeline import UNLABELLED, Timeline
+from ...timeline import UNLABELLED, Timeline, runs_of
 from ..annotations import Annotation
 from ..names import name_key
-from .spans import ACCEPTED, INFERRED, Labelling, Span, as_csv, fitted, imported_spans
+from ..formats.own import ACCEPTED, IMPORTED, INFERRED, SOURCES, UNCHECKED
+from .spans import Labelling, Span, as_csv, fitted
 from .versions import HIDDEN_FOLDER, Version, Versions, checksum
 
 LENGTH_SLACK = 2
@@ -172,13 +173,13 @@ class SavedLabels:
         return Labels(Labelling(labelling.spans), revision, hold=hold, can_take_over=True, is_for_another=True)
 
     def _imported(self, annotation: Annotation, table: str | None) -> Labels:
-        path, spans = annotation.path, imported_spans(annotation.timeline)
+        path, spans = annotation.path, _imported_spans(annotation)
         hold = (
             f"These labels come from {path.name}, written or changed outside this app. "
             f"Edits go to {self._name}, in whole seconds, which then counts in its place. "
             + (f"Today's {self._name} is kept in {HIDDEN_FOLDER}/originals." if table else "The file is left as it is.")
         )
-        labelling = Labelling(spans, checked=all(span.phase for span in spans))
+        labelling = Labelling(spans, checked=annotation.is_whole)
         return Labels(labelling, digest(path.name, spans, table), hold=hold, can_take_over=True)
 
     def _keep_original(self) -> Path:
@@ -226,6 +227,19 @@ class SavedLabels:
         with self._folder.writing(recording) as draft:
             (draft / self._name).parent.mkdir(parents=True, exist_ok=True)
             (draft / self._name).write_bytes(table)
+
+
+def _imported_spans(annotation: Annotation) -> tuple[Span, ...]:
+    """A table of the app's that was edited by hand keeps its sources, so what was inferred does not pass for seen."""
+    timeline = annotation.timeline
+    sources = np.where(timeline.phase_ids == UNLABELLED, SOURCES.index(UNCHECKED), SOURCES.index(IMPORTED))
+    for source in set(SOURCES) - {UNCHECKED}:
+        sources[annotation.samples_from(source)] = SOURCES.index(source)
+    names = (*timeline.phase_names, None)  # The last is that of -1.
+    return tuple(
+        Span(start, end, names[timeline.phase_ids[start]], SOURCES[sources[start]])
+        for start, end, _ in runs_of(timeline.phase_ids * len(SOURCES) + sources)
+    )
 
 
 def _unreadable(cause: str) -> Labels:

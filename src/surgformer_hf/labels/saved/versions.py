@@ -13,7 +13,8 @@ import msgspec
 from ... import progress
 from ...errors import InputError
 from ...storage.files import digest, read_versioned_json, write_text
-from .spans import ACCEPTED, Labelling
+from ..formats.own import ACCEPTED
+from .spans import Labelling
 
 HIDDEN_FOLDER = ".review"
 FORMAT_VERSION = 2

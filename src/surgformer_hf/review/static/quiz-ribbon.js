@@ -2,6 +2,7 @@
 import { clock, h } from "../../results/page/static/dom.js";
 import { Painter } from "../../results/page/static/painting.js";
 
+const PIN_PIXELS = 10;
 const LEAST_VEIL_PIXELS = 14;
 
 export class QuizRibbon {
@@ -11,9 +12,13 @@ export class QuizRibbon {
 
   constructor(view, onChoose) {
     this.view = view;
-    const secondAt = ({ clientX }) => {
+    // A click on an answer's pin leads to that very second, so that it can be answered again.
+    const secondAt = ({ clientX, target }) => {
       const { left, width } = this.element.getBoundingClientRect();
-      return (view.player.seconds * Math.max(clientX - left, 0)) / width;
+      const [time, reach] = [clientX - left, PIN_PIXELS].map((pixels) => (view.player.seconds * pixels) / width);
+      const pins = target.id === "pins" ? (this.#state?.labels.answers ?? []) : [];
+      const [nearest] = pins.sort((one, other) => Math.abs(one - time) - Math.abs(other - time));
+      return Math.abs(nearest - time) < reach ? nearest : Math.max(time, 0);
     };
     const properties = {
       role: "img",

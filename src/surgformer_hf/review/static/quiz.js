@@ -60,6 +60,7 @@ export class Quiz {
     this.#returnTo = this.editor.labels.checked ? null : (this.editor.past.at(-1)?.second ?? null);
     this.#stopReplay();
     this.editor.undo();
+    if (this.#returnTo !== null) this.view.say(`Took back the answer for ${clock(this.#returnTo)}`);
   }
 
   #answer(phase, event) {
@@ -68,14 +69,19 @@ export class Quiz {
     if (second === null || event?.repeat || this.guide.isBusy || !(this.#isShown || canSkip)) return;
     if (phase === null) {
       editor.apply(editor.labels.withSkip(second), `Could not tell ${clock(second)}`, second);
-      return;
+    } else {
+      editor.apply(editor.labels.withAnswer(second, phase.id), `${phase.name} at ${clock(second)}`, second);
+      this.buttons[phase.id].animate({ background: [phase.colour, "#fff"] }, { duration: 260, easing: "ease-out" });
     }
-    editor.apply(editor.labels.withAnswer(second, phase.id), `${phase.name} at ${clock(second)}`, second);
-    this.buttons[phase.id].animate({ background: [phase.colour, "#fff"] }, { duration: 260, easing: "ease-out" });
+    // Over the next picture, the answer would read as its caption.
+    this.view.toast.replaceChildren();
+    this.last.replaceChildren(`${clock(second)} was`, phase ? named(phase) : " unclear");
+    if (this.card.dataset.state !== "waiting") this.guide.update(); // The same answer again changed no label.
   }
 
   #wait() {
     this.#stopReplay();
+    this.last.replaceChildren();
     this.card.dataset.state = "waiting";
   }
 
@@ -212,7 +218,7 @@ export class Quiz {
   #build() {
     const { commands, phases } = this.view;
     this.buttons = Array.from(phases, (phase) => h("button", { onclick: () => this.#answer(phase) }, named(phase)));
-    [this.count, this.moment] = [h("span"), h("b")];
+    [this.count, this.last, this.moment] = [h("span"), h("span"), h("time")];
     const skip = commands.button("skip", { text: "I can't tell" });
     skip.append(h("kbd", null, "X"));
     const takeBack = commands.button("take-back", { icon: "undo", text: "Undo" });
@@ -222,8 +228,8 @@ export class Quiz {
     this.question = h(
       "div#question",
       { hidden: true },
-      h("p.eyebrow", { role: "status" }, this.count, h("span", null, "at ", this.moment)),
-      h("h2", null, "Which phase is this?"),
+      h("p.eyebrow", { role: "status" }, this.count, this.last),
+      h("h2", null, "Which phase is this?", this.moment),
       h("div#answers", { role: "group", "aria-label": "Answers", "data-many": phases.length > 8 }, this.buttons),
       h("div.bar", null, skip, commands.button("replay", { icon: "replay", text: "Replay" }), takeBack),
     );

@@ -107,7 +107,7 @@ export async function showVersions(view, editor, address) {
     const time = new Date(1000 * version.saved).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
     const onclick = () => [dialog.close(), restore(version, time).catch((error) => view.say(error.message))];
     const remark = h("small", null, `${time} · ${progressOf(version)}`);
-    const text = h("span.text", null, version.action || `Version ${version.number}`, remark);
+    const text = h("span.text", null, h("span", null, version.action || `Version ${version.number}`), remark);
     return h("button.row", { onclick }, text, versionRibbon(view, editor, version), h("span.action", null, "Restore"));
   };
   const list = h("div.list#versions", { "data-empty": "Nothing is saved yet." }, versions.map(row));

@@ -1,0 +1,168 @@
+"""Guided labelling on the case screen, in a real browser. A program gives the answers."""
+
+import csv
+import re
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.review import (
+    PHASES,
+    answer_all,
+    asked_second,
+    go_to,
+    open_case,
+    plain_video,
+    predicted,
+    press,
+    rows_of,
+    saved,
+    shown_ms,
+    write_result,
+)
+
+TRUTH = np.repeat([0, 1, 2], [47, 131, 62])
+
+
+@pytest.fixture
+def table(tmp_path):
+    plain_video(tmp_path / "videos" / "a.mp4", len(TRUTH))
+    return tmp_path / "labels" / "a.csv"
+
+
+@pytest.fixture
+def calm_page(page):
+    """It does not play each moment by itself, so the picture on screen is always the one asked about."""
+    page.emulate_media(reduced_motion="reduce")
+    yield page
+    page.emulate_media(reduced_motion="null")
+
+
+def with_prediction(app, tmp_path, runs, unsure=()):
+    write_result(tmp_path / "results" / "a", [tmp_path / "videos" / "a.mp4"], predicted(runs, unsure))
+    return app("--results", tmp_path / "results")
+
+
+def by_second(page, table):
+    """The saved phase and source of each second."""
+    rows = csv.reader(saved(page, table))
+    return [(phase, source) for start, end, phase, source in rows for _ in range(int(start), int(end))]
+
+
+@pytest.mark.slow
+def test_a_new_case_is_labelled_to_the_second_by_answers_alone(app, page, table):
+    open_case(page, client := app(), "a", mode=None)
+    asked = answer_all(page, TRUTH.item)
+    assert 3 <= len(asked) <= 25
+    assert [second for second, (phase, _) in enumerate(by_second(page, table)) if phase] == sorted(asked)
+    assert rows_of(client)["a"]["state"] == "in progress"
+    expect(page.locator("#accuracy b")).to_have_text(re.compile("99%|100%"))
+
+    press(page, "s")
+    asked += answer_all(page, TRUTH.item)
+    press(page, "Enter")
+    expect(page.locator("#ending h2")).to_have_text("Checked")
+    expected = [(PHASES[phase], "seen" if second in asked else "inferred") for second, phase in enumerate(TRUTH)]
+    assert by_second(page, table) == expected
+    assert rows_of(client)["a"]["state"] == "checked"
+
+
+def test_undo_brings_the_question_back_and_cannot_tell_asks_elsewhere(app, calm_page, table):
+    page = open_case(calm_page, app(), "a", mode=None)
+    first = asked_second(page)
+    assert shown_ms(page) == 1000 * first
+    press(page, "3")
+    assert asked_second(page) != first
+    assert f"{first},{first + 1},Closure,seen" in saved(page, table)
+    press(page, "Backspace")
+    assert asked_second(page) == first
+    page.wait_for_selector("#saving[data-state=saved]", state="attached")
+    assert not table.exists()
+
+    press(page, "x")
+    nearby = asked_second(page)
+    assert nearby != first
+    page.wait_for_selector("#saving[data-state=saved]", state="attached")
+    assert not table.exists()
+    page.reload()
+    assert asked_second(page) == nearby
+
+
+def test_an_answer_is_for_the_second_on_screen_and_a_hasty_second_key_for_none(app, page, table):
+    open_case(page, app(), "a", mode=None)
+    second = asked_second(page) + 10
+    press(page, "Shift+ArrowRight")
+    assert asked_second(page) == second
+    page.evaluate("""() => {
+      for (const key of "23") document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+    }""")
+    asked_second(page)
+    assert [row for row in saved(page, table) if "seen" in row] == [f"{second},{second + 1},Repair,seen"]
+
+
+@pytest.mark.slow
+def test_a_question_plays_its_surroundings_and_comes_to_rest_on_its_second(app, page, table):
+    open_case(page, app(), "a", mode=None)
+    second = asked_second(page)
+    page.wait_for_selector("#stage video.shown")
+    page.wait_for_selector("#stage canvas.shown")
+    assert asked_second(page) == second
+    assert shown_ms(page) == 1000 * second
+
+
+def test_the_screen_is_the_same_whatever_the_model_takes_the_moment_for(app, calm_page, table, tmp_path):
+    shots = []
+    for runs in ([(0, 200), (1, 20), (2, 20)], [(0, 20), (1, 200), (2, 20)]):
+        page = open_case(calm_page, with_prediction(app, tmp_path, runs, [(0, 240)]), "a", mode=None)
+        asked_second(page)
+        page.locator("#inferred").click()
+        assert asked_second(page) in (119, 120)
+        page.mouse.move(0, 0)
+        page.wait_for_function("""() => [...document.querySelectorAll("#filmstrip canvas")]
+            .every((canvas) => canvas.getContext("2d").getImageData(99, 99, 1, 1).data[3])""")
+        shots.append(page.screenshot(mask=[page.locator("#accuracy")], animations="disabled"))
+    assert shots[0] == shots[1]
+
+
+def test_unchecked_stretches_follow_an_edit_without_being_saved(app, page, table, tmp_path):
+    open_case(page, with_prediction(app, tmp_path, [(0, 40), (1, 140), (2, 60)]), "a")
+    go_to(page, 150)
+    press(page, "s Shift+ArrowRight s ArrowLeft Shift+Digit3")
+    go_to(page, 170)
+    expect(page.locator("#now .phase")).to_have_text("Closure")
+    assert [row for row in saved(page, table) if "unchecked" not in row] == ["150,160,Closure,set"]
+
+
+def test_the_questions_build_on_edits_but_not_on_what_a_key_left_open(app, page, table):
+    open_case(page, app(), "a")
+    press(page, "1")
+    go_to(page, 47)
+    press(page, "2 j")
+    asked = answer_all(page, TRUTH.item, most=3)
+    assert len(asked) == 3
+    assert min(asked) > 47
+
+
+def test_finishing_on_too_few_answers_has_to_be_confirmed(app, page, table):
+    open_case(page, client := app(), "a", mode=None)
+    answer_all(page, TRUTH.item, most=1)
+    press(page, "c")
+    expect(page.locator("dialog")).to_contain_text("is expected to be right so far")
+    press(page, "Enter")
+    expect(page.locator("dialog")).to_have_count(0)
+    saved(page, table)
+    assert rows_of(client)["a"]["state"] == "in progress"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("size", [(768, 1024), (1024, 768)])
+def test_twenty_phases_can_be_answered_by_touch_on_a_tablet(app, browser, table, size):
+    client = app(phases=[f"Phase number {number}" for number in range(20)])
+    with browser.new_context(viewport={"width": size[0], "height": size[1]}, has_touch=True) as tablet:
+        page = open_case(tablet.new_page(), client, "a", mode=None)
+        second = asked_second(page)
+        for selector in ("#stage", "#skip", "#inferred", "#accuracy", "#answers button >> nth=19"):
+            expect(page.locator(selector)).to_be_in_viewport(ratio=0.95)
+        page.get_by_role("button", name="Phase number 19").tap()
+        assert f"{second},{second + 1},Phase number 19,seen" in saved(page, table)

@@ -89,7 +89,7 @@ def test_labelling_by_keyboard_saves_a_table_that_the_readers_take(app, page, tm
     page.wait_for_selector("tbody a")
     press(page, "ArrowDown Enter")
     page.wait_for_selector("body[data-scanned]")
-    press(page, "j ArrowRight 1 Shift+ArrowRight 2 Shift+ArrowRight 0 ArrowRight ArrowRight 3")
+    press(page, "j Home ArrowRight 1 Shift+ArrowRight 2 Shift+ArrowRight 0 ArrowRight ArrowRight 3")
     assert saved(page, tmp_path / "labels" / "<i>a.csv") == [
         "0,1,,unchecked",
         "1,2,'=1+1,seen",
@@ -227,20 +227,20 @@ def test_split_merge_relabel_extend_undo_and_redo(correcting, page, table):
     segments = page.locator("#segments .row")
     go_to(page, 15)
     press(page, "s ArrowRight Shift+Digit1")
-    assert saved(page, table) == ["0,15,,unchecked", "15,30,Access,set", "30,40,,unchecked"]
+    assert saved(page, table) == ["0,14,,unchecked", "14,15,Repair,accepted", "15,30,Access,set", "30,40,,unchecked"]
     press(page, "m")
-    assert saved(page, table)[1] == "15,30,Repair,set"
+    assert saved(page, table)[2] == "15,30,Repair,set"
     expect(segments).to_have_count(3)
     go_to(page, 34)
     press(page, "k")
-    assert saved(page, table)[1] == "15,35,Repair,set"
+    assert saved(page, table)[2] == "15,35,Repair,set"
     press(page, "Control+z Control+z")
-    assert saved(page, table)[1] == "15,30,Access,set"
+    assert saved(page, table)[2] == "15,30,Access,set"
     press(page, "Control+z")
     page.wait_for_selector("#saving[data-state=saved]")
     assert not table.exists()
     press(page, "Control+Shift+z")
-    assert saved(page, table)[1] == "15,30,Access,set"
+    assert saved(page, table)[2] == "15,30,Access,set"
 
 
 def test_a_key_that_is_pressed_as_a_dialog_closes_is_not_lost(correcting, page):

@@ -126,12 +126,12 @@ def test_the_screen_is_the_same_whatever_the_model_takes_the_moment_for(app, cal
 
 
 def test_unchecked_stretches_follow_an_edit_without_being_saved(app, page, table, tmp_path):
-    open_case(page, with_prediction(app, tmp_path, [(0, 40), (1, 140), (2, 60)]), "a")
+    runs = [(0, 40), (1, 110), (2, 10), (1, 20), (2, 60)]
+    open_case(page, with_prediction(app, tmp_path, runs), "a")
     go_to(page, 150)
-    press(page, "s Shift+ArrowRight s ArrowLeft Shift+Digit3")
-    go_to(page, 170)
-    expect(page.locator("#now .phase")).to_have_text("Closure")
-    assert [row for row in saved(page, table) if "unchecked" not in row] == ["150,160,Closure,set"]
+    press(page, "a")
+    expect(page.locator("#segments .phase")).to_have_text(list(PHASES))
+    assert [row for row in saved(page, table) if "unchecked" not in row] == ["150,160,Closure,accepted"]
 
 
 def test_the_questions_build_on_edits_but_not_on_what_a_key_left_open(app, page, table):

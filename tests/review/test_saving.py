@@ -59,7 +59,7 @@ def test_edits_outlast_a_kill_of_the_server_and_then_of_the_tab(app, page, table
         try:
             doomed = page.context.new_page()
             doomed.goto(server.stdout.readline().decode())
-            doomed.get_by_role("link", name="a").click()
+            doomed.get_by_role("link", name="a").first.click()
             doomed.wait_for_selector("body[data-scanned]")
             press(doomed, "j Shift+Digit1")
             saved(doomed, table)

@@ -92,7 +92,7 @@ def describe_advice(adviser: Adviser, labelling: Labelling, phases: tuple[str, .
     step = adviser.seconds // _CERTAINTY_SAMPLES + 1
     return {
         "runs": runs_of(advice.phase_ids),
-        "moved": [run[:2] for run in runs_of(advice.phase_ids != _unaided(adviser).phase_ids) if run.value],
+        "moved": [] if labelling.guided else _moved_by_edits(advice, _unaided(adviser), fixed),
         "overruled": advice.doubted,
         "certainty": {"step": step, "percents": np.round(100 * advice.confidence[::step]).astype(int).tolist()},
         "expectedAccuracy": advice.expected_accuracy,
@@ -100,6 +100,15 @@ def describe_advice(adviser: Adviser, labelling: Labelling, phases: tuple[str, .
         "boundaryQuestion": advice.boundary_question,
         "basis": adviser.basis,
     }
+
+
+def _moved_by_edits(advice: Advice, unaided: Advice, fixed: list[tuple[int, int, int]]) -> list[tuple[int, int]]:
+    """The stretches next to an edit whose phase the guide sees otherwise now. Nothing changes out of a person's sight."""
+    is_edited = np.zeros(len(advice.phase_ids), bool)
+    for start, end, _ in fixed:
+        is_edited[start:end] = True
+    changes = runs_of(advice.phase_ids != unaided.phase_ids)
+    return [(start, end) for start, end, differs in changes if differs and is_edited[max(start - 1, 0) : end + 1].any()]
 
 
 @lru_cache(maxsize=2)

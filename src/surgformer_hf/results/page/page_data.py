@@ -73,7 +73,8 @@ def _unsure_stretches(confidence: NDArray[np.float32]) -> list[tuple[int, int]]:
     limit = np.clip(np.quantile(level, _WEAKEST_SHARE), _DOUBTFUL_BELOW, _SURE_ABOVE)
     stretches: list[tuple[int, int]] = []
     for start, end, is_low in runs_of(level < limit):
-        if is_low:
+        if is_low and len(low := start + np.flatnonzero(confidence[start:end] < limit)):
+            start, end = int(low[0]), int(low[-1]) + 1  # Smoothing has widened it.
             joins = stretches and start - stretches[-1][1] < _SMOOTHING_SECONDS
             stretches.append((stretches.pop()[0] if joins else start, end))
     return sorted(stretches, key=lambda stretch: (confidence[slice(*stretch)] - 1).sum())[:_MOST_DOUBTS]

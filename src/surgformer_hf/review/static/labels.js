@@ -93,8 +93,13 @@ export class Labels {
     return Object.assign(new Labels(), this, { background, overruled }).#resolved();
   }
 
+  /** Where a person made the stretch's end by a split, the second beyond it is accepted, so that the end stays. */
   withPhase(start, end, phase) {
-    return this.#changed((labels) => labels.#paint(start, end, phase, SET));
+    return this.#changed((labels) => {
+      labels.#paint(start, end, phase, SET);
+      if (this.splits.has(start)) labels.#accept(start - 1);
+      if (this.splits.has(end)) labels.#accept(end);
+    });
   }
 
   /** The phase starts at `start`. That it lasts until `end` is only inferred, until a person starts the next one. */

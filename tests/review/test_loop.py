@@ -1,59 +1,155 @@
-"""Label, train, predict, correct, train again."""
+"""Label, train, predict and check, all from the app. A program gives the answers, about drawn recordings."""
 
 import json
-import shutil
+import os
+import signal
+import subprocess
+import sys
+import time
 
+import httpx
 import pytest
 from playwright.sync_api import expect
 
-from surgformer_hf.training.memory import trainer as sequences
-from tests.support.operations import few_videos_flags, write_operations
-from tests.support.review import go_to, open_case, press, rows_of, saved
+from surgformer_hf.project import Project
+from surgformer_hf.storage.ledger import checksum
+from tests.support.operations import PHASES, write_operation
+from tests.support.review import answer_all, press, rows_of, saved, serving
+
+pytestmark = pytest.mark.slow
+
+LENGTHS = {"op1": (8, 14, 8), "op2": (10, 14, 8), "op3": (12, 12, 10), "op4": (6, 18, 8)}
+_PATIENCE_SECONDS = 300
 
 
-@pytest.mark.slow
-def test_a_correction_in_the_browser_reaches_the_next_training_run(
-    surgformer, app, page, encoder, tmp_path, monkeypatch
-):
-    labels, results, model = tmp_path / "labels", tmp_path / "results", tmp_path / "model"
-    write_operations(tmp_path, 3)  # Access lasts 8, 10 and 12 s, then Repair 14 s and Closure 8 s.
-    shutil.rmtree(labels)
-    fitted, fit_head = [], sequences.fit_head
-    monkeypatch.setattr(
-        sequences, "fit_head", lambda *given, **named: fitted.append(given[0]) or fit_head(*given, **named)
-    )
+@pytest.fixture
+def project(tmp_path, encoder, monkeypatch):
+    """With three recordings and their labels."""
+    folder = tmp_path / "ours"
+    for seed, name in enumerate(list(LENGTHS)[:3]):
+        write_operation(folder, name, seed, LENGTHS[name])
+    Project.create(folder, phases=PHASES, encoder=encoder)
+    with (folder / "surgformer.yaml").open("a") as settings:
+        settings.write("frame_interval: 2\n")
+    monkeypatch.chdir(folder)
+    return Project(folder)
 
-    def run(*arguments):
-        status, output, errors = surgformer(*arguments)
-        assert status == 0, errors
-        return output
 
-    def train():
-        """Each training video's phase at every second second."""
-        run("train", *few_videos_flags(tmp_path, encoder), f"--output_dir={model}")
-        return [example.labels.tolist() for example in fitted[-1]]
+def until(condition):
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while not (outcome := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+    return outcome
 
-    client = app()
-    for name, repair in (("op1", 8), ("op2", 10)):
-        open_case(page, client, name)
-        for key, second in enumerate([0, repair, repair + 14], start=1):
-            go_to(page, second)
-            press(page, str(key))
-        press(page, "c")
-        saved(page, labels / f"{name}.csv")
-    labelled = [[0] * 4 + [1] * 7 + [2] * 4, [0] * 5 + [1] * 7 + [2] * 4]
-    assert train() == labelled
 
-    run("predict", tmp_path / "videos", "--model", model, "--output", results, "--formats")
-    client = app("--results", results, phases=None)
-    assert next(iter(rows_of(client))) == "op3"
-    open_case(page, client, "op3")
-    press(page, "ArrowDown")
-    expect(page.locator("#now b")).to_have_text("0:12")
-    press(page, ", , , , ArrowUp a")
-    assert saved(page, labels / "op3.csv") == ["0,8,Access,accepted", "8,12,Repair,set", "12,34,,unchecked"]
-    assert train() == [*labelled, [0] * 4 + [1] * 2 + [-1] * 11]
+def ended(client, step):
+    def job():
+        found = client.get("loop").json()[step]
+        return found["state"] in ("done", "failed", "cancelled") and found
 
-    flags = ["--references", labels / "op3.csv", "--predictions", results / "op3.csv", "--json", "--bootstrap=0"]
-    scores = json.loads(run("score", *flags, "--phases", "Access", "Repair", "Closure"))
-    assert round(scores["strict"]["accuracy"]) == 67
+    return until(job)
+
+
+def is_encoding(client):
+    return any("op4" in task["description"] for task in client.get("loop").json()["train"]["tasks"])
+
+
+def contents(folder):
+    return {path.name: checksum(path) for path in folder.iterdir() if path.is_file()}
+
+
+def test_from_recordings_without_labels_to_a_predicted_and_checked_archive(project, page, tmp_path):
+    for table in project.labels.iterdir():
+        table.unlink()
+
+    def step(name):
+        return page.get_by_role("group", name=name, exact=True)
+
+    def run(name):
+        expect(step(name).locator(".primary")).to_have_text(name)
+        step(name).get_by_role("button", name=name).click()
+        expect(step(name)).to_have_attribute("data-state", "running")
+
+    def wait_for(name, text):
+        expect(step(name)).not_to_have_attribute("data-state", "running", timeout=1000 * _PATIENCE_SECONDS)
+        expect(step(name)).to_contain_text(text)
+
+    with serving("--port", 0) as client:
+        page.goto(client.address)
+        expect(step("Train").get_by_role("button", name="Train")).to_be_disabled()
+        for done in range(3):
+            expect(step("Label")).to_contain_text(f"{done} of 3 cases checked")
+            name = page.locator("#suggestions a").first.inner_text()
+            step("Label").get_by_role("button", name="Next case").click()
+            access, repair, _ = LENGTHS[name]
+            answer_all(page, lambda second, a=access, r=repair: (second >= a) + (second >= a + r))
+            press(page, "Enter")
+            expect(page.locator("#check")).to_have_attribute("aria-pressed", "true")
+            saved(page, project.labels / f"{name}.csv")
+            page.get_by_role("button", name="Cases").click()
+
+        run("Train")
+        write_operation(tmp_path, "op4", 4, LENGTHS["op4"])
+        (tmp_path / "videos" / "op4.mp4").rename(project.videos / "op4.mp4")
+        expect(page.locator("tbody a").first).to_have_text("op4")
+        wait_for("Train", "The model knows all the labels")
+        run("Predict")
+        wait_for("Predict", "All cases are predicted")
+        expect(page.locator("tbody .state")).to_have_text(["predicted", "checked", "checked", "checked"])
+        expect(page.locator("#suggestions li")).to_contain_text(["op4"])
+        row = rows_of(client)["op4"]
+        assert row["durations"] == pytest.approx(LENGTHS["op4"], abs=2)
+        unanswered = {"spans": [[0, row["seconds"], None, "unchecked"]]}
+        assert client.post(f"cases/{row['id']}/guide", json=unanswered).json()["basis"] == "model"
+
+        run("Check")
+        wait_for("Check", "right on unseen cases")
+        step("Check").get_by_role("button", name="Result").click()
+        accuracy = json.loads((project.check_dir / "scores.json").read_bytes())["strict"]["accuracy"]
+        expect(page.locator("#verdict b").first).to_have_text(f"{accuracy:.0f}%")
+        expect(page.locator("#verdict img").first).not_to_have_js_property("naturalWidth", 0)
+
+
+def test_a_step_that_fails_says_why_and_drops_those_that_wait(project):
+    (project.labels / "op2.csv").write_text("start (s),end (s),phase\n0,32,Lunch\n")
+    with serving("--port", 0) as client:
+        client.post("loop/train")
+        assert client.post("loop/predict").json()["predict"]["state"] == "waiting"
+        job = ended(client, "train")
+        assert job["state"] == "failed"
+        assert "op2.csv" in job["error"]
+        assert "Lunch" in job["error"]
+        assert ended(client, "predict")["state"] == "cancelled"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_cancelling_or_killing_in_mid_training_loses_no_label_and_leaves_the_old_model_whole(project):
+    project.train_model()
+    model = contents(project.model_dir)
+    write_operation(project.folder, "op4", 4, (2000, 2000, 2000))  # Its encoding lasts long enough to be cut short.
+    command = [sys.executable, "-m", "surgformer_hf", "review", "--port=0", "--no-browser"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as app:
+        try:
+            with httpx.Client(base_url=app.stdout.readline().strip(), trust_env=False, timeout=60) as client:
+                address = f"cases/{rows_of(client)['op1']['id']}"
+                client.post(f"{address}/take-over", json={"revision": client.get(f"{address}/labels").json()["revision"]})
+                client.post("loop/train")
+                until(lambda: is_encoding(client))
+                client.delete("loop")
+                assert ended(client, "train")["state"] == "cancelled"
+                assert contents(project.model_dir) == model
+
+                client.post("loop/train")
+                until(lambda: is_encoding(client))
+                spans = [[0, 9, "Access", "set"], [9, 30, "Repair", "set"]]
+                edit = {"spans": spans, "editor": "tab", "revision": client.get(f"{address}/labels").json()["revision"]}
+                client.put(f"{address}/labels", json=edit).raise_for_status()
+        finally:
+            os.kill(app.pid, signal.SIGKILL)
+        app.communicate(timeout=60)  # The training shares the app's standard error, so this waits for it to stop too.
+
+    assert contents(project.model_dir) == model
+    with serving("--port", 0) as client:
+        assert rows_of(client)["op1"]["durations"] == [9, 21, 0]
+        assert client.get("archive").json()["project"]["unlearnt"] == 2

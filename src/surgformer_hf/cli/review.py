@@ -80,7 +80,8 @@ def _parser() -> argparse.ArgumentParser:
 
 def _sources(arguments: argparse.Namespace) -> Sources:
     """As the flags alone give them."""
-    preset = find_preset(arguments.dataset, arguments.phases) if arguments.dataset or arguments.phases else None
+    is_named = arguments.dataset or arguments.phases
+    preset = find_preset(arguments.dataset, arguments.phases, arguments.labels_tier) if is_named else None
     joined, join = joined_cases(arguments.case), arguments.join_parts
     return Sources(
         CaseSource(arguments.videos, joined=joined, join_parts=join, join_folders=join),

@@ -12,14 +12,14 @@ from ..cases.case import Case, Cases
 from ..cases.table import CaseTable
 from ..errors import listed
 from ..labels.saved.spans import UNCHECKED
-from ..labels.saved.store import LENGTH_SLACK
+from ..labels.saved.store import LENGTH_SLACK, Labels
 from ..results.folder import Result
 from ..results.page.page_data import confidence_of, describe_phases
 from ..timeline import UNLABELLED, Run, runs_of
 from .case_row import CaseRow
-from .loop import describe_check
 from .measuring import Measurer
 from .outliers import durations_of, limits_of, rare_steps
+from .standing import Standing
 from .suggestions import least_certain_first, suggest
 from .workspace import Workspace
 
@@ -32,7 +32,9 @@ class ArchiveScreen:
     def __init__(self, workspace: Workspace, measurer: Measurer) -> None:
         self._workspace, self._measurer, self._lock = workspace, measurer, threading.Lock()
         self._doubts: WeakKeyDictionary[Result, float | None] = WeakKeyDictionary()
-        self._seen: set[Case] = set()
+        self._standing = workspace.project and Standing(workspace, workspace.project)
+        self._versions: dict[Case, tuple[Result | None, str]] = {}
+        """Of each case that has been read, its result and the revision of its labels."""
 
     def describe(self) -> dict[str, Any]:
         workspace, notes, table = self._workspace, [], CaseTable()
@@ -46,7 +48,15 @@ class ArchiveScreen:
         except (ValueError, OSError) as error:
             notes.append(f"The cases cannot be grouped. {error}")
         with self._lock:
-            rows, results = self._read_rows(cases, table)
+            rows = self._read_rows(cases, table)
+            self._versions = versions = {case: self._versions[case] for case in cases if case in self._versions}
+            is_all_read, standing = len(versions) == len(cases), {}
+            try:
+                if self._standing and is_all_read:
+                    standing = self._standing.describe(list(versions.items()))
+            except (ValueError, OSError) as error:
+                notes.append(f"Where the project stands cannot be told. {error}")
+            notes += self._leftovers({result for result, _ in versions.values()}, is_all_read)
 
         compared = [row for row in rows if row.figures]
         return {
@@ -56,36 +66,36 @@ class ArchiveScreen:
             "limits": [limits_of([row.durations[index] for row in compared]) for index in range(len(workspace.phases))],
             "rows": (ordered := least_certain_first(rows)),
             "suggestions": suggest(ordered, workspace.phases),
-            "notes": [*notes, *self._leftovers(results, is_all_read=self._seen.issuperset(cases))],
-            "project": project and {"check": describe_check(project)},
+            "notes": notes,
+            "project": project and standing,
         }
 
-    def _read_rows(self, cases: Cases, table: CaseTable) -> tuple[list[CaseRow], set[Result | None]]:
-        """Also the results that belong to the cases."""
+    def _read_rows(self, cases: Cases, table: CaseTable) -> list[CaseRow]:
         workspace, columns = self._workspace, {heading: table.column(heading) for heading in table.columns}
-        rows, runs, results, reading = dict[Case, CaseRow](), dict[Case, list[Run]](), set[Result | None](), 0.0
+        rows, runs, reading = dict[Case, CaseRow](), dict[Case, list[Run]](), 0.0
 
         def read(case: Case) -> None:
             own = {heading: values[case.name] for heading, values in columns.items() if case.name in values}
             identifiers = workspace.case_id(case), case.name, workspace.draft_key(case)
             row = rows[case] = CaseRow(*identifiers, len(case.files), own, [0] * len(workspace.phases))
-            if case not in self._seen and reading >= _READING_SECONDS:
+            if case not in self._versions and reading >= _READING_SECONDS:
                 row.is_pending = True
                 return
-            self._seen.add(case)
+            self._versions[case] = None, ""
             try:
                 case.check()
-                results.add(result := workspace.result(case))
-                runs[case] = self._fill(row, case, result)
+                result, labels = workspace.result(case), workspace.labels.read(case)
+                self._versions[case] = result, labels.revision
+                runs[case] = self._fill(row, case, result, labels)
             except (ValueError, OSError) as error:
                 row.problem = str(error)
 
         for case in cases:
-            is_new, began = case not in self._seen, time.perf_counter()
+            is_new, began = case not in self._versions, time.perf_counter()
             read(case)
             if is_new:
                 reading += time.perf_counter() - began
-        if unmeasured := [case for case in cases if rows[case].is_pending and case in self._seen]:
+        if unmeasured := [case for case in cases if rows[case].is_pending and case in self._versions]:
             self._measurer.wait_for_lengths(_READING_SECONDS - reading)
             for case in unmeasured:
                 read(case)
@@ -93,12 +103,11 @@ class ArchiveScreen:
         compared = [case for case in cases if rows[case].figures]
         for case, steps in zip(compared, rare_steps([runs[case] for case in compared]), strict=True):
             rows[case].rare_steps = steps
-        return list(rows.values()), results
+        return list(rows.values())
 
-    def _fill(self, row: CaseRow, case: Case, result: Result | None) -> list[Run]:
+    def _fill(self, row: CaseRow, case: Case, result: Result | None, labels: Labels) -> list[Run]:
         """Returns the case's runs: a person's labels, over the prediction."""
-        workspace = self._workspace
-        labels, predicted = workspace.labels.read(case), list[Run]()
+        workspace, predicted = self._workspace, list[Run]()
         row.seconds = self._seconds(case, result)
         if row.seconds is None:
             row.is_pending = True

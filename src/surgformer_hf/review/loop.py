@@ -10,7 +10,6 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
@@ -19,7 +18,6 @@ from ..errors import MissingInputError
 from ..project import Project
 from .loop_worker import STEPS
 
-_CHECK_PICTURES = ("ribbons.png", "confusion.png", "durations.png", "confidence.png", "learning-curve.png")
 _LINES_KEPT = 200
 
 
@@ -69,7 +67,7 @@ class Job(msgspec.Struct):
 
 class Loop:
     def __init__(self, project: Project) -> None:
-        self._project = project
+        self.project = project
         self._lock = threading.RLock()
         self._jobs: dict[str, Job] = {}
         """Each step's latest."""
@@ -104,18 +102,13 @@ class Loop:
         if process:
             process.wait()
 
-    def check_picture(self, name: str) -> Path:
-        if name not in _CHECK_PICTURES or not (path := self._project.check_dir / name).is_file():
-            raise MissingInputError("The check has no such picture.")
-        return path
-
     def _start_next(self) -> None:
         waiting = [self._jobs[step] for step in STEPS if step in self._jobs and self._jobs[step].state == "waiting"]
         if self._process or not waiting:
             return
         job = waiting[0]
         # With -P, a script that lies in the project's folder cannot pass for a library.
-        command = [sys.executable, "-P", "-m", f"{__package__}.loop_worker", job.step, str(self._project.folder)]
+        command = [sys.executable, "-P", "-m", f"{__package__}.loop_worker", job.step, str(self.project.folder)]
         try:
             self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         except OSError as error:
@@ -141,20 +134,3 @@ class Loop:
                 job.error = job.error or "It was ended from outside, as happens when the computer runs out of memory."
                 self.cancel()  # What waits would work with the model that this step was to replace.
             self._start_next()
-
-
-def describe_check(project: Project) -> dict[str, Any] | None:
-    """The last cross-validation's result, or None if there is none that can be read."""
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        path = project.check_dir / "scores.json"
-        scores = json.loads(path.read_bytes())
-        return {
-            "accuracy": scores["strict"]["accuracy"],
-            "jaccard": scores["strict"]["jaccard"],
-            "interval": (scores.get("intervals") or {}).get("strict", {}).get("accuracy"),
-            "cases": len(scores["videos"]),
-            "verdict": scores.get("verdict"),
-            "warnings": scores.get("warnings", []),
-            "pictures": [name for name in _CHECK_PICTURES if (project.check_dir / name).is_file()],
-        }
-    return None

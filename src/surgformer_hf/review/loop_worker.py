@@ -21,9 +21,9 @@ from .. import progress
 from ..project import Project
 
 STEPS: dict[str, Callable[[Project], object]] = {
-    "train": lambda project: project.train_model(),
-    "predict": lambda project: project.predict_files(),
-    "check": lambda project: project.cross_validate(),
+    "train": Project.train_model,
+    "predict": Project.predict_files,
+    "check": Project.cross_validate,
 }
 """In the order in which they run, if several wait."""
 

@@ -15,6 +15,7 @@ from .case_routes import case_routes
 from .guard import Guard
 from .loop import Loop
 from .messages import json_response
+from .standing import check_picture
 from .workspace import Workspace
 
 _PACKAGE = Path(__file__).parents[1]
@@ -56,7 +57,7 @@ def _loop_routes(loop: Loop) -> list[BaseRoute]:
         Route("/loop", describe),
         Route("/loop", cancel, methods=["DELETE"]),
         Route("/loop/{step}", start, methods=["POST"]),
-        Route("/check/{name}", lambda request: FileResponse(loop.check_picture(request.path_params["name"]))),
+        Route("/check/{name}", lambda request: FileResponse(check_picture(loop.project, request.path_params["name"]))),
     ]
 
 

@@ -115,11 +115,12 @@ class StepCard {
 }
 
 /** For each step that is not under way: where it stands, and whether it can be run. */
-function standing({ labelled, hasModel, untrained, unpredicted, check, isCheckCurrent }) {
+function standing({ next, labelled, hasModel, unlearnt, unpredicted, check, isCheckCurrent }) {
+  if (!next) return { train: { text: "…" }, predict: { text: "…" }, check: { text: "…" } };
   let train = labelled ? `Ready, with ${counted(labelled, "labelled case")}` : "Label a case first";
   let predict = "Train a model first";
   if (hasModel) {
-    train = untrained ? `New labels for ${counted(untrained, "case")}` : "The model knows all the labels";
+    train = unlearnt ? `New labels for ${counted(unlearnt, "case")}` : "The model knows all the labels";
     predict = unpredicted ? `${counted(unpredicted, "case")} to predict` : "All cases are predicted";
   }
   let checking = labelled > 1 ? "Leaves operations out in turn" : "Needs two labelled cases";

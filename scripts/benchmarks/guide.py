@@ -92,7 +92,13 @@ def on_suturing(setup: Setup) -> Iterator[str]:
     data = setup.real("jigsaws-suturing")
     truths = _read(data / "labels", _SUTURING)
     tested = [name for name in truths if any(surgeon in name for surgeon in _HELD_OUT_SURGEONS)]
-    flags = [f"--data_dir={data}", "--frame_interval=1", "--operation=_[A-Z](?=[0-9]{3})", "--phases", *_SUTURING.phases]
+    flags = [
+        f"--data_dir={data}",
+        "--frame_interval=1",
+        "--operation=_[A-Z](?=[0-9]{3})",
+        "--phases",
+        *_SUTURING.phases,
+    ]
     model = _train(setup, [name for name in truths if name not in tested], *flags)
     for title, used in (("with a model", model), ("no model", None)):
         videos = {name: next((data / "videos").glob(f"{name}*")) for name in tested}
@@ -166,7 +172,9 @@ def _report(title: str, curves: Sequence[Values], counts: Iterable[int] = (0, 10
 
 
 def _from_nothing_line(title: str, figures: Iterable[float]) -> str:
-    return "{}: {:.0f} answers, {:.1f} right; the model scores {:.1f}, and {:.1f} from full labels".format(title, *figures)
+    return "{}: {:.0f} answers, {:.1f} right; the model scores {:.1f}, and {:.1f} from full labels".format(
+        title, *figures
+    )
 
 
 def _read(folder: Path, preset: Preset, **options: float) -> dict[str, Ids]:

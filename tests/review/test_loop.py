@@ -133,7 +133,9 @@ def test_cancelling_or_killing_in_mid_training_loses_no_label_and_leaves_the_old
         try:
             with httpx.Client(base_url=app.stdout.readline().strip(), trust_env=False, timeout=60) as client:
                 address = f"cases/{rows_of(client)['op1']['id']}"
-                client.post(f"{address}/take-over", json={"revision": client.get(f"{address}/labels").json()["revision"]})
+                client.post(
+                    f"{address}/take-over", json={"revision": client.get(f"{address}/labels").json()["revision"]}
+                )
                 client.post("loop/train")
                 until(lambda: is_encoding(client))
                 client.delete("loop")

@@ -33,14 +33,13 @@ class _Variant(NamedTuple):
 _VARIANTS = (
     _Variant(0.5, 0.01, None),
     _Variant(0.35, 0.01, 1),
-    _Variant(0.05, 0.15, 1),
-    _Variant(0.08, 0.15, 1, interruptions=0.4),
+    _Variant(0.13, 0.15, 1, interruptions=0.5),
     _Variant(0.02, 0.6, 5),
 )
 _INTERRUPTION_LENGTH = 0.25  # In usual lengths of a phase.
 # A model errs for long stretches, so a whole phase of its evidence is worth only a few answers: this much in log-odds.
 # Each is given with its probability. On an unfamiliar video, or after one training video, it may be worth nothing.
-_LOG_ODDS_PER_PHASE = {0: 0.1, 3: 0.45, 12: 0.45}
+_LOG_ODDS_PER_PHASE = {0: 0.03, 4: 0.4, 14: 0.57}
 # No second counts against a phase for more than this many times the model's mean margin.
 _STRONGEST_MARGIN = 5
 _STATES = 3

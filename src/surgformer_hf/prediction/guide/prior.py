@@ -10,9 +10,9 @@ from ...model.hmm import Ids, PhaseHMM, Values
 from ...runtime.predictor import Floats, Head
 from ...timeline import UNLABELLED, Timeline, runs_of
 
-# Against going on to the next phase: the odds of passing over one more, and of returning to the one before.
-_SKIP_ODDS, _RETURN_ODDS = 0.15, 0.02
-_LATE_START_ODDS = 0.3
+# The odds that one more phase is passed over, at a change of phase and at the start.
+_SKIP_ODDS, _LATE_START_ODDS = 0.15, 0.3
+_UNSEEN_CHANGE = 0.02
 _LEAST_PROBABILITY = 1e-6
 # What a second of a stored prediction counts for at most, as for a Surgformer's own probabilities.
 _PREDICTION_WEIGHT = 0.25
@@ -36,10 +36,7 @@ class Course:
     @classmethod
     def in_order(cls, phases: int, seconds: int, examples: Sequence[Ids] = ()) -> Self:
         """Each phase in turn, all equally long. That counts as one operation, beside others' phase at each second."""
-        ahead = np.arange(phases) - np.arange(phases)[:, None]
-        changes = np.where(ahead > 0, _SKIP_ODDS ** (ahead - 1.0), 0)
-        changes[ahead == -1], changes[-1, -1] = _RETURN_ODDS, 1
-        starts, changes = _shares(_LATE_START_ODDS ** np.arange(phases)), _shares(changes)
+        starts, changes = _shares(_LATE_START_ODDS ** np.arange(phases)), _next_in_order(phases)
         totals, stretches = np.full(phases, seconds / phases), np.ones(phases)
         for phase_ids in examples:
             runs = runs_of(phase_ids[phase_ids != UNLABELLED])
@@ -52,7 +49,12 @@ class Course:
 
     @classmethod
     def of_hmm(cls, hmm: PhaseHMM, step_seconds: int) -> Self:
-        return cls(hmm.initial.sum(axis=1), step_seconds * hmm.initial.shape[1] / hmm.advance, hmm.next_phase)
+        """Counting leaves a little probability on every change that it never saw. Here that goes to the next phase."""
+        (phases, states), changes = hmm.initial.shape, hmm.next_phase
+        is_never_left = (changes.max(axis=1, keepdims=True) < 1.001 / (phases - 1)) & (phases > 2)
+        seen = np.where(is_never_left | (changes < _UNSEEN_CHANGE), 0, changes)
+        next_phase = seen + (1 - seen.sum(axis=1, keepdims=True)).clip(0) * _next_in_order(phases)
+        return cls(hmm.initial.sum(axis=1), step_seconds * states / hmm.advance, next_phase)
 
     def disordered(self, share: float) -> "Course":
         """With that share of starts and changes leading to any phase."""
@@ -93,6 +95,13 @@ class Prior:
             probabilities = (timeline.phase_ids[:, None] == np.arange(phases)).astype(np.float32)
         logs = np.log(np.maximum(probabilities, _LEAST_PROBABILITY, dtype=np.float64))
         return cls(Course.in_order(phases, len(timeline), examples), _PREDICTION_WEIGHT * logs)
+
+
+def _next_in_order(phases: int) -> Values:
+    ahead = np.arange(phases) - np.arange(phases)[:, None]
+    changes = np.where(ahead > 0, _SKIP_ODDS ** (ahead - 1.0), 0)
+    changes[-1, -1] = 1
+    return _shares(changes)
 
 
 def _nearby_phases(phases: int) -> Values:

@@ -36,6 +36,7 @@ _COMMANDS = {
     "features": "write an encoder's features, for your own temporal model",
     "export": "save a model for ONNX Runtime or OpenVINO, to run without PyTorch",
     "convert": "turn the authors' checkpoint, or other weights, into a Hugging Face model",
+    "refresh": "replace the code that a checkpoint carries with this release's",
     "push": "upload a model or the metric to the Hugging Face Hub",
 }
 

@@ -1,0 +1,1 @@
+"""Cutting the stretches of a phase out of many operations."""

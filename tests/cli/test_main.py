@@ -91,3 +91,12 @@ def test_help_fits_one_screen_and_has_an_example(command, capsys, monkeypatch):
     lines = capsys.readouterr().out.splitlines()
     assert (len(lines) <= 40, max(map(len, lines)) <= 100) == (True, True), "\n".join(lines)
     assert lines[-1].startswith(f"  surgformer {command} ")
+
+
+def test_a_repeated_flag_adds_up_or_is_refused(surgformer, tmp_path, capsys):
+    assert surgformer("init", tmp_path, "--phases", "A", "B", "--phases", "C")[0] == 0
+    assert "- A\n- B\n- C\n" in (tmp_path / "surgformer.yaml").read_text()
+    with pytest.raises(SystemExit):
+        surgformer("init", tmp_path / "other", "--dataset=cholec80", "--dataset=autolaparo")
+    assert "--dataset: is given twice" in capsys.readouterr().err
+    assert "is given twice" in surgformer("train", "--recipe=few-videos", "--centring=0", "--centring=1")[2]

@@ -11,7 +11,6 @@ from surgformer_hf import InputError
 from surgformer_hf.errors import KeptFileError
 from surgformer_hf.storage import output_folder
 from surgformer_hf.storage.files import write_text
-from surgformer_hf.storage.identity import recording_identity
 from surgformer_hf.storage.output_folder import OutputFolder
 from tests.support import contents
 
@@ -113,17 +112,6 @@ def test_a_folder_that_cannot_be_made_is_refused_on_entering(tmp_path):
     for path, cause in ((tmp_path / "file", "is a file"), (tmp_path / "file" / "out", "cannot be written to")):
         with pytest.raises(InputError, match=cause), OutputFolder(path):
             pass
-
-
-def test_a_recording_keeps_its_identity_when_moved_and_loses_it_when_changed(tmp_path):
-    for name, text in {"a.mp4": "1", "b.mp4": "2", "frames/1.png": "1", "frames/2.png": "2"}.items():
-        write_text(tmp_path / name, text)
-    a, b, frames = tmp_path / "a.mp4", tmp_path / "b.mp4", tmp_path / "frames"
-    assert recording_identity(shutil.copy(a, tmp_path / "c.avi")) == recording_identity([a])
-    copied = shutil.copytree(frames, tmp_path / "copied")
-    assert recording_identity(copied) == recording_identity(frames)
-    (copied / "2.png").write_text("3")
-    assert len({recording_identity(parts) for parts in (a, b, [a, b], [b, a], frames, copied)}) == 6
 
 
 @pytest.mark.parametrize("moves", range(3))

@@ -163,7 +163,7 @@ def _join_on_evidence(case: Case, members: Sequence[Case], is_labelled: bool, so
         if not (is_labelled or source.join_parts):
             return None
         flaw = flaw_in_numbering([part_number(member.name) or 0 for member in members])
-    elif source.join_folders and is_sequence(case.files):
+    elif source.join_folders and members[0].name.startswith(f"{case.name}/") and is_sequence(case.files):
         return case
     elif is_labelled and source.labels:
         flaw = None if _labels_span(case, source.labels) else "its labels are not as long as they are together"

@@ -12,6 +12,7 @@ from .errors import InputError
 from .progress import Reporter, reporting_to
 
 if TYPE_CHECKING:
+    from .checkpoints.conversion import from_backbone
     from .model import (
         SurgformerConfig,
         SurgformerForVideoClassification,
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
         SurgformerVideoProcessor,
         read_frames,
     )
+    from .prediction.guide.guide import Guide
     from .prediction.labelling import label_recording, phase_at
     from .prediction.live.session import LiveSession
     from .project import Project
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "METRIC_PATH",
+    "Guide",
     "InputError",
     "LiveSession",
     "Project",
@@ -43,6 +46,7 @@ __all__ = [
     "SurgformerModel",
     "SurgformerVideoProcessor",
     "Timeline",
+    "from_backbone",
     "label_recording",
     "load_clip_dataset",
     "optimize_for_inference",
@@ -57,6 +61,7 @@ METRIC_PATH = str(Path(__file__).parent / "evaluation" / "surgical_phase.py")
 """What `evaluate.load` takes for the strict and relaxed scores."""
 
 _MODULE_OF = {
+    "Guide": ".prediction.guide.guide",
     "LiveSession": ".prediction.live.session",
     "Project": ".project",
     "SurgformerConfig": ".model",
@@ -67,6 +72,7 @@ _MODULE_OF = {
     "SurgformerModel": ".model",
     "SurgformerVideoProcessor": ".model",
     "Timeline": ".timeline",
+    "from_backbone": ".checkpoints.conversion",
     "label_recording": ".prediction.labelling",
     "load_clip_dataset": ".training.finetune.builder",
     "optimize_for_inference": ".runtime.backends.optimize",

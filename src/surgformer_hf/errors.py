@@ -13,6 +13,7 @@ __all__ = [
     "InputError",
     "KeptFileError",
     "MissingInputError",
+    "counted",
     "explain_writing",
     "hide_passwords",
     "is_address",
@@ -76,6 +77,14 @@ def listed(names: Sequence[str], most: int = 5) -> str:
     'a, b and 1 more'
     """
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def counted(count: int, one: str, many: str) -> str:
+    """
+    >>> counted(2, "case is", "cases are")
+    '2 cases are'
+    """
+    return f"{count} {one if count == 1 else many}"
 
 
 def is_address(text: str) -> bool:

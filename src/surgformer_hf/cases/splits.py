@@ -113,6 +113,13 @@ def expand_selection(selection: Selection, cases: Cases | None = None) -> list[s
     return list(dict.fromkeys(words))
 
 
+def training_cases(cases: Cases, splits: Mapping[str, Selection]) -> set[Case]:
+    """Those that training takes if they have labels."""
+    words = {split: expand_selection(selection, cases) for split, selection in splits.items()}
+    named = {split: {case for word in own for case in _select(cases, word)} for split, own in words.items()}
+    return set(cases).difference(*named.values()) if words["train"] == [ALL] else named["train"]
+
+
 def refuse_shared_videos(splits: Mapping[str, Sequence[Case]], operation: str | None = None) -> None:
     """No video, nor a copy of one, nor another part of its operation, may be in two splits."""
     if errors := _shared_videos(splits, operation, {}):

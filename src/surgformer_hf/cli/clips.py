@@ -8,7 +8,7 @@ from pathlib import Path
 from ..cases.finding import find_cases
 from ..cases.labelled import LabelSource
 from ..errors import InputError
-from ..labels.presets import find_preset
+from ..labels.presets import Preset, find_preset
 from ..project import Project, find_project
 from ..results.clips.encoding import Mask
 from ..results.clips.folder import ClipOptions, cut_clips
@@ -56,18 +56,20 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _named_preset(arguments: argparse.Namespace) -> Preset | None:
+    is_named = arguments.dataset or arguments.phases
+    return find_preset(arguments.dataset, arguments.phases, arguments.labels_tier) if is_named else None
+
+
 def _in_sources(arguments: argparse.Namespace) -> Iterator[TimedCase | InputError]:
-    preset = find_preset(arguments.dataset, arguments.phases) if arguments.dataset or arguments.phases else None
     options = replace(read_options(arguments, "labels"), allow_predictions=True)  # Their clips say what they are.
     for path in arguments.sources:
-        yield from cases_at(LabelSource(path, preset, options), arguments.videos)
+        yield from cases_at(LabelSource(path, _named_preset(arguments), options), arguments.videos)
 
 
 def _in_project(project: Project, arguments: argparse.Namespace) -> Iterator[TimedCase | InputError]:
-    source = project.source
-    assert source.labels is not None
-    labels = replace(source.labels, options=source.labels.options.overridden_by(read_options(arguments, "labels")))
-    if arguments.dataset or arguments.phases:
-        labels = replace(labels, preset=find_preset(arguments.dataset, arguments.phases))
+    source, labels = project.source, project.label_source
+    labels = replace(labels, options=labels.options.overridden_by(read_options(arguments, "labels")))
+    labels = replace(labels, preset=_named_preset(arguments) or labels.preset)
     cases = find_cases(replace(source, labels=labels, videos=arguments.videos or source.videos))
     return timed_cases(cases, labels, ResultFolder(project.predicted_dir, missing_ok=True))

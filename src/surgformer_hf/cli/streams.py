@@ -3,6 +3,7 @@
 import errno
 import io
 import os
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, redirect_stderr, suppress
@@ -13,17 +14,18 @@ from ..errors import hide_passwords
 
 
 def say(*words: object, to: TextIO | None = None) -> None:
-    """One line, to standard error by default, that a progress bar makes way for."""
+    """To standard error by default, past the libraries' bars. A terminal would obey a name's control characters."""
     to, bars = to or sys.stderr, sys.modules.get("tqdm")
+    text = re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], " ".join(map(str, words)))
     with bars.tqdm.external_write_mode(to) if bars else nullcontext():
-        print(" ".join(map(str, words)) + "\n", end="", file=to, flush=True)
+        print(text + "\n", end="", file=to, flush=True)
 
 
 def report_error(error: Exception | str) -> None:
     if isinstance(error, OSError) and error.strerror:
         cause = "the disk is full" if error.errno in (errno.ENOSPC, errno.EDQUOT) else error.strerror
         error = f"{error.filename}: {cause}" if error.filename else cause
-    say("error:", " ".join(str(error).splitlines()))
+    say("error:", re.sub(r"[\r\n]+(?!  )", " ", str(error)))  # Only a list of problems has indented lines.
 
 
 def escape_what_cannot_be_printed() -> None:

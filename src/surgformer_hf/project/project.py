@@ -2,12 +2,15 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import fields
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from ..cases.case import Cases
 from ..cases.finding import CaseSource, find_cases
+from ..cases.label_folder import LabelFolder
+from ..cases.labelled import LabelSource
 from ..cases.splits import LABEL_FOLDERS, VIDEO_FOLDERS
 from ..cases.table import FILE_NAME as TABLE_NAME
 from ..cases.table import CaseTable, read_case_table
@@ -16,13 +19,18 @@ from ..labels.presets import Preset, find_preset
 from ..labels.saved.folder_settings import Settings as SavedSettings
 from ..storage.files import write_text
 from ..storage.output_folder import OutputFolder
+from ..timeline import Timeline
 from ..training.data_arguments import DataArguments
 from ..training.recipe_files import Defaults, MemorySettings, RunSettings, parse_data_settings, parse_settings
 from ..training.recipe_reading import Setting, lay_over, name_of_flag, read_recipe
 from .settings_file import DEFAULT_RECIPE, FILE_NAME, new_settings_text, read_settings
+from .status import ProjectCase, Status
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel
+
+    from ..prediction.batch.run import Outcome
+    from ..results.summary import SummaryInputs
 
 PathLike = str | os.PathLike[str]
 
@@ -102,8 +110,18 @@ class Project:
         return self.preset.phases
 
     @property
-    def cases(self) -> list[Any]:
-        return list(self.find_cases())
+    def label_source(self) -> LabelSource:
+        assert self.source.labels is not None
+        return self.source.labels
+
+    @property
+    def cases(self) -> list[ProjectCase]:
+        """Each has its `name`, its `files` and its `state`: "new", "predicted", "in progress" or "checked"."""
+        return Status(self).cases
+
+    @property
+    def has_model(self) -> bool:
+        return (self.model_dir / "config.json").is_file() or OutputFolder(self.model_dir).was_cut_short
 
     def find_cases(self) -> Cases:
         return find_cases(self.source)
@@ -131,13 +149,89 @@ class Project:
 
     def train(self, **settings: Any) -> "PreTrainedModel":
         """Train on the labelled cases, save in `model/`, and return the model. Any setting of `train` is a keyword."""
+        saved_in = self.train_model(**settings)
+        from transformers import AutoModel
+
+        return AutoModel.from_pretrained(saved_in)
+
+    def train_model(self, **settings: Any) -> Path:
+        """As `train`, but return the model's folder. Loading it takes longer than training it again."""
         from ..training.methods import train
 
         chosen = self.run_settings(list(_as_flags(settings)))
         train(chosen)
-        from transformers import AutoModel
+        return Path(chosen.training.output_dir).expanduser()
 
-        return AutoModel.from_pretrained(chosen.training.output_dir)
+    def cross_validate(self, **settings: Any) -> dict[str, Any] | None:
+        """Score each labelled case with a model that has not seen it, write `check/`, and return its `scores.json`.
+
+        Any setting of `cross-validate` is a keyword. With `fold`, it returns None until all folds have run.
+        """
+        from ..training.cross_validation import Plan, cross_validate
+
+        plan = {field.name: settings.pop(field.name) for field in fields(Plan) if field.name in settings}
+        usual = {
+            "smooth": self.smooth and not plan.get("delay"),
+            "case_table": self.table_file,
+            "keeps_earlier": "output_dir" not in settings,
+        }
+        chosen = self.run_settings(list(_as_flags({"output_dir": self.check_dir} | settings)))
+        outcome = cross_validate(chosen, Plan(**usual | plan))
+        return outcome and outcome.report
+
+    def predict(self, **settings: Any) -> dict[str, Timeline]:
+        """Label every case that is not finished, write `predicted/`, and return all timelines by their cases' names.
+
+        A case that is refused is reported, and has no timeline.
+
+        Args:
+            settings: `model`, `smooth`, `delay`, `fast`, `formats`, `thumbnails`, `backend`, `device` and `dtype`.
+        """
+        return self.predict_files(**settings).timelines()
+
+    def predict_files(
+        self,
+        *,
+        model: PathLike | None = None,
+        smooth: bool | None = None,
+        delay: int = 0,
+        fast: bool = False,
+        **others: Any,
+    ) -> "Outcome":
+        """As `predict`, but without reading the timelines back."""
+        from ..prediction.batch.run import predict_cases
+        from ..prediction.batch.settings import BatchSettings
+        from ..results.case_files import OutputOptions
+        from ..runtime.run_options import RunOptions
+
+        outputs = {field.name: others.pop(field.name) for field in fields(OutputOptions) if field.name in others}
+        if unknown := others.keys() - {field.name for field in fields(RunOptions)}:
+            raise InputError(f"unknown setting {min(unknown)!r}")
+        settings = BatchSettings(
+            os.fspath(model or self.trained_model()),
+            RunOptions(**others),
+            fast={} if fast else None,
+            smooth=self.smooth and not delay if smooth is None else smooth,
+            delay=delay,
+            outputs=OutputOptions(**outputs),
+            cache_dir=self.data.cache_dir,
+        )
+        cases = self.find_cases()
+        return predict_cases(cases, self.predicted_dir, settings, self.summary_inputs(cases))
+
+    def summary_inputs(self, cases: Cases) -> "SummaryInputs":
+        """What the summary takes from the project: the checked labels, and the columns of `cases.csv`."""
+        from ..results.summary import SummaryInputs
+
+        folder = LabelFolder(self.label_source, cases)
+        labels = {case.name: folder.read(case) for case in cases if case.files[0].exists()}
+        checked = {name: own.timeline(self.phases) for name, own in labels.items() if own.state == "checked"}
+        return SummaryInputs(checked, self.case_table(cases).rows, cases)
+
+    def output_folders(self) -> list[Path]:
+        """Those in the project that commands may have written into."""
+        inputs = {self.videos.resolve(), self.labels.resolve()}
+        return sorted(path for path in self.folder.glob("[!.]*") if path.is_dir() and path.resolve() not in inputs)
 
 
 def find_project() -> Project | None:
@@ -147,6 +241,12 @@ def find_project() -> Project | None:
         if (folder / FILE_NAME).is_file():
             return Project(Path(*[".."] * depth))
     return None
+
+
+def require_project() -> Project:
+    if (project := find_project()) is None:
+        raise MissingInputError(f"there is no {FILE_NAME} in this folder or above it; start with `surgformer init`")
+    return project
 
 
 def _first_folder(folder: Path, names: Sequence[str], default: str) -> Path:

@@ -6,8 +6,8 @@ from typing import Any
 
 from ..cases.finding import CaseSource, joined_cases
 from ..cases.labelled import LabelledCase, LabelSource
-from ..cases.splits import data_set_folders, find_splits
-from ..errors import InputError
+from ..cases.splits import Selection, data_set_folders, find_splits
+from ..errors import InputError, setting_name
 from ..labels.options import ReadOptions, parse_renames
 from ..labels.presets import PRESETS, Preset, find_preset
 
@@ -50,7 +50,7 @@ class DataArguments:
 
     @property
     def preset(self) -> Preset:
-        return find_preset(self.dataset, self.phases)
+        return find_preset(self.dataset, self.phases, self.label_tier)
 
     def source(self, may_be_empty: bool = False) -> CaseSource:
         options = ReadOptions(
@@ -63,6 +63,8 @@ class DataArguments:
             tier=self.label_tier,
             unit=self.label_unit,
             origin=self.label_origin,
+            max_length_difference=self.max_length_difference,
+            allow_predictions=self.allow_predictions,
         )
         folders = (self.data_dir, self.videos_dir, self.labels_dir)
         videos, labels = data_set_folders(*(Path(folder).expanduser() if folder else None for folder in folders))
@@ -75,10 +77,14 @@ class DataArguments:
             may_be_empty=may_be_empty,
         )
 
-    def find(self, splits: tuple[str, ...] = SPLITS) -> dict[str, list[LabelledCase]]:
+    @property
+    def selections(self) -> dict[str, Selection]:
+        """The videos that each split names: the given ones, or else the data set's."""
         given = {split: getattr(self, f"{split}_videos") for split in SPLITS}
-        chosen = {split: self.preset.splits.get(split, "") if v is None else v for split, v in given.items()}
-        return find_splits(self.source(), chosen, only=splits)
+        return {split: self.preset.splits.get(split, "") if own is None else own for split, own in given.items()}
+
+    def find(self, splits: tuple[str, ...] = SPLITS) -> dict[str, list[LabelledCase]]:
+        return find_splits(self.source(), self.selections, only=splits, operation=self.operation)
 
     def find_asked(self, do_train: bool, do_eval: bool, do_predict: bool) -> dict[str, list[LabelledCase]]:
         """The splits that the `--do_` flags ask for, or without any, all that have videos."""
@@ -88,5 +94,5 @@ class DataArguments:
         splits = self.find(wanted)
         for split in SPLITS:
             if asked[split] and split not in splits:
-                raise InputError(f"there are no {split} videos: name them with --{split}_videos")
+                raise InputError(f"there are no {split} videos: name them with {setting_name(f'{split}_videos')}")
         return splits

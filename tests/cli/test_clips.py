@@ -1,12 +1,16 @@
+import re
+import subprocess
 from fractions import Fraction
 
 import av
 import numpy as np
+import pytest
 
 from surgformer_hf import read_frames
+from surgformer_hf.results.clips.key import read_key
 from surgformer_hf.storage.files import write_text
 from tests.support import contents
-from tests.support.recordings import MPEG2, PATCHES, X264, read_patches, read_time_ms
+from tests.support.recordings import MPEG2, PATCHES, X264, ffmpeg, read_patches, read_time_ms
 from tests.support.review import needs_ffmpeg, plain_video, predicted, stamped, write_result
 
 
@@ -22,7 +26,7 @@ def test_a_clip_holds_exactly_the_phases_frames_across_files_and_offsets(surgfor
     write_text(tmp_path / "labels" / "a.csv", "start,end,phase\n0,5,Access\n5,8,Clip/cut\n8,12,Access")
     write_text(tmp_path / "labels" / "b.csv", "start,end,phase\n0,3,Access\n3,11,Clip/cut\n11,14,Access")
     status, output, errors = surgformer(
-        "clips", tmp_path / "labels", "--phase", "clip/CUT", "--output", tmp_path / "out"
+        "clips", tmp_path / "labels", "--phase", "clip/CUT", "--output", tmp_path / "out", "--names"
     )
     assert status == 0, errors
     a, b = output.splitlines()
@@ -55,9 +59,95 @@ def test_results_give_clips_that_say_so_and_one_bad_case_stops_no_other(surgform
     assert "recording of gone was not found" in errors
     assert "replaced.mp4: is not the recording" in errors
     [name] = contents(tmp_path / "out")
-    assert name == "good_Repair_00h00m20s-00h00m40s_predicted.mp4"
+    assert re.fullmatch(r"case-[0-9a-f]{6}_Repair_00h00m20s-00h00m40s_predicted.mp4", name)
+    assert read_key(tmp_path / "out") == {name[:11]: "good"}
     assert stamps(tmp_path / "out" / name, 1) == list(range(20_001, 40_000, 1000))
 
     (tmp_path / "out" / name).write_text("narrated")
     assert "is kept" in clips(*flags)[2]
     assert (tmp_path / "out" / name).read_text() == "narrated"
+
+
+@pytest.fixture
+def cut(surgformer, tmp_path):
+    """Cuts a recording of 40 s by these rows of labels. It returns the clips' names, less the case's own part."""
+
+    def run(rows, *flags, case="Meier"):
+        if not (video := tmp_path / "videos" / f"{case}.mp4").exists():
+            plain_video(video)
+        write_text(tmp_path / "labels" / f"{case}.csv", f"start (s),end (s),phase\n{rows}")
+        status, _, errors = surgformer("clips", tmp_path / "labels", "--output", tmp_path / "out", *flags)
+        assert status == 0, errors
+        return sorted(name.partition("_")[2] for name in contents(tmp_path / "out"))
+
+    return run
+
+
+def test_each_phase_that_is_named_is_cut(cut):
+    clips = cut("0,2,A\n2,5,B\n5,40,C", "--phase=A", "--phase=B")
+    assert clips == ["A_00h00m00s-00h00m02s.mp4", "B_00h00m02s-00h00m05s.mp4"]
+
+
+def test_a_margin_stops_at_unlabelled_time(cut):
+    assert cut("10,12,A\n12,15,B\n15,30,A", "--phase=B", "--margin=5") == ["B_00h00m10s-00h00m20s.mp4"]
+
+
+def test_a_rerun_removes_what_corrected_labels_no_longer_hold_and_keeps_other_phases(cut):
+    cut("0,2,A\n2,5,B\n5,40,C", "--phase=A")
+    cut("0,2,A\n2,5,B\n5,40,C", "--phase=B")
+    assert cut("0,2,A\n2,4,B\n4,40,C", "--phase=B") == ["A_00h00m00s-00h00m02s.mp4", "B_00h00m02s-00h00m04s.mp4"]
+
+
+def test_clips_that_bore_the_name_give_way_to_neutral_ones(cut, tmp_path):
+    cut("0,2,A\n2,40,B", "--phase=A", "--names")
+    cut("0,2,A\n2,40,B", "--phase=A")
+    for path in (tmp_path / "out").rglob("*"):
+        assert "Meier" not in path.name
+        assert path.is_dir() or b"Meier" not in path.read_bytes()
+    assert "Meier" in (tmp_path / "out-key.csv").read_text()
+
+
+def test_a_mask_blacks_out_its_rectangle_even_in_a_clip_that_was_cut_before(cut, tmp_path):
+    def first_frame():
+        return next(read_frames(next((tmp_path / "out").glob("*.mp4"))))
+
+    cut("0,2,A\n2,40,B", "--phase=A")
+    plain = first_frame().astype(int)
+    cut("0,2,A\n2,40,B", "--phase=A", "--mask", 0, 0, 64, 1000)
+    assert plain[:, :60].max() > 100
+    assert first_frame()[:, :60].max() < 10
+    assert np.abs(first_frame()[:, 70:] - plain[:, 70:]).mean() < 2
+
+
+def test_a_long_japanese_name_is_shortened(cut):
+    phase = "胆嚢剥離" * 20
+    assert len(cut(f"0,2,{phase}\n2,40,B", f"--phase={phase}", "--names", case="手術" * 40)) == 1
+
+
+def test_labels_beside_results_are_cut_too_and_results_heed_rename(surgformer, tmp_path):
+    write_result(tmp_path / "mixed" / "a", [plain_video(tmp_path / "videos" / "a.mp4")], predicted([(1, 2), (0, 38)]))
+    plain_video(tmp_path / "videos" / "b.mp4", first_stamp=1)
+    write_text(tmp_path / "mixed" / "b.csv", "start (s),end (s),phase\n0,3,Repair\n3,40,Access")
+    flags = ["--phase=Mend", "--rename=Repair=Mend", "--names", "--output", tmp_path / "out"]
+    assert surgformer("clips", tmp_path / "mixed", *flags)[0] == 0
+    assert sorted(contents(tmp_path / "out")) == [
+        "a_Mend_00h00m00s-00h00m02s_predicted.mp4",
+        "b_Mend_00h00m00s-00h00m03s.mp4",
+    ]
+
+
+@needs_ffmpeg
+def test_a_turned_anamorphic_recording_keeps_its_shape(cut, tmp_path):
+    stamped(tmp_path / "flat.mp4", 4, f"{X264} -aspect 4:3")
+    (tmp_path / "videos").mkdir()
+    turned(tmp_path / "flat.mp4", tmp_path / "videos" / "Meier.mp4")
+    cut("0,2,A\n2,4,B", "--phase=A")
+    with av.open(next((tmp_path / "out").glob("*.mp4"))) as clip:
+        assert clip.streams.video[0].display_aspect_ratio == Fraction(3, 4)
+
+
+def turned(source, path):
+    try:
+        ffmpeg("-display_rotation", 90, "-i", source, "-c", "copy", path)
+    except subprocess.CalledProcessError:  # FFmpeg before 6.
+        ffmpeg("-i", source, "-c", "copy", "-metadata:s:v", "rotate=90", path)

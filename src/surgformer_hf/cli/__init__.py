@@ -19,7 +19,7 @@ from ..training.flags import FlagParser
 from .streams import escape_what_cannot_be_printed, exit_at_once, hiding_passwords, report_error
 from .terminal import Terminal
 
-_COMMANDS = {
+COMMANDS = {
     "demo": "train and try a tiny model on synthetic videos, with no download",
     "init": "start a project: a folder in which no command needs flags",
     "status": "say where a project stands, and what to do next",
@@ -73,12 +73,12 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "surgformer",
         description="Surgical phase recognition. Research software, not a medical device.",
-        epilog="commands:\n" + "\n".join(f"  {name:16}{purpose}" for name, purpose in _COMMANDS.items()),
+        epilog="commands:\n" + "\n".join(f"  {name:16}{purpose}" for name, purpose in COMMANDS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=__version__)
     parser.add_argument("--traceback", action="store_true", help="show where an error arose")
-    parser.add_argument("command", choices=_COMMANDS, metavar="COMMAND", help="one of those below; each has --help")
+    parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="one of those below; each has --help")
     parser.add_argument("arguments", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     return parser
 
@@ -98,7 +98,7 @@ def _run(command: str, arguments: Sequence[str]) -> int:
 
 def command_parser(command: str, epilog: str | None = None) -> argparse.ArgumentParser:
     """The epilog is printed as it is written, so that an example keeps its lines."""
-    purpose = _COMMANDS[command]
+    purpose = COMMANDS[command]
     return FlagParser(
         f"surgformer {command}",
         description=f"{purpose[0].upper()}{purpose[1:]}.",

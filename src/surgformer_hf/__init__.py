@@ -23,6 +23,7 @@ if TYPE_CHECKING:
         SurgformerVideoProcessor,
         read_frames,
     )
+    from .prediction.attention import draw_attention
     from .prediction.guide.guide import Guide
     from .prediction.labelling import label_recording, phase_at
     from .prediction.live.session import LiveSession
@@ -46,6 +47,7 @@ __all__ = [
     "SurgformerModel",
     "SurgformerVideoProcessor",
     "Timeline",
+    "draw_attention",
     "from_backbone",
     "label_recording",
     "load_clip_dataset",
@@ -72,6 +74,7 @@ _MODULE_OF = {
     "SurgformerModel": ".model",
     "SurgformerVideoProcessor": ".model",
     "Timeline": ".timeline",
+    "draw_attention": ".prediction.attention",
     "from_backbone": ".checkpoints.conversion",
     "label_recording": ".prediction.labelling",
     "load_clip_dataset": ".training.finetune.builder",

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from surgformer_hf.cli import _COMMANDS, main
+from surgformer_hf.cli import COMMANDS, main
 from surgformer_hf.errors import hide_passwords
 from tests.support import FIXTURES
 
@@ -83,7 +83,7 @@ def test_ctrl_c_waits_for_no_thread():
             process.kill()
 
 
-@pytest.mark.parametrize("command", _COMMANDS)
+@pytest.mark.parametrize("command", COMMANDS)
 def test_help_fits_one_screen_and_has_an_example(command, capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "100")
     with pytest.raises(SystemExit):

@@ -54,7 +54,7 @@ def test_every_command_sees_the_same_cases_under_the_same_names(project, run, tm
 
     assert states(run) == dict.fromkeys(names, "checked")
     assert {case.name for case in Project().cases} == names
-    with serving([]) as client:
+    with serving() as client:
         assert rows_of(client).keys() == names
     run("train")
     assert json.loads((project.model_dir / "provenance.json").read_text())["training_videos"] == len(names)

@@ -34,6 +34,8 @@ COMMANDS = {
     "clips": "cut one phase out of many operations",
     "forget": "remove all that was computed from a case",
     "features": "write an encoder's features, for your own temporal model",
+    "attention": "draw what a Surgformer looked at to label one second",
+    "check-device": "compare a GPU with the CPU, and time training on it",
     "export": "save a model for ONNX Runtime or OpenVINO, to run without PyTorch",
     "convert": "turn the authors' checkpoint, or other weights, into a Hugging Face model",
     "refresh": "replace the code that a checkpoint carries with this release's",

@@ -145,7 +145,10 @@ class Project:
         if named & {"data_dir", "videos_dir"}:  # Then the project's folders and joined cases are not meant.
             own = lay_over(own, {}, ["case", *(("videos_dir", "labels_dir") if "data_dir" in named else ())])
         every_case = {} if self.data.dataset else {"train_videos": Setting("all", None)}
-        return parse_settings(flags, prog, Defaults(every_case, self._settings.recipe, own))
+        settings = parse_settings(flags, prog, Defaults(every_case, self._settings.recipe, own))
+        if isinstance(settings, MemorySettings) and "output_dir" not in named:
+            settings.training.replace_model = True  # The file says what the model is to be, and the old one is kept.
+        return settings
 
     def train(self, **settings: Any) -> "PreTrainedModel":
         """Train on the labelled cases, save in `model/`, and return the model. Any setting of `train` is a keyword."""

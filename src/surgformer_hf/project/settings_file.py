@@ -86,10 +86,11 @@ def read_settings(path: Path) -> ProjectSettings:
 
 
 def _reject_misplaced_keys(settings: Mapping[str, Any], path: Path) -> None:
+    known = {field.name for field in fields(DataArguments)}
     for key in settings:
         if key in _SET_BY_THE_PROJECT:
             raise InputError(f"{key}: has no place in a project; {_SET_BY_THE_PROJECT[key]}", path)
-        if key != "phases" and (close := difflib.get_close_matches(key, [*_OWN_KEYS, "phases"], n=1, cutoff=0.8)):
+        if key not in known and (close := difflib.get_close_matches(key, [*_OWN_KEYS, "phases"], n=1, cutoff=0.8)):
             raise InputError(f"unknown setting {key!r}; did you mean {close[0]}?", path)
 
 

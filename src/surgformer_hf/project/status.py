@@ -42,7 +42,7 @@ class Step(NamedTuple):
 
 
 class Status:
-    """As things are when each attribute is first asked for. Whoever holds the cases, labels and results may pass them."""
+    """As things are when each attribute is first asked for. Pass the cases, labels or results, if at hand."""
 
     def __init__(
         self,

@@ -5,6 +5,7 @@ The recording and a person's labels are never touched. A model keeps what it has
 
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -131,10 +132,13 @@ def _output_folders(roots: Iterable[Path]) -> list[Path]:
 
 
 def _own_results(case: Case, folder: Path, outputs: Sequence[Path]) -> list[Result]:
+    """Training and cross-validation put theirs in subfolders, and did not always say which recording they are of."""
+    results, is_gone = ResultFolder(folder), not case.files[0].exists()
+    held_out = re.compile(rf"(.*/)?predictions(-seed\d+)?/{re.escape(case.name)}")
+    by_name = (result for result in results if held_out.fullmatch(result.name) and (is_gone or not result.recording))
     inner = [other for other in outputs if other != folder and other.is_relative_to(folder)]
-    return [
-        result for result in results_of(case, ResultFolder(folder)) if not any(map(result.path.is_relative_to, inner))
-    ]
+    own = dict.fromkeys([*results_of(case, results), *by_name])
+    return [result for result in own if not any(map(result.path.is_relative_to, inner))]
 
 
 def _scores_that_name(case_name: str, folder: OutputFolder) -> set[str]:

@@ -267,6 +267,30 @@ def test_all_that_is_stored_of_a_case_can_be_listed(own_data, format_1_cache):
     assert not any(b"left.mp4" in content for content in left_over.values())
 
 
+@pytest.mark.parametrize("files", [["op.1.mp4"], ["op.1_part1.mp4", "op.1_part2.mp4"], ["op.1/a.mp4", "op.1/b.mp4"]])
+def test_the_frames_of_a_deleted_recording_are_found_by_its_name(own_data, files):
+    videos, cache = own_data / "videos", own_data / "cache"
+    load(own_data)
+    others = contents(cache)
+    (videos / "op.1").mkdir()
+    for seed, name in enumerate(files, start=5):
+        write_video(own_data / f"patient{seed}.mp4", noise_frames(4, seed), fps=2)
+        (videos / name).symlink_to(own_data / f"patient{seed}.mp4")
+    prepare_store(Case("op.1", tuple(videos / name for name in files)), PROCESSOR.preparation, cache)
+    shutil.rmtree(videos)
+
+    assert stored_entries(Case("op", (videos / "op",)), cache) == []
+    for path in stored_entries(Case("op.1", (videos / "op.1",)), cache):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    assert contents(cache) == others
+
+
+def test_a_deleted_recordings_store_of_format_1_is_found_by_its_name(tmp_path):
+    family = tmp_path / "frames" / digest((tmp_path / "op.mkv").resolve(), [3, 16, 16], True, 1)
+    shutil.copytree(STORED / "frame-store", family / "state")
+    assert stored_entries(Case("op", (tmp_path / "op",)), tmp_path) == [family]
+
+
 def test_reading_clips_leaves_no_file_open(own_data):
     psutil = pytest.importorskip("psutil")
     train, process = load(own_data)["train"], psutil.Process()

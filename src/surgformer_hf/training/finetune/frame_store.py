@@ -8,7 +8,7 @@ Nothing here needs torch.
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -22,12 +22,13 @@ from numpy.typing import NDArray
 from ... import progress
 from ...cases.case import Case
 from ...cases.joined_video import JoinedVideo
+from ...cases.parts import operation_of
 from ...cases.pictures import PictureFolder
 from ...errors import InputError, explain_writing
 from ...model.frame_preparation import FramePreparation
 from ...storage.cache import cache_folder
-from ...storage.files import digest, staged, write_text
-from ...storage.identity import sample_hash, sampled_identity
+from ...storage.files import VIDEO_SUFFIXES, digest, staged, write_text
+from ...storage.identity import sample_hash, sample_of, sampled_identity
 
 CacheDir = str | os.PathLike[str] | None
 
@@ -122,22 +123,32 @@ def remove_departed(cache_dir: CacheDir = None) -> None:
                 shutil.rmtree(entry)
 
 
-def stored_entries(case: Case, cache_dir: CacheDir = None) -> list[Path]:
-    """The files and folders that hold this case's frames, name or path, in the cache and in earlier releases'."""
-    root = cache_folder("frames", cache_dir)
-    entries = sorted(root.glob(f"{sampled_identity(case.files)}-*"))
-    identities, own = {entry.name for entry in entries}, _location_file(root, case)
-    for path in sorted((root / _LOCATIONS).glob("*.json")):
-        if location := _read_location(path):
-            if path == own and location.identity not in identities and (root / location.identity).exists():
-                entries.append(root / location.identity)  # What lay there before it was edited.
-            if path == own or location.identity in identities:
-                entries.append(path)
+def stored_entries(case: Case, cache_dir: CacheDir = None, identities: Iterable[str] = ()) -> list[Path]:
+    """The files and folders that hold this case's frames, name or path, in the cache and in earlier releases'.
+
+    Args:
+        case: If its recording is gone, its one file is the path that its name stands for, with or without a suffix.
+        identities: Any others that its recording is known to have had, as from its results.
+    """
+    root, place = cache_folder("frames", cache_dir), _place(case)
+    locations = {path: found for path in sorted(root.glob(f"{_LOCATIONS}/*.json")) if (found := _read_location(path))}
+    prefix, files = digest(place), {file.resolve().as_uri() for file in case.files}
+    samples = set(map(sample_of, identities))
+    for path, location in locations.items():
+        if path.name.startswith(prefix) or not files.isdisjoint(location.folder_inodes):
+            samples.add(sample_of(location.identity))
+    with suppress(InputError, OSError):
+        samples |= {sampled_identity(case.files), *case.file_samples()}
+    entries = [entry for entry in sorted(root.glob("*-*/")) if sample_of(entry.name) in samples]
+    entries += [path for path, location in locations.items() if sample_of(location.identity) in samples]
+
+    is_gone = not case.files[0].exists()
+    spellings = [case.files, *([Path(f"{place}{suffix}")] for suffix in VIDEO_SUFFIXES if is_gone)]
     for old_root in _format_1_roots(cache_dir):
         for folder in sorted(old_root.glob("frames/*/*/")):
-            shape = (index := _read_whole(folder)) and index.shape
-            if shape and folder.parent.name in (_format_1_family(case, shape, cut) for cut in (False, True)):
-                entries.append(folder.parent)
+            if index := _read_whole(folder):
+                families = (_format_1_family(own, index.shape, cut) for own in spellings for cut in (False, True))
+                entries += [folder.parent] if folder.parent.name in families else []
     # Rows name every video of a run. None outlives the preparing of one, unless a kill or an earlier release left it.
     rows = {cache_folder("rows", cache_dir), *(old_root / "rows" for old_root in _format_1_roots(cache_dir))}
     return [*entries, *sorted(path for folder in rows for path in folder.glob("*"))]
@@ -179,12 +190,17 @@ def _write_index(folder: Path, index: _Index, footage: JoinedVideo | PictureFold
     return index
 
 
-def _location_file(root: Path, case: Case) -> Path:
-    return root / _LOCATIONS / f"{digest(*(path.resolve() for path in case.files))}.json"
+def _place(case: Case) -> str:
+    """The path that the case's name stands for, which is all that is known of it once its recording is deleted."""
+    first = Path(os.path.abspath(case.files[0]))  # noqa: PTH100  A link's name is the one that the user knows.
+    stem = (first.with_suffix("") if first.suffix.lower() in VIDEO_SUFFIXES else first).as_posix()
+    spellings = (stem, operation_of(stem), first.parent.as_posix())
+    return next((spelling for spelling in spellings if spelling.endswith(f"/{case.name}")), stem)
 
 
 def _record_location(root: Path, case: Case, identity: str) -> None:
-    files, path = [file.resolve() for file in case.files], _location_file(root, case)
+    files = [file.resolve() for file in case.files]
+    path = root / _LOCATIONS / f"{digest(_place(case))}-{digest(*files)}.json"
     location = _Location(identity, {file.as_uri(): file.parent.stat().st_ino for file in files})
     if _read_location(path) != location:
         path.parent.mkdir(exist_ok=True)
@@ -212,7 +228,7 @@ def _take_over(
     case: Case, footage: JoinedVideo | PictureFolder, preparation: FramePreparation, folder: Path, cache_dir: CacheDir
 ) -> _Index | None:
     """Move in a store of format 1, which knew a recording by its path, its date and a sample of it."""
-    family = _format_1_family(case, (3, preparation.height, preparation.width), preparation.do_crop_margin)
+    family = _format_1_family(case.files, (3, preparation.height, preparation.width), preparation.do_crop_margin)
     for old_root in _format_1_roots(cache_dir):
         if not (old_family := old_root / "frames" / family).is_dir():
             continue
@@ -253,8 +269,8 @@ def _format_1_roots(cache_dir: CacheDir) -> list[Path]:
     return [Path(config.HF_DATASETS_CACHE) / "surgformer", *([Path(cache_dir).expanduser()] if cache_dir else [])]
 
 
-def _format_1_family(case: Case, shape: tuple[int, int, int], crop_margin: bool) -> str:
-    return digest(*(path.resolve() for path in case.files), shape, crop_margin, 1)
+def _format_1_family(files: Sequence[Path], shape: tuple[int, int, int], crop_margin: bool) -> str:
+    return digest(*(path.resolve() for path in files), shape, crop_margin, 1)
 
 
 def _format_1_stamps(case: Case) -> Iterator[str | int]:

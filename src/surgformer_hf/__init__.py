@@ -57,7 +57,7 @@ __all__ = [
     "reporting_to",
 ]
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 METRIC_PATH = str(Path(__file__).parent / "evaluation" / "surgical_phase.py")
 """What `evaluate.load` takes for the strict and relaxed scores."""

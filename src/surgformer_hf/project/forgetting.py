@@ -63,7 +63,7 @@ class Traces:
         self._cached = stored_files(case, identities, cache_dir)
         with suppress(InputError, OSError):  # The recording may have been deleted first.
             self._samples |= {sampled_identity(case.files), *case.file_samples()}
-        self._cached += stored_entries(case, cache_dir)
+        self._cached += stored_entries(case, cache_dir, identities)
         self._in_folders = [self._in_folder(path, own) for path, own in results.items()]
         models = {path.parent for folder in folders for path in visible_files(folder) if path.name == PROVENANCE_FILE}
         self.models = sorted(path for path in models if self._samples & {*map(sample_of, seen_by(str(path)))})

@@ -13,8 +13,8 @@ from ..checkpoints.provenance import FILE_NAME as PROVENANCE_FILE
 from ..checkpoints.provenance import FORMAT_VERSION as PROVENANCE_VERSION
 from ..errors import InputError, counted
 from ..results.folder import Result, ResultFolder
-from ..storage.files import read_versioned_json, visible_files
-from ..training.label_digests import labels_unseen_by
+from ..storage.files import read_versioned_json
+from ..training.label_digests import CHECK_RECORD, labels_unseen_by
 
 if TYPE_CHECKING:
     from .project import Project
@@ -68,13 +68,9 @@ class Status:
     @cached_property
     def unlearnt(self) -> list[str]:
         """The cases whose labels, as they are now, did not go into the model."""
-        labelled = {case.name for case in self.cases if case.state in ("in progress", "checked")}
-        if not (self.has_model and labelled):
-            return sorted(labelled)
-        names = labelled & {case.name for case in training_cases(self._cases, self._project.data.selections)}
-        found = read_case_labels(self._cases, self._project.label_source, names, measure=False).annotations
-        videos = [LabelledCase(self._cases[name], annotation) for name, annotation in found.items()]
-        return labels_unseen_by(self._project.model_dir, videos) or []
+        if not self.has_model:
+            return sorted(self._labelled)
+        return labels_unseen_by(self._project.model_dir, self._training_videos) or []
 
     @cached_property
     def unpredicted(self) -> list[str]:
@@ -90,17 +86,15 @@ class Status:
 
     @cached_property
     def is_check_current(self) -> bool:
-        """Whether a cross-validation has run since the labels last changed."""
-        if not (scores := self._project.check_dir / "scores.json").is_file():
-            return False
-        return all(path.stat().st_mtime <= scores.stat().st_mtime for path in visible_files(self._project.labels))
+        """Whether a cross-validation has run on the labels as they are now."""
+        folder = self._project.check_dir
+        return (folder / "scores.json").is_file() and labels_unseen_by(
+            folder, self._training_videos, CHECK_RECORD
+        ) == []
 
     @cached_property
     def next_step(self) -> Step:
-        labelled, unchecked = (
-            self.counts["checked"] + self.counts["in progress"],
-            len(self.cases) - self.counts["checked"],
-        )
+        labelled, unchecked = len(self._labelled), len(self.cases) - self.counts["checked"]
         if not self.cases:
             return Step("add", f"There are no recordings yet: put some in {self._project.videos}")
         if not self.has_model and unchecked and self.counts["checked"] < ADVISED_CASES:
@@ -121,6 +115,18 @@ class Status:
         if unchecked:
             return Step("label", f"{counted(unchecked, 'case is', 'cases are')} not checked: run `surgformer review`")
         return Step("done", "Every case is checked, and the model is up to date")
+
+    @cached_property
+    def _labelled(self) -> set[str]:
+        return {case.name for case in self.cases if case.state in ("in progress", "checked")}
+
+    @cached_property
+    def _training_videos(self) -> list[LabelledCase]:
+        if not self._labelled:
+            return []
+        names = self._labelled & {case.name for case in training_cases(self._cases, self._project.data.selections)}
+        found = read_case_labels(self._cases, self._project.label_source, names, measure=False).annotations
+        return [LabelledCase(self._cases[name], annotation) for name, annotation in found.items()]
 
     @cached_property
     def _result_of(self) -> dict[str, Result | None]:

@@ -220,15 +220,3 @@ def _note_damage(case: Case, facts: RecordingFacts) -> None:
     """The reader says so itself while it decodes, which stored features spare."""
     if times := facts.damaged_times:
         progress.note(f"{case.name}: damaged; {len(times)} of the frames that were read, from {times[0]:.1f} s on")
-
-
-def open_encoder(encoder: "Encoder", options: RunOptions, cache_dir: PathLike | None = None) -> Any:
-    from ..cases.pictures import PictureFolder
-
-    class ByFiles(StoredEncoder):
-        def features(self, name: str, source: Any) -> Features:  # type: ignore[override]
-            files = [next(iter(source._paths.values())).parent] if isinstance(source, PictureFolder) else source
-            return super().features(Case(name, tuple(files), video_fps=25))
-
-    options = replace(options, dtype=options.dtype or "float32")
-    return ByFiles(load_predictor(encoder.build_model(_ANY_PHASES), options, encoder.processor), cache_dir)

@@ -1,4 +1,4 @@
-"""Which labels made a model. Its provenance records them by hashes, which give away no name."""
+"""Which labels made a model or a cross-validation. Each records them by hashes, which give away no name."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,15 +9,17 @@ from ..checkpoints.provenance import FILE_NAME
 from ..storage.files import digest
 from ..timeline import UNLABELLED
 
+CHECK_RECORD = "folds.json"
+
 
 def label_digest(video: LabelledCase) -> str:
     """`RECORDING-SECONDS-LABELS`. With the length, labels can be compared without scanning their recording."""
     return _digest_of_first(video, round(video.annotation.timeline.duration))
 
 
-def labels_unseen_by(model: Path, videos: Iterable[LabelledCase]) -> list[str] | None:
-    """The cases whose labels, as they are now, did not go into that model; None if it does not record its labels."""
-    if not (recorded := set((read_settings(str(model), FILE_NAME) or {}).get("label_digests", ()))):
+def labels_unseen_by(folder: Path, videos: Iterable[LabelledCase], record: str = FILE_NAME) -> list[str] | None:
+    """The cases whose labels, as they are now, did not go into what the folder holds; None if it does not say."""
+    if not (recorded := set((read_settings(str(folder), record) or {}).get("label_digests", ()))):
         return None
     seconds_of = {recording: int(seconds) for recording, seconds, _ in (own.split("-") for own in recorded)}
     return [

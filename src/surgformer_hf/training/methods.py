@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 def train(settings: RunSettings | MemorySettings) -> RunResult:
     if isinstance(settings, MemorySettings):
-        from .memory.trainer import train_memory_model
+        from .memory.run import train_memory_model
 
         return train_memory_model(settings)
     from .finetune.run import train_clips

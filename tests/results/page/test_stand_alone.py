@@ -270,7 +270,9 @@ def test_doubts_are_the_unsure_stretches_with_their_rival():
     assert doubts(sure.phase_ids, sure.probabilities) == []
 
 
-@pytest.mark.parametrize(("runs", "lack"), [([(0, 100), (2, 50)], "missing"), ([(0, 98), (1, 2), (2, 50)], "too short")])
+@pytest.mark.parametrize(
+    ("runs", "lack"), [([(0, 100), (2, 50)], "missing"), ([(0, 98), (1, 2), (2, 50)], "too short")]
+)
 def test_a_usual_phase_that_is_lacking_is_a_doubt_where_it_should_be(runs, lack):
     phase_ids = predicted(runs).phase_ids
     [doubt] = doubts(phase_ids, np.eye(3, dtype=np.float32)[phase_ids], missing=[1])

@@ -18,6 +18,7 @@ from ...results.scores.score_files import TABLE_NAMES
 from ...storage.files import digest, read_versioned_json, visible_files, write_json
 from ...storage.identity import sampled_identity
 from ...storage.output_folder import HIDDEN_FOLDER, OutputFolder
+from ..label_digests import CHECK_RECORD, label_digest
 from ..leaks import file_identities
 from ..recipe_files import MemorySettings, RunSettings
 from ..results import prediction_names
@@ -27,7 +28,7 @@ from .plan import Deal, Fold, Plan
 FORMAT_VERSION = 1
 
 _OWNER = "cross-validate"
-_RECORD, _MODELS, _EARLIER = "folds.json", "folds", "earlier"
+_MODELS, _EARLIER = "folds", "earlier"
 _FIGURES = ("ribbons", "confusion", "durations", "confidence", "learning-curve")
 _WEIGHT_SUFFIXES = frozenset({".safetensors", ".bin"})
 
@@ -102,7 +103,7 @@ class CheckFolder:
             predictions = [
                 name for seed in self._deal.seeds for name in prediction_names(self.prediction_folder(seed), tested)
             ]
-            folder.check([*TABLE_NAMES, _RECORD, *(f"{name}.png" for name in _FIGURES), *predictions], _OWNER)
+            folder.check([*TABLE_NAMES, CHECK_RECORD, *(f"{name}.png" for name in _FIGURES), *predictions], _OWNER)
             if (record := self._record()) and "settings" in record:
                 if (differences := self._run.differences(record)) and not self._plan.keeps_earlier:
                     raise KeptFileError(
@@ -128,8 +129,9 @@ class CheckFolder:
                 "settings": self._run.settings,
                 "chosen_by_fold": chosen,
                 "recordings": self._run.recordings,
+                "label_digests": sorted(map(label_digest, deal.videos.values())),
             }
-            write_json(draft / _RECORD, own)
+            write_json(draft / CHECK_RECORD, own)
             written = {path.relative_to(draft).as_posix() for path in draft.rglob("*")}
             # Release 0.2 did not record its settings, so its run may be any.
             if record and ("settings" not in record or self._run.differences(record)):
@@ -146,7 +148,8 @@ class CheckFolder:
         return FileLock(self._waiting / "turn.lock")
 
     def _record(self) -> dict[str, Any] | None:
-        return read_versioned_json(self.path / _RECORD, FORMAT_VERSION) if (self.path / _RECORD).is_file() else None
+        path = self.path / CHECK_RECORD
+        return read_versioned_json(path, FORMAT_VERSION) if path.is_file() else None
 
     def _result_file(self, fold: Fold) -> Path:
         return self._waiting / f"{digest(self._run.key, __version__)}-{fold.name}.npz"

@@ -62,7 +62,7 @@ class MemoryFolder:
         old = [name for name in folder.names(self._old_owner) if (folder.path / name).is_file()]
         with folder.writing(self._owner, key_file=_CONFIG) as draft:
             self._write_model(draft, head)
-            write_results(draft, results, folder.path.name)
+            write_results(draft, results, folder.path.name, provenance.model_id)
             describe_checkpoint(draft, provenance)
             new = {path.relative_to(draft).as_posix() for path in draft.rglob("*")}
             is_same = all(name in new and cmp(draft / name, folder.path / name, shallow=False) for name in old)

@@ -103,7 +103,7 @@ def _score_saved_model(settings: MemorySettings, output: OutputFolder) -> RunRes
         entries = [entry for entry in provenance.results if entry["split"] not in results]
         stale = {name for name in output.names(owner) if name.startswith("predictions/") and "test" in results}
         with output.writing(owner) as draft:
-            write_results(draft, results, output.path.name)
+            write_results(draft, results, output.path.name, predictor.fingerprint)
             if all(output.owns(name, owner) for name in (FILE_NAME, "README.md")):
                 updated = replace(provenance, results=entries + card_entries(results, data.preset))
                 card = card_for_folder(output.path, "OWNER/surgformer", updated.save(draft, output.path))

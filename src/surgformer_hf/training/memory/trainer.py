@@ -170,7 +170,7 @@ def score_head(
         )
         for video, own in videos
     }
-    return score_split(pairs, preset, seen_videos=leaked)
+    return score_split(pairs, preset, seen_videos=leaked, cases=[video for video, _ in videos])
 
 
 def _rows(features: Features, is_shown: NDArray[np.bool_]) -> Floats:
@@ -195,9 +195,3 @@ def _require_two_phases(labels: Sequence[NDArray[np.int64]], phases: Sequence[st
     if len(phases) - len(absent) < 2:
         raise InputError(f"the training videos show fewer than two phases; label some of {', '.join(absent)}")
     return absent
-
-
-def train_memory_model(settings: MemorySettings) -> RunResult:
-    from . import run
-
-    return run.train_memory_model(settings)

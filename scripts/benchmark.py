@@ -9,29 +9,45 @@ from pathlib import Path
 import torch
 import transformers
 from benchmarks import (
+    archive,
     data_path,
     fast_accuracy,
     few_videos,
+    guide,
+    lora,
     memory_speed,
     model_speed,
     precision,
     recordings,
     review,
     scoring,
+    trust,
 )
 from benchmarks.measuring import Setup, Skipped
 
 BENCHMARKS = {
     "few-training": few_videos.training,
-    "few-accuracy": few_videos.accuracy,
+    "few-accuracy": trust.on_the_sample,
+    "few-suturing": trust.on_suturing,
+    "few-unfamiliar": trust.unfamiliar,
+    "few-choosing": trust.choosing_time,
+    "few-late": few_videos.late_start,
     "few-encoder": few_videos.surgformer_as_encoder,
     "few-precision": precision.memory_model,
     "few-fast": fast_accuracy.replay,
+    "archive": archive.stored_cases,
+    "hashing": archive.hashing,
+    "guide": guide.with_a_model,
+    "guide-from-nothing": guide.from_nothing,
+    "guide-other-data": guide.on_other_data,
+    "guide-suturing": guide.on_suturing,
+    "guide-speed": review.quiz,
     "ffmpeg": memory_speed.against_ffmpeg,
     "live": memory_speed.live_latency,
     "tenth-hour": memory_speed.tenth_hour,
     "clip": model_speed.one_clip,
     "precision": precision.small_surgformer,
+    "lora": lora.beside_full,
     "profile": model_speed.profile,
     "step": model_speed.training_step,
     "gpu-inference": model_speed.inference_throughput,
@@ -42,6 +58,7 @@ BENCHMARKS = {
     "fast": recordings.fast_against_dense,
     "replay": scoring.replay,
     "scoring": scoring.whole_process,
+    "coverage": scoring.coverage,
     "review": review.review_app,
 }
 

@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from surgformer_hf.cases.joined_video import JoinedVideo
+from surgformer_hf.labels.presets import PRESETS
 from surgformer_hf.prediction.labelling import label_case
 from surgformer_hf.prediction.search import Search
 from surgformer_hf.runtime.predictor import Floats, Ints, Predictor, PredictorSettings
@@ -33,6 +35,18 @@ class _Lookup:
         return frames[clips[:, -1]]
 
 
+class _Shown(JoinedVideo):
+    """A recording whose frames are features."""
+
+    def __init__(self, features: Floats, key_frame_seconds: float) -> None:
+        self._features, self.seconds, self.starts = features, len(features) * STEP_SECONDS, np.zeros(1)
+        key_frames = np.arange(0, self.seconds, key_frame_seconds).round(6)
+        self.parts = [SimpleNamespace(key_frame_times=key_frames, frame_seconds=0.04, gaps=[])]
+
+    def frames_at(self, seconds: Any) -> Iterator[Floats]:
+        return iter(self._features[(seconds // STEP_SECONDS).astype(int)])
+
+
 def replay(setup: Setup) -> Iterator[str]:
     """Strict accuracy with each operation left out in turn."""
     folds = five_folds(setup)
@@ -40,10 +54,10 @@ def replay(setup: Setup) -> Iterator[str]:
     def score(gap: float | None, smooth: bool) -> tuple[float, float]:
         network, accuracies = _Lookup(), []
         for _, head, features, labels in folds:
-            settings = PredictorSettings(("",) * len(head.chain.starts), 1, STEP_SECONDS, STEP_SECONDS)
+            settings = PredictorSettings(("",) * len(PRESETS["cholec80"].phases), 1, STEP_SECONDS, STEP_SECONDS)
             predictor = Predictor(settings, np.asarray, network, head, str, str)
             chosen = Search.suited_to(predictor) if gap else None
-            found = label_case(_shown(features, gap or 1), predictor, chosen, head.smoothing_weight * smooth)
+            found = label_case(_Shown(features, gap or 1), predictor, chosen, head.smoothing_weight * smooth)
             accuracies.append(np.mean(found.phase_ids[::STEP_SECONDS] == labels))
         return 100 * np.mean(accuracies), network.runs / sum(len(labels) for *_, labels in folds)
 
@@ -52,15 +66,3 @@ def replay(setup: Setup) -> Iterator[str]:
         fast = {gap: score(gap, smooth) for gap in _KEY_FRAME_SECONDS}
         changes = (f"{gap} s: {found - dense:+.2f} ({runs:.0%} of the runs)" for gap, (found, runs) in fast.items())
         yield f"{'smoothed' if smooth else 'online'} {dense:.2f}; with key frames every {', '.join(changes)}"
-
-
-def _shown(features: Floats, key_frame_seconds: float) -> Any:
-    """As much of a `JoinedVideo` as labelling needs."""
-    seconds = len(features) * STEP_SECONDS
-    part = SimpleNamespace(key_frame_times=np.arange(0, seconds, key_frame_seconds).round(6), frame_seconds=0.04)
-    return SimpleNamespace(
-        seconds=seconds,
-        starts=[0],
-        parts=[part],
-        frames_at=lambda times: iter(features[(times // STEP_SECONDS).astype(int)]),
-    )

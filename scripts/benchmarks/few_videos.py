@@ -1,4 +1,4 @@
-"""The memory model on the five sample operations: the cost of training it, and how well it does."""
+"""The memory model on the five sample operations: the cost of training it, a late start, and another encoder."""
 
 import json
 import shutil
@@ -7,33 +7,27 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from transformers import AutoConfig
 
-from surgformer_hf.cases.pictures import PictureFolder
+from surgformer_hf.cases.case import Case
 from surgformer_hf.model.phase_memory import PhaseMemory
-from surgformer_hf.runtime.loading import RunOptions, load_predictor
 from surgformer_hf.runtime.predictor import Floats, Ints
-from surgformer_hf.runtime.stored_encoder import StoredEncoder
-from surgformer_hf.training.data_arguments import DataArguments
-from surgformer_hf.training.memory.arguments import MemoryArguments
-from surgformer_hf.training.memory.fitting import Example, fit_head
+from surgformer_hf.training.memory.trainer import MemoryTrainer
+from surgformer_hf.training.recipe_files import parse_settings
 
 from .measuring import Cost, Setup, Skipped, surgformer
 
 STEP_SECONDS = 4
 _FOUR_VIDEOS = "--train_videos=1,2,4,5"
-
-
-class Operation(NamedTuple):
-    pictures: PictureFolder
-    labels: Ints
-    """One for each step."""
+_FIXED_SETTINGS = [
+    *("--head=linear", "--shrinkage=1", "--states_per_phase=4", "--classify_states=false", "--previous_step=false"),
+    *("--evidence_weight=0.1", "--smoothing_weight=0.05"),
+]
 
 
 class Fold(NamedTuple):
-    """A head, with the features and labels of the operation that it has not seen."""
+    """A head, with the operation that it has not seen. The features and the labels are a row for each step."""
 
-    name: str
+    case: Case
     head: PhaseMemory
     features: Floats
     labels: Ints
@@ -44,20 +38,21 @@ def training(setup: Setup) -> Iterator[str]:
         setup.real("cholec80-sample/phase_annotations"), setup.scratch / "labels", copy_function=shutil.copyfile
     )
     flags = [_FOUR_VIDEOS, f"--labels_dir={labels}", f"--cache_dir={setup.scratch / 'store'}"]
-    for occasion in ("from nothing stored", "after a label correction"):
-        cost = _run(setup, "train", setup.scratch / "model", *flags)
+    occasions = {
+        "from nothing stored": [],
+        "after a label correction": [],
+        "after another, with the settings fixed": _FIXED_SETTINGS,
+    }
+    for occasion, settings in occasions.items():
+        cost = _run(setup, "train", setup.scratch / "model", *flags, *settings)
         yield f"{occasion}: {cost.wall_seconds:.1f} s, at most {cost.peak_mebibytes:.0f} MiB"
         sheet = labels / "video01-phase.txt"
         sheet.write_text(sheet.read_text().replace("CalotTriangleDissection", "Preparation", 3))
 
 
-def accuracy(setup: Setup) -> Iterator[str]:
-    for name, flags in (("online", []), ("smoothed", ["--smooth"])):
-        _run(setup, "cross-validate", setup.scratch / name, *flags)
-        yield f"five folds, {name}: {_scores(setup.scratch / name / 'scores.json')}"
-    yield f"videos 1, 2, 4, 5 → 41, online: {_on_video_41(setup)}"
-    late_starts = {fold.name: _on_the_last_two_thirds(fold) for fold in five_folds(setup)}
-    for name, (whole, late) in (late_starts | {"mean": np.mean(list(late_starts.values()), axis=0)}).items():
+def late_start(setup: Setup) -> Iterator[str]:
+    found = {fold.case.name: _on_the_last_two_thirds(fold) for fold in five_folds(setup)}
+    for name, (whole, late) in (found | {"mean": np.mean(list(found.values()), axis=0)}).items():
         yield f"the last two thirds, {name}: {whole:.1f} having seen the start, {late:.1f} without"
 
 
@@ -65,8 +60,9 @@ def surgformer_as_encoder(setup: Setup) -> Iterator[str]:
     """Only video 41 is scored, as the small run was trained on the other four."""
     if setup.checkpoint is None:
         raise Skipped("needs --checkpoint")
+    yield f"the memory on DINOv2: {_on_video_41(setup)}"
     yield f"Surgformer alone: {_scores(Path(setup.checkpoint, 'test_scores.json'))}"
-    yield f"under the memory: {_on_video_41(setup, f'--encoder={setup.checkpoint}')}"
+    yield f"the memory on Surgformer: {_on_video_41(setup, f'--encoder={setup.checkpoint}')}"
 
 
 def trained_model(setup: Setup) -> Path:
@@ -74,29 +70,18 @@ def trained_model(setup: Setup) -> Path:
     return setup.scratch / "model"
 
 
-def sample_operations(setup: Setup) -> dict[str, Operation]:
-    data = DataArguments(str(setup.real("cholec80-sample")), "cholec80", train_videos=["all"], test_videos=[])
-    operations = {}
-    for video in data.find(("train",))["train"]:
-        pictures = PictureFolder(video.source, None, data.preset.video_fps)
-        truth = video.labels_for(pictures.seconds, int(pictures.times[-1]), data.max_length_difference)
-        operations[video.name] = Operation(pictures, truth.phase_ids[::STEP_SECONDS])
-    return operations
-
-
 def five_folds(setup: Setup) -> list[Fold]:
-    model = trained_model(setup)
-    config = AutoConfig.from_pretrained(model)
-    encoder, examples = StoredEncoder(load_predictor(model, RunOptions(backend="torch")), config.feature_size), {}
-    for name, (pictures, labels) in sample_operations(setup).items():
-        examples[name] = Example(np.array(encoder.features(name, pictures).values[: len(labels)]), labels)
-
-    settings, folds = (config.centring, config.evidence_weight), []
-    for name, left_out in examples.items():
-        others = [example for example in examples.values() if example is not left_out]
-        arrays = fit_head(others, config.num_labels, config.states_per_phase, *settings, MemoryArguments.shrinkage)
-        folds.append(Fold(name, PhaseMemory(arrays, *settings), *left_out))
+    settings = parse_settings([*sample_flags(setup), "--train_videos=all"])
+    trainer, videos, folds = MemoryTrainer(settings), settings.data.find(("train",))["train"], []
+    for left_out in videos:
+        trainer.fit_and_score({"train": [video for video in videos if video is not left_out]})
+        labels = left_out.annotation.timeline.phase_ids[::STEP_SECONDS]
+        folds.append(Fold(left_out.case, trainer.head.memory(), trainer.features(left_out).values, labels))
     return folds
+
+
+def sample_flags(setup: Setup) -> list[str]:
+    return ["--recipe=few-videos", f"--data_dir={setup.real('cholec80-sample')}", "--dataset=cholec80"]
 
 
 def _on_video_41(setup: Setup, *flags: str) -> str:
@@ -112,8 +97,7 @@ def _on_the_last_two_thirds(fold: Fold) -> list[float]:
 
 
 def _run(setup: Setup, command: str, output: Path, *flags: str) -> Cost:
-    data = [f"--data_dir={setup.real('cholec80-sample')}", "--dataset=cholec80"]
-    return surgformer(command, "--recipe=few-videos", *data, f"--output_dir={output}", *flags)
+    return surgformer(command, *sample_flags(setup), f"--output_dir={output}", *flags)
 
 
 def _scores(path: Path) -> str:

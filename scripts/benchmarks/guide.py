@@ -4,7 +4,6 @@ import contextlib
 import io
 import json
 import shutil
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -20,10 +19,12 @@ from surgformer_hf.model.hmm import Ids, Values
 from surgformer_hf.prediction.guide.adviser import Adviser, Answer
 from surgformer_hf.prediction.guide.prior import Prior
 
+from .few_videos import sample_flags
 from .measuring import Setup
+from .trust import GESTURES, suturing_flags
 
 _CHOLEC80 = PRESETS["cholec80"]
-_SUTURING = Preset("custom", ("G1", "G2", "G3", "G4", "G5", "G6", "G8", "G9", "G10", "G11"))
+_SUTURING = Preset("custom", GESTURES)
 _HELD_OUT_SURGEONS = ("_H", "_I")
 _CARELESS_RUNS, _SECONDS_OFF, _SLIP_SHARE = 4, 8, 0.05
 
@@ -92,29 +93,11 @@ def on_suturing(setup: Setup) -> Iterator[str]:
     data = setup.real("jigsaws-suturing")
     truths = _read(data / "labels", _SUTURING)
     tested = [name for name in truths if any(surgeon in name for surgeon in _HELD_OUT_SURGEONS)]
-    flags = [
-        f"--data_dir={data}",
-        "--frame_interval=1",
-        "--operation=_[A-Z](?=[0-9]{3})",
-        "--phases",
-        *_SUTURING.phases,
-    ]
-    model = _train(setup, [name for name in truths if name not in tested], *flags)
+    model = _train(setup, [name for name in truths if name not in tested], *suturing_flags(setup))
     for title, used in (("with a model", model), ("no model", None)):
         videos = {name: next((data / "videos").glob(f"{name}*")) for name in tested}
         curves = [_quiz(Guide(video, used, _SUTURING.phases), truths[name]) for name, video in videos.items()]
         yield from _report(f"{len(tested)} trials, {title}", curves, counts=(0, 20))
-
-
-def speed(setup: Setup) -> Iterator[str]:
-    random = np.random.default_rng(0)
-    for hours, phases in ((1, 7), (6, 20)):
-        truth = np.sort(random.integers(0, phases, 3600 * hours))
-        adviser = Adviser(Prior.from_prediction(Timeline(truth, tuple(map(str, range(phases))))), "prediction")
-        answers = [Answer(second, truth[second]) for second in random.integers(0, len(truth), 30)]
-        work = {"advice": lambda adviser=adviser, answers=answers: adviser.advise(answers)}
-        seconds = setup.medians(work, time.process_time)["advice"]
-        yield f"{hours} h, {phases} phases: {1000 * seconds:.0f} ms of CPU from an answer to the next question"
 
 
 def _quiz(guide: Guide, truth: Ids, person: Person | None = None) -> Values:
@@ -196,13 +179,13 @@ def _write_labels(path: Path, timeline: Timeline) -> None:
 
 
 def _train_on_sample(setup: Setup, names: Sequence[str], *flags: str) -> Path:
-    return _train(setup, names, f"--data_dir={setup.real('cholec80-sample')}", "--dataset=cholec80", *flags)
+    return _train(setup, names, *sample_flags(setup), *flags)
 
 
 def _train(setup: Setup, names: Sequence[str], *flags: str) -> Path:
     shutil.rmtree(model := setup.scratch / "model", ignore_errors=True)
     with contextlib.redirect_stdout(io.StringIO()):
-        status = main(["train", "--recipe=few-videos", f"--output_dir={model}", "--train_videos", *names, *flags])
+        status = main(["train", f"--output_dir={model}", "--train_videos", *names, *flags])
     if status:
         raise RuntimeError("training failed")
     return model

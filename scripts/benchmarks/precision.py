@@ -9,11 +9,12 @@ import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode
 
+from surgformer_hf.cases.case import Case
 from surgformer_hf.runtime.encoding import encode_steps
 from surgformer_hf.runtime.loading import RunOptions, load_predictor
 from surgformer_hf.runtime.predictor import Floats, Ints, Predictor
 
-from .few_videos import STEP_SECONDS, Operation, five_folds, sample_operations, trained_model
+from .few_videos import STEP_SECONDS, five_folds, trained_model
 from .measuring import Setup, Skipped, has_bfloat16, surgformer
 
 _WAYS = (
@@ -24,11 +25,11 @@ _WAYS = (
 
 def memory_model(setup: Setup) -> Iterator[str]:
     """Five folds, online. The heads are fitted on torch's float32 features, as `train` does."""
-    folds, operations = five_folds(setup), sample_operations(setup)
+    folds = five_folds(setup)
     labels, exact = [fold.labels for fold in folds], [fold.head.start().push(fold.features) for fold in folds]
     yield f"torch, float32: {_compared(exact, exact, labels)}"
     for name, predictor in _predictors(setup, trained_model(setup)):
-        found = [fold.head.start().push(_outputs(predictor, operations[fold.name])) for fold in folds]
+        found = [fold.head.start().push(_outputs(predictor, fold.case)) for fold in folds]
         yield f"{name}: {_compared(found, exact, labels)}"
 
 
@@ -36,19 +37,19 @@ def small_surgformer(setup: Setup) -> Iterator[str]:
     """Video 41, which it was not trained on, at each of its pictures."""
     if setup.checkpoint is None:
         raise Skipped("needs --checkpoint")
-    operation = sample_operations(setup)["video41"]
-    exact = _outputs(load_predictor(setup.checkpoint, RunOptions(backend="torch", dtype="float32")), operation)
-    yield f"torch, float32: {_compared([exact], [exact], [operation.labels])}"
-    yield f"torch, bfloat16: {_compared([_in_bfloat16(setup.checkpoint, operation)], [exact], [operation.labels])}"
+    case, labels = next((fold.case, fold.labels) for fold in five_folds(setup) if fold.case.name == "video41")
+    exact = _outputs(load_predictor(setup.checkpoint, RunOptions(backend="torch", dtype="float32")), case)
+    yield f"torch, float32: {_compared([exact], [exact], [labels])}"
+    yield f"torch, bfloat16: {_compared([_in_bfloat16(setup.checkpoint, case)], [exact], [labels])}"
     for name, predictor in _predictors(setup, Path(setup.checkpoint)):
-        yield f"{name}: {_compared([_outputs(predictor, operation)], [exact], [operation.labels])}"
+        yield f"{name}: {_compared([_outputs(predictor, case)], [exact], [labels])}"
 
 
-def _in_bfloat16(checkpoint: str, operation: Operation) -> Floats:
+def _in_bfloat16(checkpoint: str, case: Case) -> Floats:
     """Every weight and every activation is rounded, which is more than OpenVINO rounds."""
     predictor = load_predictor(checkpoint, RunOptions(backend="torch", device="cpu", dtype="bfloat16"))
     with nullcontext() if has_bfloat16() else _ProductsInFloat32():
-        return _outputs(predictor, operation)
+        return _outputs(predictor, case)
 
 
 class _ProductsInFloat32(TorchFunctionMode):
@@ -72,9 +73,10 @@ def _predictors(setup: Setup, model: Path) -> Iterator[tuple[str, Predictor]]:
             yield f"{backend}, {dtype}", load_predictor(model, RunOptions(backend=backend, dtype=dtype))
 
 
-def _outputs(predictor: Predictor, operation: Operation) -> Floats:
-    steps = np.arange(len(operation.labels)) * STEP_SECONDS // predictor.settings.step_seconds
-    return np.concatenate(list(encode_steps(operation.pictures.frames_at, predictor, steps)))
+def _outputs(predictor: Predictor, case: Case) -> Floats:
+    pictures = case.open()
+    steps = np.arange(0, pictures.seconds, STEP_SECONDS) // predictor.settings.step_seconds
+    return np.concatenate(list(encode_steps(pictures.frames_at, predictor, steps)))
 
 
 def _compared(found: list[Floats], exact: list[Floats], labels: list[Ints]) -> str:

@@ -12,11 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from surgformer_hf.cases.jobs import Job
 from surgformer_hf.cases.synthetic import write_video
 from surgformer_hf.labels.presets import PRESETS
-from surgformer_hf.results.exports import prediction_record, write_prediction
-from surgformer_hf.storage.files import write_json
+from surgformer_hf.results.exports import prediction_csv
+from surgformer_hf.stored_prediction import StoredModel, StoredPrediction, StoredRecording
 from surgformer_hf.timeline import Timeline
 
 from .measuring import Setup, Skipped
@@ -79,19 +78,23 @@ def _one_sitting(page: Any, folder: Path, seconds: dict[str, list[float]]) -> No
 def _write_archive(folder: Path) -> None:
     """The archive's cases are copies of one short file, since its screen reads only their results' JSON."""
     random, videos = np.random.default_rng(0), folder / "videos"
-    about = {"model": {"name": "model"}, "settings": {}}
     frames = random.integers(0, 256, (8, 36, 64, 3), dtype=np.uint8)
     write_video(videos / "long.mp4", (frames[second // 600 % 8] for second in range(LONG_SECONDS)), fps=1)
-    source = Job("long", (videos / "long.mp4",)).source()
-    write_prediction(
-        folder / "results" / "long", _timeline(LONG_SECONDS, LONG_SEGMENTS, random), source=source, **about
-    )
+    _write_result(folder, videos / "long.mp4", _timeline(LONG_SECONDS, LONG_SEGMENTS, random))
     write_video(folder / "short.mp4", frames, fps=1)
     for number in range(CASES - 1):
-        video = Path(shutil.copy(folder / "short.mp4", videos / f"case{number:04}.mp4"))
-        timeline = _timeline(CASE_SECONDS, CASE_SEGMENTS, random)
-        record = prediction_record(timeline, source=Job(video.stem, (video,)).source(), **about)
-        write_json(folder / "results" / f"{video.stem}.json", record)
+        # A box that players skip makes each a recording of its own.
+        content = (folder / "short.mp4").read_bytes() + b"\0\0\0\x0cfree" + number.to_bytes(4)
+        (video := videos / f"case{number:04}.mp4").write_bytes(content)
+        _write_result(folder, video, _timeline(CASE_SECONDS, CASE_SEGMENTS, random))
+
+
+def _write_result(folder: Path, video: Path, timeline: Timeline) -> None:
+    stem = folder / "results" / video.stem
+    StoredPrediction.of(timeline, StoredModel("model"), source=StoredRecording.of([video])).write(
+        stem.with_suffix(".json")
+    )
+    stem.with_suffix(".csv").write_text(prediction_csv(timeline))
 
 
 def _timeline(seconds: int, segments: int, random: np.random.Generator) -> Timeline:

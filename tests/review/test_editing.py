@@ -22,8 +22,8 @@ from tests.support.review import (
     press,
     rows_of,
     saved,
-    sized,
     shown_ms,
+    sized,
     stamped,
     write_result,
 )

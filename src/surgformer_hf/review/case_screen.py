@@ -103,7 +103,7 @@ def describe_advice(adviser: Adviser, labelling: Labelling, phases: tuple[str, .
 
 
 def _moved_by_edits(advice: Advice, unaided: Advice, fixed: list[tuple[int, int, int]]) -> list[tuple[int, int]]:
-    """The stretches next to an edit whose phase the guide sees otherwise now. Nothing changes out of a person's sight."""
+    """The stretches next to an edit whose phase the guide sees otherwise now. Nothing changes out of sight."""
     is_edited = np.zeros(len(advice.phase_ids), bool)
     for start, end, _ in fixed:
         is_edited[start:end] = True

@@ -179,7 +179,7 @@ def test_an_error_while_reading_is_named_and_lasts_only_until_the_next_move(show
     show([plain_video(tmp_path / "a.mp4")])
     assert shown_ms(page) == 0
     page.locator("video").evaluate(
-        """(video, code) => Object.defineProperty(video, "error", { value: { code } }).dispatchEvent(new Event("error"))""",
+        "(video, code) => Object.defineProperty(video, 'error', { value: { code } }).dispatchEvent(new Event('error'))",
         code,
     )
     expect(page.locator("#unplayable")).to_contain_text(message)

@@ -26,7 +26,7 @@ def test_sparse_labels_and_one_slip_do_not_make_a_phase_brief():
 
 def test_only_clear_evidence_displaces_the_default():
     default = np.full(4, 0.7)
-    erratic, steady = default + [0.3, -0.1, 0.2, -0.1], default + [0.03, 0.02, 0.03, 0.02]
+    erratic, steady = default + np.array([[0.3, -0.1, 0.2, -0.1], [0.03, 0.02, 0.03, 0.02]])
     assert clearly_best([default, erratic]) == 0
     assert clearly_best([default, erratic, steady]) == 2
     assert clearly_best([default[:1], steady[:1]]) == 0

@@ -22,8 +22,8 @@ from ...storage.identity import same_recording
 from ...storage.output_folder import OutputFolder
 from ...timeline import UNLABELLED, Timeline, runs_of
 from ..annotations import Annotation
-from ..names import name_key
 from ..formats.own import ACCEPTED, IMPORTED, INFERRED, SOURCES, UNCHECKED
+from ..names import name_key
 from .spans import Labelling, Span, as_csv, fitted
 from .versions import HIDDEN_FOLDER, Version, Versions, checksum
 

@@ -7,6 +7,7 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +15,18 @@ import numpy as np
 
 from surgformer_hf.cases.synthetic import write_video
 from surgformer_hf.labels.presets import PRESETS
+from surgformer_hf.model.video_reading import Recording
 from surgformer_hf.results.exports import prediction_csv
 from surgformer_hf.stored_prediction import StoredModel, StoredPrediction, StoredRecording
 from surgformer_hf.timeline import Timeline
 
 from .measuring import Setup, Skipped
+from .recordings import repeated
 
 CASES, CASE_SECONDS, CASE_SEGMENTS = 1000, 2400, 40
 LONG_SECONDS, LONG_SEGMENTS = 6 * 3600, 2000
 
+_ANSWERS = 20
 _QUIET = ["--disable-gpu", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 # Times come from the page's own clock, and end when the frame that shows the change has been drawn.
 _STOPWATCH = """
@@ -32,47 +36,87 @@ window.shown = new Promise((done) => {
   look();
 });
 addEventListener("keydown", ({ timeStamp }) => (window.answered = drawn().then((now) => now - timeStamp)), true);
+addEventListener("click", ({ timeStamp }) => {
+  const isAsking = () => document.querySelector("#quiz[data-state=asking]");
+  const next = new Promise((done) => {
+    const look = () => (isAsking() ? done(drawn()) : requestAnimationFrame(look));
+    requestAnimationFrame(look);
+  });
+  window.asked = next.then((now) => now - timeStamp);
+}, true);
 """
 
 
 def review_app(setup: Setup) -> Iterator[str]:
+    _write_archive(setup.scratch)
+    seconds: dict[str, list[float]] = defaultdict(list)
+    with _page() as page:
+        for _ in range(setup.rounds):
+            _one_sitting(page, setup.scratch, seconds)
+    yield from _lines(seconds)
+
+
+def quiz(setup: Setup) -> Iterator[str]:
+    """From the click on an answer until the next question's picture is drawn, on real 480p video, looped."""
+    clip, seconds = Path(shutil.copy(setup.real("clips/cholec80.mp4"), setup.scratch)), defaultdict(list)
+    for hours, count in ((1, 7), (6, 20)):
+        (videos := setup.scratch / str(hours) / "videos").mkdir(parents=True)
+        repeated(clip, round(3600 * hours / Recording(clip).duration)).rename(videos / "long.mp4")
+        with _page() as page, _app(videos.parent, "--phases", *(f"Phase {n + 1}" for n in range(count))) as address:
+            page.goto(address)
+            page.get_by_role("link", name="long", exact=True).click()
+            for _ in range(_ANSWERS):
+                second = int(page.wait_for_selector("#quiz[data-state=asking]").get_attribute("data-second"))
+                page.wait_for_timeout(300)
+                page.locator("#answers button").nth(min(second * count // (3600 * hours), count - 1)).click()
+                seconds[f"{hours} h, {count} phases"].append(page.evaluate("asked") / 1000)
+    yield from _lines(seconds)
+
+
+@contextmanager
+def _page() -> Iterator[Any]:
     from playwright.sync_api import sync_playwright
 
     if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
         raise Skipped("needs Chromium on the PATH")
-    _write_archive(setup.scratch)
-    seconds: dict[str, list[float]] = defaultdict(list)
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium, args=_QUIET).new_page()
         page.set_viewport_size({"width": 1366, "height": 768})
         page.add_init_script(_STOPWATCH)
-        for _ in range(setup.rounds):
-            _one_sitting(page, setup.scratch, seconds)
+        yield page
+
+
+@contextmanager
+def _app(folder: Path, *flags: str) -> Iterator[str]:
+    command = [sys.executable, "-m", "surgformer_hf", "review", "videos", "--labels=labels", "--no-browser", "--port=0"]
+    with subprocess.Popen([*command, *flags], cwd=folder, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield server.stdout.readline()
+        finally:
+            server.terminate()
+
+
+def _lines(seconds: dict[str, list[float]]) -> Iterator[str]:
     for name, times in seconds.items():
         yield f"{name}: {1000 * statistics.median(times):.0f} ms (slowest {1000 * max(times):.0f})"
 
 
 def _one_sitting(page: Any, folder: Path, seconds: dict[str, list[float]]) -> None:
-    command = [sys.executable, "-m", "surgformer_hf", "review", "videos", "--labels=labels", "--results=results"]
     began = time.perf_counter()
-    with subprocess.Popen([*command, "--no-browser", "--port=0"], cwd=folder, stdout=subprocess.PIPE) as server:
-        try:
-            address = server.stdout.readline().decode()
-            seconds[f"start, with {CASES:,} cases"].append(time.perf_counter() - began)
-            page.goto(address)
-            seconds["show the archive"].append(page.evaluate("shown") / 1000)
-            page.fill("#search", "long")
-            with page.expect_navigation():
-                page.get_by_role("link", name="long", exact=True).click()
-            seconds[f"open 6 hours in {LONG_SEGMENTS:,} segments, to the picture"].append(page.evaluate("shown") / 1000)
-            page.wait_for_selector("body[data-scanned]")
-            for key, kind in [("ArrowDown", "moves"), (".", "edits"), ("d", "moves"), ("3", "edits")] * 5:
-                page.keyboard.press(key)
-                seconds[f"answer a key that {kind}"].append(page.evaluate("answered") / 1000)
-                page.wait_for_selector("#saving[data-state=saved]", state="attached")
-                page.wait_for_timeout(300)
-        finally:
-            server.terminate()
+    with _app(folder, "--results=results") as address:
+        seconds[f"start, with {CASES:,} cases"].append(time.perf_counter() - began)
+        page.goto(address)
+        seconds["show the archive"].append(page.evaluate("shown") / 1000)
+        page.fill("#search", "long")
+        with page.expect_navigation():
+            page.get_by_role("link", name="long", exact=True).click()
+        seconds[f"open 6 hours in {LONG_SEGMENTS:,} segments, to the picture"].append(page.evaluate("shown") / 1000)
+        page.wait_for_selector("body[data-scanned]")
+        for key, kind in [("ArrowDown", "moves"), (".", "edits"), ("d", "moves"), ("3", "edits")] * 5:
+            page.keyboard.press(key)
+            seconds[f"answer a key that {kind}"].append(page.evaluate("answered") / 1000)
+            page.wait_for_selector("#saving[data-state=saved]", state="attached")
+            page.wait_for_timeout(300)
 
 
 def _write_archive(folder: Path) -> None:

@@ -2,7 +2,6 @@
 
 import json
 import shlex
-import warnings
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
@@ -38,7 +37,6 @@ def main(argv: Sequence[str]) -> None:
             write_dataset(draft / data.name, _VIDEOS)
 
         print("\n2. Training a tiny Surgformer on eight of them, and scoring it on the other four.")
-        warnings.filterwarnings("ignore", "training starts from random weights")
         _run("train", "--recipe=demo", f"--output_dir={model}", *data_flags)
 
         print("3. Labelling one of those four.")

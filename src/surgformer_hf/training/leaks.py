@@ -32,10 +32,6 @@ def check_leaks(splits: Splits, seen: Collection[str], include_seen: bool) -> di
     return leaks
 
 
-def note_leaks(splits: Splits, seen: Collection[str]) -> dict[str, list[str]]:
-    return check_leaks(splits, seen, include_seen=True)
-
-
 def seen_after(splits: Splits, seen: Collection[str]) -> list[str]:
     """What a model has seen once it is trained. Validation videos count, since they choose its weights."""
     videos = [*splits.get("train", ()), *splits.get("validation", ())]

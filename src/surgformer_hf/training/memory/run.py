@@ -19,7 +19,7 @@ from ...storage.output_folder import OutputFolder
 from ...timeline import UNLABELLED
 from ..data_arguments import DataArguments
 from ..label_digests import label_digest
-from ..leaks import note_leaks, seen_after
+from ..leaks import check_leaks, seen_after
 from ..recipe_files import MemorySettings
 from ..results import RunResult, card_entries, result_names, write_results
 from .choosing import LEAST_OPERATIONS
@@ -96,7 +96,7 @@ def _score_saved_model(settings: MemorySettings, output: OutputFolder) -> RunRes
         output.check(result_names({split: [video.name for video in own] for split, own in splits.items()}), owner)
 
         encoder, results = StoredEncoder(predictor, data.cache_dir), {}
-        for split, leaked in note_leaks(splits, provenance.seen_recordings).items():
+        for split, leaked in check_leaks(splits, provenance.seen_recordings, data.include_seen).items():
             encoded = [(video, encoder.features(video.case)) for video in splits[split]]
             results[split] = score_head(predictor.head, predictor.settings, encoded, data.preset, leaked)
 

@@ -24,7 +24,7 @@ from ...runtime.predictor import Floats, Head, PredictorSettings
 from ...runtime.run_options import RunOptions
 from ...runtime.stored_encoder import NamedEncoder
 from ...timeline import UNLABELLED, Timeline
-from ..leaks import note_leaks
+from ..leaks import check_leaks
 from ..recipe_files import MemorySettings
 from ..results import RunResult, SplitResult, score_split
 from .arguments import MemoryRunArguments
@@ -84,7 +84,7 @@ class MemoryTrainer:
 
     def prepare(self, splits: Splits) -> dict[str, list[str]]:
         """All that needs no features: choose the frame interval, refuse what would fail, and return the leaks."""
-        leaks = note_leaks(splits, self.provenance.seen_recordings)
+        leaks = check_leaks(splits, self.provenance.seen_recordings, self._data.include_seen)
         labels = [video.annotation.timeline for video in splits["train"]]
         self.encoder = self._open_encoder(frame_interval=self._given.frame_interval)
         # A Surgformer's interval is that of its clips, which it was trained with.

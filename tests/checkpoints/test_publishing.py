@@ -29,8 +29,8 @@ def hub(tmp_path):
 
 
 def test_train_push_and_load_by_name_without_the_package(hub, synthetic_data, video, tmp_path):
-    flags = [*tiny_run(synthetic_data, tmp_path / "run"), "--push_to_hub", "--hub_model_id=lab/model"]
-    python(ROOT / "scripts" / "run_phase.py", *flags, "--report_to=tensorboard", env=hub.env)
+    flags = [*tiny_run(synthetic_data, tmp_path / "run", report_to="tensorboard"), "--push_to_hub"]
+    python(ROOT / "scripts" / "run_phase.py", *flags, "--hub_model_id=lab/model", env=hub.env)
     assert list((tmp_path / "run").rglob("events.out.tfevents.*"))
     repo = hub.repos["lab/model"]
     assert repo["private"]
@@ -44,8 +44,8 @@ def test_train_push_and_load_by_name_without_the_package(hub, synthetic_data, vi
     for secret in (str(tmp_path.parent), "case01", "case03"):
         assert not any(secret.encode() in content for content in repo["files"].values())
     results = ModelCard(repo["files"]["README.md"].decode()).data.eval_results
-    claimed = next(r for r in results if (r.dataset_split, r.metric_name) == ("test", "jaccard (relaxed)"))
-    measured = json.loads((tmp_path / "run" / "test_scores.json").read_text())["relaxed"]["jaccard"]
+    claimed = next(r for r in results if (r.dataset_split, r.metric_name) == ("test", "jaccard (strict)"))
+    measured = json.loads((tmp_path / "run" / "test_scores.json").read_text())["strict"]["jaccard"]
     assert claimed.metric_value == round(measured, 2)
 
     script = ROOT / "tests" / "support" / "without_package.py"

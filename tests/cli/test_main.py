@@ -47,9 +47,9 @@ def test_only_the_host_of_an_address_is_shown(address, shown):
     assert hide_passwords(address) == shown
 
 
-def test_no_command_repeats_a_password(surgformer, capsys, tmp_path):
+def test_no_command_repeats_a_password(surgformer, capsys):
     address = "rtsp://admin:hunter2@127.0.0.1:0/stream"
-    errors = surgformer("score", "--dataset=cholec80", f"--references={address}", "--predictions", tmp_path)[2]
+    errors = surgformer("score", "--dataset=cholec80", f"--predictions={address}", "--references", STORED / "labels")[2]
     with pytest.raises(SystemExit):
         main(["score", "--references=a", "--predictions=b", "--json", address])
     for text in (errors, capsys.readouterr().err):

@@ -47,7 +47,7 @@ def test_nothing_of_the_case_is_left_and_all_else_is(computed, run, tmp_path, is
     assert [path for path in left if sample in path.as_posix()] == []
     assert len(contents(computed.folder / "clips")) == 2
     assert len(list(cache.glob("features/*/*.float32"))) == 2
-    assert len(list(cache.glob("frames/*/frames.uint8"))) == 2
+    assert len(list(cache.glob("frames/**/frames.uint8"))) == 2
     assert (computed.predicted_dir / "op1.html").exists()
 
 

@@ -59,11 +59,11 @@ def test_every_command_sees_the_same_cases_under_the_same_names(project, run, tm
     run("train")
     assert json.loads((project.model_dir / "provenance.json").read_text())["training_videos"] == len(names)
     run("cross-validate")
-    assert json.loads((project.check_dir / "scores.json").read_text())["strict"]["videos"].keys() == names
+    assert json.loads((project.check_dir / "scores.json").read_text())["strict"]["per_video"].keys() == names
     run("predict")
     assert summary(project).keys() == names
     assert Project().predict().keys() == names
-    assert json.loads(run("score", "--include-seen", "--json"))["strict"]["videos"].keys() == names
+    assert json.loads(run("score", "--include-seen", "--json"))["strict"]["per_video"].keys() == names
     run("clips", "--phase", "Repair")
     assert set(read_key(project.folder / "clips").values()) == names
 

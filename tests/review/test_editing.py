@@ -223,7 +223,15 @@ def test_a_folder_of_pictures_is_shown_as_a_recording(app, page, tmp_path):
     expect(page.locator("#filmstrip .caption").last).to_have_text("0:34")
 
 
-def test_split_merge_relabel_extend_undo_and_redo(correcting, page, table):
+@pytest.fixture
+def without_the_guide(page):
+    """It would let the unchecked stretches follow each edit, and so join segments."""
+    page.route("**/guide", lambda route: route.abort())
+    yield
+    page.unroute("**/guide")
+
+
+def test_split_merge_relabel_extend_undo_and_redo(without_the_guide, correcting, page, table):
     segments = page.locator("#segments .row")
     go_to(page, 15)
     press(page, "s ArrowRight Shift+Digit1")

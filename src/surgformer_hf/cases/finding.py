@@ -101,8 +101,8 @@ def _named_case(name: str, files: Sequence[Path]) -> Case:
 def _joins(singles: Sequence[Case], source: CaseSource) -> Iterator[Case]:
     saved = Settings.read(source.labels.path).joined if source.labels else {}
     by_file_name = defaultdict(list)
-    for case in singles:
-        by_file_name[case.files[0].name].append(case.files[0])
+    for path in (single.files[0] for single in singles):
+        by_file_name[path.name].append(path)
     for name, record in (*saved.items(), *source.recorded.items()):
         if len(record["files"]) > 1 and (case := _recorded_case(name, record, by_file_name)):
             yield case
@@ -181,5 +181,6 @@ def _labels_span(case: Case, labels: LabelSource) -> bool:
     with suppress(InputError, OSError):
         if annotation := read_case_labels(Cases([case]), labels, only={case.name}).annotations.get(case.name):
             lengths = [Case(case.name, (path,)).seconds() for path in case.files]
-            return annotation.timeline.duration > max(sum(lengths[:-1]), *lengths) + _LENGTH_SLACK
+            written = annotation.timeline if annotation.as_written is None else annotation.as_written
+            return written.duration > max(sum(lengths[:-1]), *lengths) + _LENGTH_SLACK
     return False

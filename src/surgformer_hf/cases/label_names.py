@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -92,7 +93,8 @@ class CaseVideos(Videos):
         return by_files
 
 
-class Wanted(NamedTuple):
+@dataclass(frozen=True)
+class Wanted:
     """The keys of some cases, and of the names that could mean one of them."""
 
     names: set[str]

@@ -39,7 +39,7 @@ def operation_keys(
     by_folder = defaultdict(list)
     for name in names:
         by_folder[PurePosixPath(name.casefold()).parent].append(name)
-    keys = {}
+    keys: dict[str, str] = {}
     for folder, own in by_folder.items():
         stems = [PurePosixPath(name.casefold()).name for name in own]
         is_one = _is_one_operation(folder.name, stems, holds_all=len(by_folder) == 1)

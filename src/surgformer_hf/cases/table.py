@@ -46,7 +46,7 @@ def read_case_table(path: Path, cases: Cases) -> CaseTable:
             case = cases.match(cell.removeprefix("'").replace("\\", "/")) if cell else None
         except InputError as error:
             raise InputError(error.cause, path) from None
-        return case and case.name
+        return case.name if case else None
 
     position, name_column = _find_header(rows, case_of, path)
     (line, header), body = rows[position], rows[position + 1 :]

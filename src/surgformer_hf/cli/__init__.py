@@ -113,7 +113,7 @@ class _OneScreen(argparse.RawDescriptionHelpFormatter):
     """The usage line has only what is required, and a flag shares a line with its help."""
 
     def __init__(self, prog: str) -> None:
-        super().__init__(f"{prog} [options]", max_help_position=32)
+        super().__init__(f"{prog} [options]", max_help_position=34)
 
     def add_usage(self, usage: str | None, actions: Iterable[Any], groups: Any, prefix: str | None = None) -> None:
         required = [action for action in actions if action.required or not action.option_strings]

@@ -9,7 +9,7 @@ _EPILOG = """\
 It takes a few minutes and downloads nothing. The exit status is 1 if a check fails.
 
 example:
-  surgformer check-device"""
+  surgformer check-device --device cuda"""
 
 
 def main(argv: Sequence[str]) -> int:

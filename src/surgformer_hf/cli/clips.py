@@ -33,7 +33,7 @@ def main(argv: Sequence[str]) -> int:
     found = list(_in_project(project, arguments) if project and not arguments.sources else _in_sources(arguments))
     for problem in (problems := [each for each in found if isinstance(each, InputError)]):
         report_error(problem)
-    output = arguments.output or (project and project.folder / "clips")
+    output = project.folder / "clips" if project and not arguments.output else arguments.output
     failures = cut_clips([each for each in found if isinstance(each, TimedCase)], output, options)
     return 1 if failures or problems else 0
 
@@ -47,8 +47,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--videos", type=Path, nargs="+", metavar="PATH", help="the recordings, unless they lie beside them")
     add("--min-seconds", type=float, default=0, metavar="S", help="leave out shorter stretches")
     add("--margin", type=int, default=0, metavar="S", help="seconds to add before and after, as far as labels go")
-    rectangle = {"nargs": 4, "metavar": ("X", "Y", "WIDTH", "HEIGHT"), "help": "black out these pixels"}
-    add("--mask", type=int, action="append", default=[], **rectangle)
+    rectangle = ("X", "Y", "WIDTH", "HEIGHT")
+    add("--mask", type=int, action="append", default=[], nargs=4, metavar=rectangle, help="black out these pixels")
     add("--names", action="store_true", help="name the clips after their cases, which may name patients")
     add("--dataset", help="names the phases of labels that only number them")
     add("--phases", nargs="+", metavar="NAME", help="likewise, your own, in id order")

@@ -16,7 +16,7 @@ examples:
   surgformer cross-validate    (in a project)
   surgformer cross-validate --recipe few-videos --data_dir ours --dataset cholec80 --output_dir cv"""
 
-_MAIN_FLAGS = {"--operation REGEX": "the part of a name that the videos of one operation, or surgeon, share"}
+_MAIN_FLAGS = {"--operation REGEX": "what the names of one operation's, or surgeon's, videos share"}
 _OF_ONE_RUN = ("validation_videos", "test_videos", "do_train", "do_eval", "do_predict", "resume_from_checkpoint")
 
 

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from ..project import Project
 
 _EPILOG = """\
-Each DIR/STEM.safetensors holds `features`, (steps, width), and `times`, (steps,), in seconds. With labels, it also
-holds `labels`, (steps,): the ids of the `phases` in its metadata, and -1 where there is none.
+Each DIR/STEM.safetensors holds `features`, (steps, width), and `times`, (steps,), in seconds.
+With labels, it also holds `labels`, (steps,): the ids of the `phases` in its metadata, or -1.
 
 example:
   surgformer features archive --model facebook/dinov2-small --crop-margin --output features"""
@@ -71,7 +71,7 @@ def _labels(arguments: argparse.Namespace, project: "Project | None") -> LabelSo
     if not arguments.labels:
         reject_unused_flags(arguments, {"phases": None, "dataset": None}, "without --labels")
         reject_reading_flags(arguments, "label", "without --labels")
-        return project and project.source.labels
+        return project.source.labels if project else None
     if project and not (arguments.dataset or arguments.phases):
         preset = project.preset
     else:

@@ -30,7 +30,7 @@ def main(argv: Sequence[str]) -> int:
     project = find_project()
     cases = project.find_cases() if project else Cases([])
     folders = [*(project.output_folders() if project else ()), *arguments.folders]
-    cache_dir = arguments.cache_dir or (project and project.data.cache_dir)
+    cache_dir = arguments.cache_dir or (project.data.cache_dir if project else None)
 
     found = {
         case: Traces(case, folders, cache_dir) for case in (_case(name, cases, project) for name in arguments.cases)

@@ -43,7 +43,7 @@ def main(argv: Sequence[str]) -> int:
     with reporting_to(_Aside()):
         outcome = predict_cases(
             cases,
-            arguments.output or (project and project.predicted_dir),
+            project.predicted_dir if project and not arguments.output else arguments.output,
             settings,
             project.summary_inputs(project.find_cases()) if project and (is_projects or not arguments.videos) else None,
             always_summarise=any(path.is_dir() for path in arguments.videos),
@@ -66,7 +66,7 @@ def _parser() -> argparse.ArgumentParser:
     add_case_flags(parser)
     add, either_way = parser.add_argument, argparse.BooleanOptionalAction
     add("--output", type=Path, metavar="DIR", help="gets a CSV, a JSON and the formats for each case")
-    add("--smooth", action=either_way, help="choose the likeliest whole sequence (not online); a project's default")
+    add("--smooth", action=either_way, help="use all later frames (not online); a project's default")
     add("--smoothing-weight", type=float, metavar="W", help="lower is smoother; the checkpoint's by default")
     add("--delay", type=int, default=0, metavar="S", help="let each answer wait for S seconds of later frames")
     add("--fast", action="store_true", help="look closely only where the phase changes (not online)")
@@ -75,7 +75,7 @@ def _parser() -> argparse.ArgumentParser:
     add(
         "--formats", nargs="*", choices=FORMATS, default=list(FORMATS), metavar="F", help=f"all of {', '.join(FORMATS)}"
     )
-    add("--thumbnails", action=either_way, help="put frames in the page; they can identify people")
+    add("--thumbnails", action=either_way, help="put frames in the page, which can identify people")
     add("--challenge-fps", type=float, metavar="R", help="rows a second in the challenge table (25)")
     add("--references", type=Path, metavar="PATH", help="labels to show on the pages")
     add("--workers", type=int, metavar="N", help="cases at a time; one for each core, up to 4, by default")

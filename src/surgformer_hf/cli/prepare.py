@@ -26,11 +26,9 @@ def main(argv: Sequence[str]) -> None:
     from ..training.recipe_files import MemorySettings
 
     if isinstance(settings, MemorySettings):
-        from ..training.memory.trainer import MemoryTrainer
+        from ..training.memory.run import store_features
 
-        splits, trainer = settings.data.find(), MemoryTrainer(settings)
-        for split, videos in splits.items():
-            print(trainer.describe(split, videos))
+        store_features(settings)
     else:
         from ..training.finetune.run import prepare
 

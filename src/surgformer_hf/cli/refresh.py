@@ -7,8 +7,8 @@ from ..checkpoints.remote_code import refresh_code
 from . import command_parser
 
 _EPILOG = """\
-Only those who load a checkpoint with trust_remote_code=True run the code in its folder. The weights, the settings and
-the results stay as they are. For a repo on the Hub, run `surgformer push` again.
+Only those who load a checkpoint with trust_remote_code=True run the code in its folder. The
+weights, the settings and the results stay as they are. For a repo on the Hub, `push` again.
 
 example:
   surgformer refresh my-model"""

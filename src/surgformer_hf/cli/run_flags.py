@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from ..training.recipe_files import MemorySettings, RunSettings
 
 DATA_FLAGS = {
-    "--recipe NAME_OR_YAML": "few-videos, cholec80, autolaparo or another, or a file of settings",
+    "--recipe NAME_OR_YAML": "few-videos, cholec80 or another, or a file of settings",
     "--data_dir DIR": "holds videos/ and labels/, or is a public data set as it unpacks",
     "--videos_dir DIR": "the recordings, if they are elsewhere",
     "--labels_dir DIR": "the labels, if they are elsewhere",
@@ -27,7 +27,7 @@ def add_help_all(parser: argparse.ArgumentParser) -> None:
 
 def show_in_help(parser: argparse.ArgumentParser, flags: Mapping[str, str]) -> None:
     """List settings as `FLAG METAVAR`, and leave them to the recipe's parser."""
-    lines = [f"{flag:28}  {purpose}" for flag, purpose in flags.items()]
+    lines = [f"{flag:30}  {purpose}" for flag, purpose in flags.items()]
     parser.add_argument_group("main settings", "\n".join(lines))
 
 

@@ -32,11 +32,9 @@ from . import command_parser, reject_unused_flags
 from .annotation_flags import add_annotation_flags, read_options
 
 _EXAMPLES = """\
-examples:
-  surgformer score    (in a project)
+examples, the second in a project:
   surgformer score --references labels --predictions labelled --dataset cholec80 --output scores
-  surgformer score --references labels --method Ours=ours --method TeCNO=tecno --dataset cholec80 --latex
-  surgformer score --raters anna ben --phases Access Repair"""
+  surgformer score --method Ours=ours --method TeCNO=tecno --latex"""
 
 _Outputs = tuple[dict[str, Any], list[Table], Drawings]
 
@@ -162,14 +160,16 @@ def _parser() -> argparse.ArgumentParser:
     add("--references", type=Path, metavar="PATH", help="a folder of label files, or one file")
     add("--predictions", type=Path, nargs="+", metavar="PATH", help="likewise; several are seeds of one method")
     add("--baseline", type=Path, nargs="+", metavar="PATH", help="another method's runs, to compare with")
-    add("--method", nargs="+", metavar="NAME=PATH", help="instead, a row for each; a name given twice means seeds")
+    add(
+        "--method", action="append", metavar="NAME=PATH", help="instead, a row for each; a name given twice means seeds"
+    )
     add("--raters", nargs="+", metavar="PATH", help="instead, how well these labels agree; or one sheet of raters")
     add("--dataset", metavar="NAME", help="a public data set, such as cholec80, for its phases")
     add("--phases", nargs="+", metavar="NAME", help="your own phases, in id order, in place of --dataset")
     add("--skip-unpaired", action="store_true", help="leave out videos that lack a partner")
     add("--include-seen", action="store_true", help="score copies, and videos that the model was trained on")
     add("--by", metavar="COLUMN", help="also by group: a column of cases.csv, or subfolder")
-    add("--cases", type=Path, metavar="CSV", help="that table, if it is not the project's or beside the references")
+    add("--cases", type=Path, metavar="CSV", help="that table, if not the project's or beside the references")
     add("--operation", metavar="REGEX", help="what the names of videos that are not independent share")
     add("--rate", type=float, default=1.0, metavar="FPS", help="samples scored for each second (default: 1)")
     add("--tolerance", type=float, default=10.0, metavar="S", help="the relaxed protocols' window (default: 10 s)")
@@ -178,12 +178,10 @@ def _parser() -> argparse.ArgumentParser:
     add("--seed", type=int, help="of the bootstrap (default: 0)")
     add_annotation_flags(parser, "reference", "prediction", brief=True)
 
-    output = parser.add_argument_group("output")
-    formats = output.add_mutually_exclusive_group()
+    formats = parser.add_mutually_exclusive_group()
     for name in ("json", "markdown", "latex"):
         formats.add_argument(f"--{name}", action="store_const", const=name, dest="format", help=f"print {name}")
-    add = output.add_argument
-    protocols = f"of the tables by phase and video: {', '.join(PROTOCOLS)}"
+    protocols = f"of the detailed tables: {', '.join(PROTOCOLS)}"
     add("--protocol", choices=PROTOCOLS, default="strict", metavar="P", help=protocols)
     add("--per-video", action="store_true", help="add a table with a row for each video")
     add("--published", action="store_true", help="add the papers' own figures below the methods")

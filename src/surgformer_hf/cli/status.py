@@ -16,7 +16,7 @@ _EPILOG = """\
 A case is new, predicted, in progress or checked.
 
 example, in a project's folder or below it:
-  surgformer status"""
+  surgformer status --json"""
 
 
 def main(argv: Sequence[str]) -> None:

@@ -119,7 +119,9 @@ class Bootstrap:
     def mean(self, values: Floats, videos: Sequence[str]) -> Estimate:
         """Of a figure for each video; those with NaN are left out."""
         defined = np.flatnonzero(~np.isnan(values))
-        return self.estimate(lambda weights: weighted_mean(values[defined], weights), [videos[i] for i in defined])
+        return self.estimate(
+            lambda weights: weighted_mean(values[defined], weights), [videos[i] for i in defined.tolist()]
+        )
 
     def over_runs(self, runs: Sequence[Figure], videos: Sequence[str], minus: Sequence[Figure] = ()) -> Estimate:
         """The mean of one method's runs, `minus` that of another's on the same videos."""

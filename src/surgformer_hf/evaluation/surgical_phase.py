@@ -95,7 +95,8 @@ class SurgicalPhase(evaluate.Metric):
         for name, rows in zip(map(str, names), np.split(by_video, counts.cumsum()[:-1]), strict=True):
             if np.isnan(timing[0, rows]).all() and rows[-1] - rows[0] >= len(rows):
                 raise ValueError(f"the rows of video {name} are not together, so their order is unknown; give `time`")
-            videos[name] = _frames(name, *ids[:, rows], *timing[:, rows], fps)
+            (truth, prediction), (starts, lengths) = ids[:, rows], timing[:, rows]
+            videos[name] = _frames(name, truth, prediction, starts, lengths, fps)
         return {protocol: score_frames(videos, protocol, rules).summary() for protocol in PROTOCOLS} | {
             "segments": score_segments(videos, rules),
             "relaxed_caveat": relaxed_caveat(videos, rules),

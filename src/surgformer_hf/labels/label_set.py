@@ -142,8 +142,8 @@ class LabelSet:
         except OSError as error:
             return self._refuse_file(file, InputError(f"cannot be read ({error.strerror})", path))
 
-        for names, failure in file.failures:
-            self._fail(names, path, file.with_advice(failure))
+        for meant, failure in file.failures:
+            self._fail(meant, path, file.with_advice(failure))
         is_alone = len({(track.video, track.media) for track in tracks}) == 1 and not file.failures
         tiers: dict[str, list[Placed]] = defaultdict(list)
         self.raters |= file.raters | dict.fromkeys(track.rater for track in tracks if track.rater)

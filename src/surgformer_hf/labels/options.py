@@ -56,7 +56,7 @@ class ReadOptions:
         """These options, such as a project's, under the role of `flags` and those of them that are not defaults."""
         typed = {each.name: getattr(flags, each.name) for each in fields(flags)}
         changed = {name: value for name, value in typed.items() if value != getattr(ReadOptions(), name)}
-        return replace(self, **changed | {"role": flags.role, "renames": {**self.renames, **flags.renames}})
+        return replace(replace(self, **changed), role=flags.role, renames={**self.renames, **flags.renames})
 
 
 def parse_renames(pairs: Sequence[str] | None) -> dict[str, str]:

@@ -45,11 +45,11 @@ class SurgformerMemoryHead(nn.Module):
         super().__init__()
         phases = config.num_labels
         shapes = config.head_shapes or {
-            "weight": (phases, config.feature_size),
-            "bias": (phases,),
-            "starts": (phases, config.states_per_phase),
-            "advances": (phases,),
-            "exits": (phases, phases),
+            "weight": [phases, config.feature_size],
+            "bias": [phases],
+            "starts": [phases, config.states_per_phase],
+            "advances": [phases],
+            "exits": [phases, phases],
         }
         for name, shape in shapes.items():
             self.register_parameter(

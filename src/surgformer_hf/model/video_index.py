@@ -173,7 +173,7 @@ def scan_packets(path: Path) -> PacketIndex:
         timed_by_order = container.format.name == "avi" or bool(np.isnan(times).all())
         if timed_by_order:
             is_timed = not np.isnan(packets.decode_times).any()
-            times = packets.decode_times if is_timed else np.arange(len(times)) * nominal_step
+            times = packets.decode_times if is_timed else np.arange(len(times), dtype=np.float64) * nominal_step
         is_stream = bool(container.format.flags & av.format.Flags.ts_discont.value)
         times, joints = _join_clocks(times, nominal_step) if is_stream else (times, [])
         times = np.where(packets.is_hidden, np.nan, times)

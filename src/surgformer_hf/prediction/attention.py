@@ -1,7 +1,7 @@
 """What a Surgformer looked at to label one second, as a figure."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -142,7 +142,7 @@ def _draw(attention: ClipAttention) -> Figure:
 
 def _draw_frames(plain: Axes, overlaid: Axes, attention: ClipAttention) -> None:
     for index, (picture, weights) in enumerate(zip(attention.pictures, attention.spatial, strict=True)):
-        place = {"extent": (index - 0.48, index + 0.48, 0, 1), "aspect": "auto"}
+        place: dict[str, Any] = {"extent": (index - 0.48, index + 0.48, 0, 1), "aspect": "auto"}
         plain.imshow(picture.transpose(1, 2, 0), **place)
         overlaid.imshow(picture.mean(0), cmap="gray", vmin=0, vmax=255, **place)
         # Each frame has a scale of its own, as each has a softmax of its own.

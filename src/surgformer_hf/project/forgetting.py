@@ -122,7 +122,7 @@ class Traces:
 
 def _output_folders(roots: Iterable[Path]) -> list[Path]:
     """The roots, which may be older than ledgers, and the folders below them that we wrote into. None has labels."""
-    found = {}
+    found: dict[Path, Path] = {}
     for root in (root for root in roots if root.is_dir()):
         below = {parent for path in visible_files(root) for parent in path.parents if parent.is_relative_to(root)}
         for folder in (root, *sorted(folder for folder in below if (folder / HIDDEN_FOLDER).is_dir())):

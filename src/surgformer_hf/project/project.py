@@ -93,7 +93,7 @@ class Project:
         if not (phases or dataset or (phases := SavedSettings.read(labels).phases)):
             raise InputError(f"name the phases, with {setting_name('phases')} or {setting_name('dataset')}")
         preset, _ = find_preset(dataset, phases), read_recipe(recipe)
-        encoder = encoder and os.fspath(encoder)
+        encoder = os.fspath(encoder) if encoder else None
         text = new_settings_text(folder, preset.phases, dataset and preset.name, videos, labels, recipe, encoder)
         with explain_writing(folder):
             for needed in (videos, labels):
@@ -163,7 +163,7 @@ class Project:
 
         chosen = self.run_settings(list(_as_flags(settings)))
         train(chosen)
-        return Path(chosen.training.output_dir).expanduser()
+        return Path(chosen.training.output_dir or self.model_dir).expanduser()
 
     def cross_validate(self, **settings: Any) -> dict[str, Any] | None:
         """Score each labelled case with a model that has not seen it, write `check/`, and return its `scores.json`.
@@ -173,7 +173,7 @@ class Project:
         from ..training.cross_validation import Plan, cross_validate
 
         plan = {field.name: settings.pop(field.name) for field in fields(Plan) if field.name in settings}
-        usual = {
+        usual: dict[str, Any] = {
             "smooth": self.smooth and not plan.get("delay"),
             "case_table": self.table_file,
             "keeps_earlier": "output_dir" not in settings,

@@ -63,7 +63,7 @@ class Advisers:
 
     def _model_stamp(self) -> str | None:
         with suppress(OSError):
-            return self._project and file_stamp(self._project.model_dir / "config.json")
+            return file_stamp(self._project.model_dir / "config.json") if self._project else None
         return None
 
     def _examples(self, case: Case, cases: Cases) -> list[Ids]:

@@ -148,7 +148,7 @@ class ArchiveScreen:
         # Without a prediction, a case that is partly labelled would pass for a short one.
         if result and predicted:
             row.is_unfamiliar = bool(result.prediction.unfamiliar)
-            row.missing_phases = result.prediction.missing_phases
+            row.missing_phases = tuple(result.prediction.missing_phases)
             row.figures = None if row.is_unfamiliar or row.is_incomplete else "predicted"
         return runs
 

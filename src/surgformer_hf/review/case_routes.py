@@ -141,7 +141,7 @@ class _CaseApi:
                     raise MissingInputError("That version is no longer kept.")
                 self._check(instead)
             original = saved.take_over(choice.revision, seconds, instead)
-        return {"kept": original and original.relative_to(self._workspace.folder.path).as_posix()}
+        return {"kept": original.relative_to(self._workspace.folder.path).as_posix() if original else None}
 
     def versions(self, request: Request) -> Response:
         case = self._case(request)

@@ -1,6 +1,5 @@
 """What the case screen is sent."""
 
-from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -11,7 +10,7 @@ from ..labels.formats.own import SEEN, UNCHECKED
 from ..labels.saved.spans import Labelling
 from ..labels.saved.store import Labels
 from ..labels.saved.versions import Version
-from ..prediction.guide.adviser import Advice, Adviser, Answer
+from ..prediction.guide.adviser import Adviser, Answer
 from ..results.page.media import describe_media
 from ..results.page.page_data import describe_phases, describe_prediction
 from ..storage.identity import same_recording
@@ -92,7 +91,6 @@ def describe_advice(adviser: Adviser, labelling: Labelling, phases: tuple[str, .
     step = adviser.seconds // _CERTAINTY_SAMPLES + 1
     return {
         "runs": runs_of(advice.phase_ids),
-        "moved": [] if labelling.guided else _moved_by_edits(advice, _unaided(adviser), fixed),
         "overruled": advice.doubted,
         "certainty": {"step": step, "percents": np.round(100 * advice.confidence[::step]).astype(int).tolist()},
         "expectedAccuracy": advice.expected_accuracy,
@@ -100,17 +98,3 @@ def describe_advice(adviser: Adviser, labelling: Labelling, phases: tuple[str, .
         "boundaryQuestion": advice.boundary_question,
         "basis": adviser.basis,
     }
-
-
-def _moved_by_edits(advice: Advice, unaided: Advice, fixed: list[tuple[int, int, int]]) -> list[tuple[int, int]]:
-    """The stretches next to an edit whose phase the guide sees otherwise now. Nothing changes out of sight."""
-    is_edited = np.zeros(len(advice.phase_ids), bool)
-    for start, end, _ in fixed:
-        is_edited[start:end] = True
-    changes = runs_of(advice.phase_ids != unaided.phase_ids)
-    return [(start, end) for start, end, differs in changes if differs and is_edited[max(start - 1, 0) : end + 1].any()]
-
-
-@lru_cache(maxsize=2)
-def _unaided(adviser: Adviser) -> Advice:
-    return adviser.advise([])

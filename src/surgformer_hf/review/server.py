@@ -23,7 +23,7 @@ class Server:
     def __init__(self, workspace: Workspace, port: int | None = None) -> None:
         self._listener, token = _listen(port), secrets.token_urlsafe(24)
         self.address = f"http://127.0.0.1:{self._listener.getsockname()[1]}/{token}/"
-        self._measurer, self._loop = Measurer(), workspace.project and Loop(workspace.project)
+        self._measurer, self._loop = Measurer(), Loop(workspace.project) if workspace.project else None
         config = uvicorn.Config(
             build_app(workspace, ArchiveScreen(workspace, self._measurer), self._loop, token),
             log_config=None,

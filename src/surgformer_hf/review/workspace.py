@@ -49,7 +49,8 @@ class Workspace:
         self._refreshing = threading.Lock()
         self._take(self._find_cases(self._source))
         self.labels = LabelFolder(labels, self.cases, folder)
-        self.references = sources.references and LabelFolder(replace(sources.references, preset=preset), self.cases)
+        references = sources.references
+        self.references = LabelFolder(replace(references, preset=preset), self.cases) if references else None
         self._advisers = Advisers(self.phases, self.labels, self.project)
 
     def refresh(self) -> None:

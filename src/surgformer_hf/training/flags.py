@@ -9,7 +9,8 @@ class FlagParser(argparse.ArgumentParser):
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         # Abbreviated flags would stop working whenever a new flag began the same way.
-        super().__init__(*arguments, **options | {"allow_abbrev": False})
+        options["allow_abbrev"] = False
+        super().__init__(*arguments, **options)
         for name in (None, "store"):
             self.register("action", name, _Store)
 

@@ -145,7 +145,7 @@ def test_references_are_shown_and_one_that_is_missing_is_noted(predict, archive,
     assert "could be a/case or b/case" in predict(archive, "--references", tmp_path / "labels")[2]
 
 
-def test_score_notices_training_videos_and_copies(predict, surgformer, archive, checkpoint, out, tmp_path):
+def test_score_leaves_out_training_videos_and_copies(predict, surgformer, archive, checkpoint, out, tmp_path):
     model = shutil.copytree(checkpoint, tmp_path / "model")
     Provenance(seen_recordings=[sampled_identity(archive / "b" / "case.mp4")]).save(model)
     shutil.copy(archive / "a" / "case.mp4", archive / "copy.mp4")
@@ -153,8 +153,9 @@ def test_score_notices_training_videos_and_copies(predict, surgformer, archive, 
     for name, seconds in {"a/case": 12, "b/case": 13, "copy": 12, "b/op 1.2": 14}.items():
         write_text(tmp_path / "labels" / f"{name}.csv", f"start,end,phase\n0,{seconds},Preparation\n")
     command = ["--references", tmp_path / "labels", "--predictions", out, "--dataset=cholec80", "--bootstrap=0"]
-    seen, copied = json.loads(surgformer("score", *command, "--json")[1])["warnings"]
-    assert ("trained or chosen on b/case," in seen, "a/case and copy hold the same" in copied) == (True, True)
+    left_out = json.loads(surgformer("score", *command, "--json")[1])["left_out"]
+    assert left_out.keys() == {"b/case", "copy"}
+    assert "trained or chosen" in left_out["b/case"]
 
 
 @pytest.mark.parametrize("flags", [[], ["--fast"], ["--smooth"]])

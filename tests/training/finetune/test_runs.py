@@ -288,10 +288,10 @@ def test_prepare_fills_the_cache(surgformer, tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"test_videos": "1-3"}, "in the train split too"),
+        ({"test_videos": "1,3"}, "in the train split too"),
         ({"test_videos": "1", "do_train": True}, "in the train split too"),
         ({"test_num_frames": 10}, "multiple of 4"),
-        ({"phases": "Preparation,Closure"}, "unknown phase"),
+        ({"phases": "a,b,Closure", "validation_videos": None, "test_videos": None}, "unknown phase"),
         ({"do_predict": True}, "must be a Surgformer checkpoint"),
         ({"data_dir": "missing"}, "missing: no such folder"),
         ({"layer_decy": 1}, "did you mean layer_decay"),

@@ -68,7 +68,7 @@ def test_confidence_and_the_expected_accuracy_hold_on_new_operations(smooth):
     def drifting(seed):
         """Errors last for some steps, as in real video, which makes an HMM too sure."""
         own = operation(seed)
-        drift = np.random.default_rng(seed).normal(0, 1.6, (12, WIDTH)).repeat(10, axis=0)
+        drift = np.random.default_rng(seed).normal(0, 1.9, (12, WIDTH)).repeat(10, axis=0)
         return example(own.read_features() + drift, own.labels, seed)
 
     head = fitted([drifting(seed) for seed in range(20)], head="linear", evidence_weight=1, smoothing_weight=1)

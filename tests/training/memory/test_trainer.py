@@ -9,7 +9,7 @@ from safetensors.numpy import load_file
 from surgformer_hf import label_recording
 from surgformer_hf.cases.synthetic import write_video
 from surgformer_hf.runtime import stored_encoder
-from surgformer_hf.runtime.loading import load_parts
+from surgformer_hf.runtime.loading import load_parts, open_predictor
 from surgformer_hf.training.data_arguments import DataArguments
 from surgformer_hf.training.label_digests import labels_unseen_by
 from surgformer_hf.training.memory import trainer
@@ -323,7 +323,11 @@ def test_each_setting_of_the_head_changes_the_predictions(train, tmp_path):
     train(test_videos="op3")
     for name, value in changes.items():
         train(test_videos="op3", output=name, **{name: value})
-    assert len({(tmp_path / name / "predictions" / "op3.csv").read_text() for name in ("model", *changes)}) == 8
+    # These phases are so plain that a calibrated model is sure of each, so the test is of frames that show none.
+    width = json.loads((tmp_path / "model" / "config.json").read_text())["feature_size"]
+    features = np.random.default_rng(0).normal(size=(30, width))
+    answers = (open_predictor(tmp_path / name).head.start().push(features) for name in ("model", *changes))
+    assert len({own.tobytes() for own in answers}) == 8
 
 
 @pytest.mark.slow

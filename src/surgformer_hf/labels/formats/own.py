@@ -65,7 +65,7 @@ def is_output_of_a_model(path: Path) -> bool:
     return path.suffix in (".vtt", ".ffmetadata") and _is_record(path.with_suffix(".json"))
 
 
-def marks_in(head: str) -> dict[str, bool]:
+def marks_in(head: str) -> dict[str, Any]:
     """What the remarks at the top of our subtitles and chapters say, as fields of `Track`."""
     is_offline = OFFLINE_MARK in head
     is_prediction = is_offline or PREDICTION_MARK in head

@@ -22,7 +22,7 @@ class Count(Enum):
 
 
 class _Verdict(NamedTuple):
-    count: Count | None
+    counted: Count | None
     """None if it cannot be told."""
     rivals: frozenset[Count] = frozenset()
     """What else some of the files could count."""

@@ -61,7 +61,11 @@ def _as_safetensors(case: Case, encoder: StoredEncoder, truth: Timeline | None) 
     features, step = encoder.features(case), encoder.predictor.settings.step_seconds
     seconds = np.arange(0, features.seconds, step)
     has_picture = ~seconds_without_picture(features.facts.gaps, features.seconds)[seconds]
-    arrays = {"features": features.values, "times": seconds.astype(np.float64), "has_picture": has_picture}
+    arrays: dict[str, np.ndarray] = {
+        "features": features.values,
+        "times": seconds.astype(np.float64),
+        "has_picture": has_picture,
+    }
     about = {
         "format_version": str(FORMAT_VERSION),
         "seconds": str(features.seconds),

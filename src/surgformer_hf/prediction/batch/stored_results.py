@@ -49,7 +49,7 @@ class StoredResults:
         for name in (case.name, aside):  # Another process of this run may have written it.
             if self.results.named(name) is None:
                 self.results.reread(name)
-        own, outdated = None, {}
+        own, outdated = None, dict[str, str]()
         for result in self.results.of_name(case.name):
             if result.recording and same_recording(result.recording, identity):
                 own = own or result.name

@@ -85,7 +85,7 @@ class Adviser:
         probabilities[decided == UNLABELLED] = 1 / self._ensemble.phases
         phase_ids = np.where(is_decided, decided, probabilities.argmax(axis=1))
         doubt = np.where(is_decided, 0, np.clip(1 - probabilities.max(axis=1), 0, 1))
-        labelled_seconds = max(np.count_nonzero(phase_ids != UNLABELLED), 1)
+        labelled_seconds = max(int((phase_ids != UNLABELLED).sum()), 1)
 
         is_open = (edited == _FREE) & ~self._unclear([second for second in latest if second not in told])
         is_open[list(told)] = False

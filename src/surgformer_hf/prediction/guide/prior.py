@@ -36,7 +36,7 @@ class Course:
     @classmethod
     def in_order(cls, phases: int, seconds: int, examples: Sequence[Ids] = ()) -> Self:
         """Each phase in turn, all equally long. That counts as one operation, beside others' phase at each second."""
-        starts, changes = _shares(_LATE_START_ODDS ** np.arange(phases)), _next_in_order(phases)
+        starts, changes = _shares(_LATE_START_ODDS ** np.arange(phases, dtype=np.float64)), _next_in_order(phases)
         totals, stretches = np.full(phases, seconds / phases), np.ones(phases)
         for phase_ids in examples:
             runs = runs_of(phase_ids[phase_ids != UNLABELLED])

@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path, PurePosixPath
 
 from ... import progress
+from ...cases.joined_video import JoinedVideo
 from ...errors import FullDiskError, InputError, listed, setting_name
 from ...labels.names import name_key
 from ...storage.files import digest
@@ -126,7 +127,7 @@ class _ClipFolder:
             if is_superseded and not (name in clips and own == owner) and folder.remove([name], own):
                 progress.note(f"{folder.path / name}: is out of date, but someone changed it, so it is kept")
         folder.check(clips, owner)
-        video = cache(case.open)
+        video = cache(lambda: JoinedVideo(case.files))
         for name, stretch in clips.items():
             if not folder.owns(name, owner):
                 with folder.writing(owner) as draft:

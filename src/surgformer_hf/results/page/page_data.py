@@ -50,7 +50,8 @@ def doubts(
 
     def describe(start: int, end: int, rival: int | None = None) -> dict[str, Any]:
         counts = np.bincount(phase_ids[start:end][has_phase[start:end]], minlength=probabilities.shape[1])
-        described = {"start": start, "end": end, "confidence": round(100 * float(confidence[start:end].mean()))}
+        percent = round(100 * float(confidence[start:end].mean()))
+        described: dict[str, Any] = {"start": start, "end": end, "confidence": percent}
         if rival is not None:
             described["lack"] = "too short" if (phase_ids == rival).any() else "missing"
             counts[rival] = -1

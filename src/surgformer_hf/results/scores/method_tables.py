@@ -1,6 +1,7 @@
 """Several methods side by side, a row for each, as a paper shows them."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from ...errors import InputError, listed
 from ..tables import Table
@@ -11,7 +12,7 @@ from .score_tables import heading, marked_if_flattered
 
 _PUBLISHED_COLUMNS = ("accuracy", "precision", "recall", "jaccard")
 # By data set and protocol: each figure, with its deviation where the paper gives one, on the standard test split.
-_PUBLISHED = {
+_PUBLISHED: dict[str, dict[str, dict[str, Any]]] = {
     "cholec80": {
         "strict": {"Surgformer": ((92.4, 6.4), (87.9, 6.9), (89.3, 7.8), (79.9, 10.2))},
         "relaxed": {

@@ -128,7 +128,7 @@ def _copies(names: Sequence[str], recordings: Sequence[tuple[str, str]]) -> list
 def _unpaired(
     references: Mapping[str, Annotation], runs: Sequence[Predictions], settled: set[str], may_skip: bool
 ) -> dict[str, str]:
-    left_out, errors = {}, []
+    left_out, errors = dict[str, str](), []
     for run in runs:
         sides = (references, run.annotations, "prediction"), (run.annotations, references, "reference")
         for own, others, lacking in sides:

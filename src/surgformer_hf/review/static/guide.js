@@ -1,5 +1,5 @@
 // Asks the server what follows from the answers and edits so far, and lays that behind the labels.
-import { perSecond } from "../../results/page/static/phases.js";
+import { perSecond, runsOf } from "../../results/page/static/phases.js";
 import { ask } from "./requests.js";
 
 /** Fires "change" when `advice` or `problem` has caught up with the labels. */
@@ -52,7 +52,7 @@ export class Guide extends EventTarget {
     return ask(`${this.address}/guide`, "POST", labels);
   }
 
-  /** Until a question is answered, the prediction gives way only where the edits have changed the guide's mind. */
+  /** Until a question is answered, the prediction gives way only next to an edit, so that nothing changes unseen. */
   #lay(advice) {
     const { predicted, player } = this.view;
     this.advice = advice;
@@ -60,7 +60,11 @@ export class Guide extends EventTarget {
     const inferred = perSecond(advice.runs, player.seconds);
     if (this.#isAsking || this.editor.labels.guided) return this.editor.setBackground(inferred, advice.overruled);
     const background = perSecond(this.view.data.prediction.runs, player.seconds);
-    for (const [start, end] of advice.moved) background.set(inferred.subarray(start, end), start);
+    const differs = (second) => inferred[second] !== background[second];
+    for (const [start, end, isOther] of runsOf(player.seconds, differs)) {
+      const isNextToAnEdit = this.editor.labels.checkedSeconds(Math.max(start - 1, 0), end + 1) > 0;
+      if (isOther && isNextToAnEdit) background.set(inferred.subarray(start, end), start);
+    }
     return this.editor.setBackground(background);
   }
 }

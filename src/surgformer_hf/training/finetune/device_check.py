@@ -88,7 +88,7 @@ class DeviceCheck:
         torch.manual_seed(0)
         model = SurgformerForVideoClassification(SurgformerConfig(**{**self.sizes, **settings}))
         for layer in model.surgformer.layers:  # At zero, as it starts, the temporal branch would hide any error.
-            nn.init.normal_(layer.temporal.output.weight, std=0.02)
+            nn.init.normal_(layer.get_parameter("temporal.output.weight"), std=0.02)
         return model.eval()
 
     def _memory_model(self) -> SurgformerMemoryForVideoClassification:

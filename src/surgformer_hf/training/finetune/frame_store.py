@@ -76,7 +76,7 @@ class FrameStore(NamedTuple):
         with (self.folder / _FRAMES).open("rb") as file:
             for frame, row in zip(frames, self.rows_at(seconds).tolist(), strict=True):
                 file.seek(row * frame.nbytes)
-                if file.readinto(frame) != frame.nbytes:
+                if file.readinto(frame.data) != frame.nbytes:
                     raise InputError("was cut short while it was in use; run the command again", file.name)
         return frames
 

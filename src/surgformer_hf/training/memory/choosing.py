@@ -162,7 +162,7 @@ class _Search:
             self._given.online_hmm,
             least_steps=self._training.least_steps(),
         )
-        design, expected, familiar = self._default, None, {}
+        design, expected, familiar = self._default, None, Arrays()
         if self._checked:
             design, online, smoothed = self._choose()
             settings = replace(

@@ -39,6 +39,15 @@ def train_memory_model(settings: MemorySettings) -> RunResult:
     return _score_saved_model(settings, output) if is_scoring_only else _train(settings, output)
 
 
+def store_features(settings: MemorySettings) -> None:
+    """At the frame interval that training on these videos will choose."""
+    splits, trainer = settings.data.find(), MemoryTrainer(settings)
+    if "train" in splits:
+        trainer.prepare(splits)
+    for split, videos in splits.items():
+        progress.say(_describe_split(split, videos, trainer))
+
+
 def _train(settings: MemorySettings, output: OutputFolder) -> RunResult:
     data, asked = settings.data, settings.training
     label_stamps, splits = _label_stamps(data), _find_splits(settings)

@@ -44,8 +44,10 @@ class Stage(nn.Module):
         arrays = {}
         for name, module in self.named_children():
             for kind in ("weight", "bias"):
-                is_stack = isinstance(module, nn.ModuleList)
-                tensor = torch.stack([getattr(own, kind) for own in module]) if is_stack else getattr(module, kind)
+                if isinstance(module, nn.ModuleList):
+                    tensor = torch.stack([getattr(own, kind) for own in module])
+                else:
+                    tensor = getattr(module, kind)
                 arrays[f"{name}_{kind}"] = tensor.detach().double().numpy()
         return arrays
 
@@ -65,7 +67,8 @@ class Network(nn.Module):
         return logits
 
     def arrays(self) -> Arrays:
-        return {f"stage{n}_{name}": own for n, stage in enumerate(self.stages) for name, own in stage.arrays().items()}
+        stages = (module for module in self.modules() if isinstance(module, Stage))
+        return {f"stage{n}_{name}": own for n, stage in enumerate(stages) for name, own in stage.arrays().items()}
 
 
 def fit_tcn(

@@ -59,7 +59,7 @@ const TROUBLES = {
     `${file} is now another recording`,
     "Its length is not that of the one that this page was made for, so it is not shown.",
   ],
-  damaged: ({ file }) => [`${file} cannot be read`, "It is there, but is damaged or only partly copied."],
+  damaged: ({ file }) => [`${file} cannot be read`, "It seems to be damaged, or only partly copied."],
   interrupted: ({ file }) => [
     `Reading ${file} broke off`,
     "It is only partly copied, or the connection to its drive or server dropped.",

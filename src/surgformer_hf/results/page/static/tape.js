@@ -45,6 +45,10 @@ export class Tape {
       if (video.duration === known && isWanted() && !(await this.#event("durationchange", 2000))) return false;
     }
     if (isWanted()) await this.#goTo(this.origin + offset + INTO_THE_FRAME);
+    // The index of a half-copied file promises frames that are not there, and the last one would stay on screen.
+    if (isWanted() && video.ended && offset < this.part.length - 1 && !this.trouble) {
+      [this.trouble, this.hasFailed] = ["interrupted", true];
+    }
     return !this.trouble;
   }
 
@@ -62,7 +66,8 @@ export class Tape {
     video.src = part.address;
     if (!(await this.#event("loadeddata"))) {
       // A file that is not there gets the same error code as one whose format is unknown.
-      if (/COULD_NOT_OPEN|METADATA_ERR/.test(video.error?.message)) return "damaged";
+      // Chromium says "Format error" of the former, and may withhold the message about a file that it has read.
+      if (/COULD_NOT_OPEN|METADATA_ERR|^$/.test(video.error?.message)) return "damaged";
       if (video.error?.code === MediaError.MEDIA_ERR_NETWORK) return "interrupted";
       const wasRead = part.isChosen || video.error?.code === MediaError.MEDIA_ERR_DECODE;
       return wasRead || /DEMUXER|DECODER/.test(video.error?.message) ? "unplayable" : "missing";
@@ -82,6 +87,9 @@ export class Tape {
     const lengths = [part.length, ...part.declaredLengths].flatMap((length) => [length, part.origin + length]);
     // Some files state no length. One that did when the page was made must still do so.
     if (!Number.isFinite(video.duration)) return part.declaredLengths.includes(0);
+    // See `reaches`: from the first timestamp on, it grows towards the last.
+    if (part.origin > LENGTH_SLACK && part.origin <= video.duration && video.duration < part.origin + part.length)
+      return true;
     return lengths.some((length) => Math.abs(length - video.duration) < LENGTH_SLACK);
   }
 

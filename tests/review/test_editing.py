@@ -54,7 +54,7 @@ def test_the_picture_after_a_seek_is_that_seconds(app, page, tmp_path):
     stamped(videos / "offset-mkv.mkv", 14, f"{X264} -output_ts_offset 100")
     stamped(videos / "mpeg2.ts", 14, MPEG2, fps=25)
     stamped(videos / "hevc.mp4", 14, f"{X265} -pix_fmt yuv420p")
-    for number, name in enumerate(["part1.mp4", "part2.avi", "part10.mp4"]):
+    for number, name in enumerate(["cam1.mp4", "cam2.avi", "cam10.mp4"]):
         stamped(videos / "three" / name, 4.6, start=number * 4.6)
     client = app("--join-parts")
     assert len(rows_of(client)) == 5

@@ -61,7 +61,7 @@ def test_edits_outlast_a_kill_of_the_server_and_then_of_the_tab(app, page, table
             doomed.goto(server.stdout.readline().decode())
             doomed.get_by_role("link", name="a").first.click()
             doomed.wait_for_selector("body[data-scanned]")
-            press(doomed, "j Shift+Digit1")
+            press(doomed, "j Home Shift+Digit1")
             saved(doomed, table)
         finally:
             server.kill()

@@ -80,7 +80,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         path = urlparse(self.path).path
         name, rest = re.match(r"(?:/api/\w+|/spaces)?/([^/]+/?[^/]*)(.*)", path).groups()
-        self.server.requests += 1
+        self.server.requests += name in self.server.repos  # The Hub's library also has errands of its own.
         if self.server.outage == "hang":
             self.server.closing.wait()
         elif self.server.outage:

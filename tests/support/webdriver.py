@@ -55,9 +55,12 @@ class Session:
         """Until the screen shows the frame with that time drawn in it, in a stage of any shape."""
 
         def shows_it():
-            [element] = self.wait_for("#stage[aria-busy=false]").values()
-            shot = self._client.get(f"/session{self._address}/element/{element}/screenshot").json()["value"]
-            stage = Image.open(io.BytesIO(base64.b64decode(shot))).convert("RGB")
+            self.wait_for("#stage[aria-busy=false]")
+            # WebKit's screenshot of one element is shifted, so it is cut from the window's.
+            box = self.evaluate("document.querySelector('#stage').getBoundingClientRect().toJSON()")
+            shot = self._client.get(f"/session{self._address}/screenshot").json()["value"]
+            window = Image.open(io.BytesIO(base64.b64decode(shot))).convert("RGB")
+            stage = window.crop([round(box[side]) for side in ("left", "top", "right", "bottom")])
             width = min(stage.width, stage.height * 16 // 9)
             left, top = (stage.width - width) // 2, (stage.height - width * 9 // 16) // 2
             return read_time_ms(stage.crop((left, top, stage.width - left, stage.height - top))) == 1000 * second

@@ -83,6 +83,7 @@ def test_a_delay_is_scored_and_said(cross_validate, tmp_path):
     assert "used the next 4 s" in " ".join(cross_validate("--delay=4")[1].split())
     assert read(tmp_path / "check" / "scores.json")["delay"] == 4
     assert read(tmp_path / "check" / "folds.json")["settings"]["delay"] == 4
+    assert {fold["head"] for fold in read(tmp_path / "check" / "folds.json")["chosen_by_fold"].values()} == {"linear"}
 
 
 def test_another_runs_folder_is_refused_and_left_as_it_is(cross_validate, tmp_path):

@@ -58,12 +58,15 @@ def write_summary(
     folder: OutputFolder, results: ResultFolder, cases: Iterable[Case], project: SummaryInputs | None = None
 ) -> None:
     """Where a recording has results under several names, those of `cases` win."""
-    cases = list(project.cases if project and project.cases is not None else cases)
+    own_cases = project.cases if project else None
+    cases = [*cases, *(own_cases or ())]
     case_of: dict[Result, Case] = {}
     for case in cases:
         if (result := results.of(case)) and (result not in case_of or result.case_name == case.name):
             case_of[result] = case
     counted = _each_operation_once(results, case_of, _listed_names(folder), project is not None)
+    if own_cases is not None:  # A project is its recordings as they are now. The results of others merely stay.
+        counted = [result for result in counted if result in case_of]
     if project:
         # A case's name must not stand for the recording that had it before.
         taken = {case.name for case in cases}

@@ -50,11 +50,12 @@ class MemoryFolds:
         return {"method": "memory", **asdict(self.settings.model), "backend": running.backend, "dtype": running.dtype}
 
     def fit(self, splits: Splits, seed: int, folder: Path) -> Fitted:
-        return Fitted(self._trainer.fit_and_score(splits, self.smooth, self.delay)["test"], {})
+        self._trainer.seed = seed
+        return Fitted(self._trainer.fit_and_score(splits, self.smooth, self.delay)["test"], self._trainer.chosen)
 
     def refit(self, training: Sequence[LabelledCase], test: Sequence[LabelledCase]) -> SplitResult:
         """On some of the last fold's training videos, with the settings that it chose."""
-        return self._trainer.fit_and_score({"train": training, "test": test}, self.smooth, self.delay)["test"]
+        return self._trainer.refit_and_score(training, test, self.smooth, self.delay)
 
     @cached_property
     def _trainer(self) -> "MemoryTrainer":

@@ -44,7 +44,8 @@ def test_two_ranks_match_one(train, tmp_path):
     assert len(list(tmp_path.glob("two/checkpoint-*/rng_state_1.pth"))) == 2  # The world size was 2.
     assert_close(weights(tmp_path / "two"), weights(tmp_path / "one"), atol=1e-5, rtol=0)
     for name in ("validation_scores.json", "test_scores.json"):
-        assert read(tmp_path / "two" / name) == read(tmp_path / "one" / name)
+        one, two = (read(tmp_path / run / name) | {"trail": None} for run in ("one", "two"))  # It names the model.
+        assert two == one
     losses = [read(tmp_path / run / "test_results.json")["test_loss"] for run in ("one", "two")]
     assert losses[0] == pytest.approx(losses[1], abs=1e-5)
 

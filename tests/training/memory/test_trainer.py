@@ -336,7 +336,7 @@ def test_tecno_exports_and_loads_by_its_own_code(train, surgformer, data, tmp_pa
     train(recipe="tecno", frame_interval=None, test_videos="op3", tcn_epochs=5)
     assert head(model)["memory_head.stage1_dilated_weight"].shape == (9, 45, 3 * 45)
     scored = scored_probabilities(model, "op3")
-    assert surgformer("export", model, "--format=onnx", "--output", tmp_path / "export")[0] == 0
+    assert surgformer("export", model, tmp_path / "export", "--format=onnx")[0] == 0
     for own in (model, tmp_path / "export"):
         np.testing.assert_allclose(label_recording(video, own).probabilities, scored, atol=1e-3)
 

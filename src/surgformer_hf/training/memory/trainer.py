@@ -38,13 +38,14 @@ class MemoryTrainer:
     Attributes:
         encoder: At the frame interval of the last fit.
         head: The last that `fit_and_score` fitted.
+        seed: For the next fit of a TCN.
     """
 
     head: FittedHead
 
     def __init__(self, settings: MemorySettings) -> None:
         self._given, self._data, self._preset = settings.model, settings.data, settings.data.preset
-        self._seed, given = settings.training.seed or 0, settings.model
+        self.seed, given = settings.training.seed or 0, settings.model
         if not (name := given.model_name_or_path):
             raise InputError(f"name the encoder with {setting_name('encoder')}, such as facebook/dinov2-small")
         choices = ("image_size", "crop_margin", "architecture", "image_mean", "image_std")
@@ -103,14 +104,14 @@ class MemoryTrainer:
         """Choose and fit a new head on the "train" split alone, and score the others."""
         leaks = self.prepare(splits)
         examples = self._examples(splits["train"])
-        self.head = fit_head(examples, len(self._preset.phases), self._given, self._seed)
+        self.head = fit_head(examples, len(self._preset.phases), self._given, self.seed)
         return {split: self._score(self.head, splits[split], smooth, delay, own) for split, own in leaks.items()}
 
     def refit_and_score(
         self, train: Sequence[LabelledCase], test: Sequence[LabelledCase], smooth: bool = False, delay: int = 0
     ) -> SplitResult:
         """One plain fit on other videos, with the settings that were last chosen."""
-        head = refit_head(self._examples(train), len(self._preset.phases), self._given, self.head, self._seed)
+        head = refit_head(self._examples(train), len(self._preset.phases), self._given, self.head, self.seed)
         return self._score(head, test, smooth, delay, ())
 
     @property

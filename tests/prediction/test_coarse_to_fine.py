@@ -1,6 +1,7 @@
 """What `--fast` decodes, seen through a network that reads the time drawn into each frame."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,8 +9,10 @@ import pytest
 from surgformer_hf import InputError
 from surgformer_hf.cases.joined_video import JoinedVideo
 from surgformer_hf.cases.key_frames import nearest_key_frames
+from surgformer_hf.model.phase_memory import PhaseMemory
 from surgformer_hf.prediction.labelling import label_case
 from surgformer_hf.prediction.search import Search
+from surgformer_hf.runtime.loading import load_predictor
 from surgformer_hf.runtime.predictor import Predictor, PredictorSettings
 from surgformer_hf.runtime.smoothing import ClipHead
 from tests.support.recordings import X264, encode, read_time_ms
@@ -105,6 +108,14 @@ def test_an_unsure_model_sees_each_step_once_and_by_a_key_frame_early_in_it_if_t
 def test_each_kind_of_model_has_its_own_defaults():
     assert Search.suited_to(clock_predictor(ClipHead, 2, 1)[1]) == Search(32, 0.5)
     assert Search.suited_to(clock_predictor(RememberingHead, 1, 4)[1]) == Search(16, 0.95)
+
+
+def test_a_calibrated_memory_is_trusted_at_a_lower_confidence(memory_checkpoint):
+    predictor = load_predictor(memory_checkpoint)
+    settings = predictor.head.settings.stored()
+    for temperature, sure in ((1.0, 0.95), (2.5, 0.8)):
+        head = PhaseMemory(predictor.head.arrays, **settings | {"online_temperature": temperature})
+        assert Search.suited_to(replace(predictor, head=head)).min_confidence == sure
 
 
 def test_an_unsure_step_is_in_doubt_too():

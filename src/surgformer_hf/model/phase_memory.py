@@ -73,6 +73,7 @@ class PhaseMemory:
         self.hmm = PhaseHMM.from_arrays(self.arrays)
         self.smoothing_weight = self.settings.smoothing_weight or self.settings.evidence_weight
         self.least_steps = self.settings.least_steps
+        self.is_calibrated = self.settings.online_temperature != 1
 
     def start(self, delay_steps: int = 0) -> "MemoryStream":
         return MemoryStream(self, delay_steps)

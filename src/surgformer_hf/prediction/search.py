@@ -13,8 +13,10 @@ from ..runtime.predictor import Predictor
 
 Classify = Callable[[NDArray[np.int64]], NDArray[np.float32]]
 
-# A memory carries a mistake forward, so it is looked at more often, and is trusted only where it is all but certain.
-_MEMORY_GRID_SECONDS, _MEMORY_MIN_CONFIDENCE = 16, 0.95
+# A memory carries a mistake forward, so it is looked at more often, and is trusted only where it is sure.
+_MEMORY_GRID_SECONDS = 16
+# A calibrated memory seldom says 0.95, so that limit would have nearly every step looked at.
+_SURE_IF_CALIBRATED, _SURE_OTHERWISE = 0.8, 0.95
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,8 @@ class Search:
         step_seconds = predictor.settings.step_seconds
         if predictor.head.is_stateful:
             grid_steps = max(_MEMORY_GRID_SECONDS // step_seconds, 1)
-            chosen = {"grid_seconds": grid_steps * step_seconds, "min_confidence": _MEMORY_MIN_CONFIDENCE} | chosen
+            sure = _SURE_IF_CALIBRATED if predictor.head.is_calibrated else _SURE_OTHERWISE
+            chosen = {"grid_seconds": grid_steps * step_seconds, "min_confidence": sure} | chosen
         search = cls(**chosen)
         search.stride(step_seconds)
         return search

@@ -77,6 +77,10 @@ class Head(Protocol):
         """Whether an online answer depends on all earlier steps. If not, steps may be skipped or taken out of order."""
 
     @property
+    def is_calibrated(self) -> bool:
+        """Whether its online probabilities were fitted to held-out videos. If not, expect them to be too sure."""
+
+    @property
     def smoothing_weight(self) -> float:
         """The weight of the emissions in `smooth`, unless the user gives another."""
 

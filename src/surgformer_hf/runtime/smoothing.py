@@ -68,6 +68,7 @@ class ClipHead:
         self._learnt = learnt or {}
         self.smoothing_weight: float = self._learnt.get("weight", DEFAULT_WEIGHT)
         self.temperature: float = self._learnt.get("temperature", 1)
+        self.is_calibrated = self.temperature != 1
         self.smoothing_temperature: float = self._learnt.get("smoothing_temperature", 1)
         self.least_steps: list[int] | None = self._learnt.get("least_steps")
 

@@ -51,7 +51,7 @@ class MemoryArguments:
     tcn_stages: int = setting(1, "Each refines the answers of the one before.")
     tcn_layers: int = setting(5, "In each stage. Each doubles how far back the network sees.")
     tcn_width: int = setting(64, "The channels of each layer.")
-    tcn_epochs: int | None = setting(None, "Passes over the training videos; 20, or more where there are few.")
+    tcn_epochs: int | None = setting(None, "Passes over the training videos; 20, more for few, fewer for hundreds.")
 
     def __post_init__(self) -> None:
         for name, (least, most) in _RANGES.items():

@@ -18,7 +18,7 @@ from ...timeline import UNLABELLED
 from .arguments import MemoryArguments
 from .fitting import RULED_OUT_LOGIT, Arrays
 
-_USUAL_EPOCHS, _LEAST_UPDATES = 20, 300
+_USUAL_EPOCHS, _LEAST_UPDATES, _ENOUGH_UPDATES = 20, 300, 4000
 _LEARNING_RATE, _WEIGHT_DECAY = 3e-3, 0.05
 _INPUT_DROPOUT, _DROPOUT = 0.3, 0.5
 
@@ -71,6 +71,16 @@ class Network(nn.Module):
         return {f"stage{n}_{name}": own for n, stage in enumerate(stages) for name, own in stage.arrays().items()}
 
 
+def usual_epochs(recordings: int) -> int:
+    """More for a few recordings, and fewer for hundreds, which would otherwise take hours in each fold.
+
+    >>> [usual_epochs(recordings) for recordings in (5, 40, 200, 2000, 9000)]
+    [60, 20, 20, 2, 1]
+    """
+    updates = min(max(_USUAL_EPOCHS * recordings, _LEAST_UPDATES), _ENOUGH_UPDATES)
+    return math.ceil(updates / recordings)
+
+
 def fit_tcn(
     recordings: Sequence[tuple[Floats, Ids]],
     variances: Values,
@@ -84,7 +94,7 @@ def fit_tcn(
     # Weighing rare phases up fully would let their few steps rule the gradient.
     class_weights = torch.tensor(np.maximum(counts, 1).repeat(parts) ** -0.5, dtype=torch.float32)
     scales = (variances + variances.mean() + 1e-12) ** -0.5
-    epochs = shape.tcn_epochs or max(_USUAL_EPOCHS, math.ceil(_LEAST_UPDATES / len(recordings)))
+    epochs = shape.tcn_epochs or usual_epochs(len(recordings))
     with torch.random.fork_rng(devices=[]), torch.enable_grad():
         torch.default_generator.manual_seed(seed)
         network = Network(len(scales), phases * parts, shape)

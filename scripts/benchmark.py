@@ -4,6 +4,7 @@ import argparse
 import os
 import platform
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -42,7 +43,8 @@ BENCHMARKS = {
     "guide-other-data": guide.on_other_data,
     "guide-suturing": guide.on_suturing,
     "guide-speed": review.quiz,
-    "ffmpeg": memory_speed.against_ffmpeg,
+    "ffmpeg-480p": partial(memory_speed.against_ffmpeg, clip="clips/cholec80.mp4"),
+    "ffmpeg-1080p": partial(memory_speed.against_ffmpeg, clip="clips/autolaparo.mp4"),
     "live": memory_speed.live_latency,
     "tenth-hour": memory_speed.tenth_hour,
     "clip": model_speed.one_clip,

@@ -1,6 +1,6 @@
 """What each back end and precision does to the accuracy of a model that was trained on torch."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -17,10 +17,8 @@ from surgformer_hf.runtime.predictor import Floats, Ints, Predictor
 from .few_videos import STEP_SECONDS, five_folds, trained_model
 from .measuring import Setup, Skipped, has_bfloat16, surgformer
 
-_WAYS = (
-    *(("openvino", "float32"), ("onnx", "float32"), ("openvino", "bfloat16")),
-    *(("openvino", "int8"), ("onnx", "int8")),
-)
+_EXACT_WAYS = (("openvino", "float32"), ("onnx", "float32"))
+_ROUNDING_WAYS = (("openvino", "bfloat16"), ("openvino", "int8"), ("onnx", "int8"))
 
 
 def memory_model(setup: Setup) -> Iterator[str]:
@@ -28,7 +26,7 @@ def memory_model(setup: Setup) -> Iterator[str]:
     folds = five_folds(setup)
     labels, exact = [fold.labels for fold in folds], [fold.head.start().push(fold.features) for fold in folds]
     yield f"torch, float32: {_compared(exact, exact, labels)}"
-    for name, predictor in _predictors(setup, trained_model(setup)):
+    for name, predictor in _predictors(setup, trained_model(setup), _EXACT_WAYS + _ROUNDING_WAYS):
         found = [fold.head.start().push(_outputs(predictor, fold.case)) for fold in folds]
         yield f"{name}: {_compared(found, exact, labels)}"
 
@@ -41,7 +39,7 @@ def small_surgformer(setup: Setup) -> Iterator[str]:
     exact = _outputs(load_predictor(setup.checkpoint, RunOptions(backend="torch", dtype="float32")), case)
     yield f"torch, float32: {_compared([exact], [exact], [labels])}"
     yield f"torch, bfloat16: {_compared([_in_bfloat16(setup.checkpoint, case)], [exact], [labels])}"
-    for name, predictor in _predictors(setup, Path(setup.checkpoint)):
+    for name, predictor in _predictors(setup, Path(setup.checkpoint), _ROUNDING_WAYS):
         yield f"{name}: {_compared([_outputs(predictor, case)], [exact], [labels])}"
 
 
@@ -64,8 +62,8 @@ class _ProductsInFloat32(TorchFunctionMode):
         ).bfloat16()
 
 
-def _predictors(setup: Setup, model: Path) -> Iterator[tuple[str, Predictor]]:
-    for backend, dtype in _WAYS:
+def _predictors(setup: Setup, model: Path, ways: Iterable[tuple[str, str]]) -> Iterator[tuple[str, Predictor]]:
+    for backend, dtype in ways:
         if dtype == "int8":
             surgformer("export", model, export := setup.scratch / backend, f"--format={backend}", "--int8")
             yield f"{backend}, {dtype}", load_predictor(export)

@@ -242,12 +242,24 @@ def test_half_a_copy_is_incomplete_and_no_part_may_follow_it(name, codec, fillin
     encode(whole, 6, codec, size=SMALL)
     content = whole.read_bytes()
     kept = len(content) // 1024 * 512
+    kept -= 512 * (kept % 188 == 0)  # A stream that is cut between two packets shows no sign of it.
     half.write_bytes(content[:kept] + filling * (len(content) - kept))
     joined = JoinedVideo([whole, half])
     assert joined.is_incomplete
     assert joined.seconds < 11
     with pytest.raises(InputError, match=f"half-{name}: is cut off after .* when {name} starts"):
         JoinedVideo([half, whole])
+
+
+@pytest.mark.filterwarnings("ignore:.*cut off")
+@pytest.mark.parametrize(("name", "own", "other"), [("a.ts", 188, 192), ("a.ts", 188, 204), ("a.m2ts", 192, 188)])
+def test_a_stream_is_incomplete_though_its_length_fits_another_size_of_packet(name, own, other, tmp_path):
+    encode(whole := tmp_path / name, 6, X264, size=SMALL)
+    assert not JoinedVideo(whole).is_incomplete
+    content = whole.read_bytes()
+    kept = next(length for length in range(len(content) // 2 // other * other, 0, -other) if length % own)
+    (half := tmp_path / f"half-{name}").write_bytes(content[:kept])
+    assert JoinedVideo(half).is_incomplete
 
 
 @pytest.mark.filterwarnings("ignore:.*cut off")

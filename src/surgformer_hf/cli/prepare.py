@@ -13,7 +13,7 @@ example:
   surgformer prepare --recipe cholec80 --data_dir cholec80"""
 
 _MAIN_FLAGS = {
-    "--train_videos VIDEOS": "names, numbers or ranges, such as 1-32; likewise validation and test",
+    "--train_videos VIDEOS": "names, numbers or ranges, such as 1-32; likewise the other splits",
     "--image_size PIXELS": "height and width of the stored frames",
 }
 

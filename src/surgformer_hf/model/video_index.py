@@ -1,5 +1,6 @@
 """When each frame of a file is shown, and where a decoder can start, from a scan of packets that decodes nothing."""
 
+import os
 import re
 from array import array
 from collections.abc import Iterator
@@ -29,8 +30,8 @@ MAX_REORDERING = 16
 # In stream formats a step of the clock backwards, or further forwards than this, joins two recordings.
 _CLOCK_JUMP_SECONDS = 10
 _PROGRESSIVE = 1  # FFmpeg's AV_FIELD_PROGRESSIVE.
-# An MPEG transport stream is a whole number of packets of one of these sizes.
-_TRANSPORT_PACKET_BYTES = (188, 192, 204)
+# An MPEG transport stream is a whole number of packets of one of these sizes, each with this byte at its head.
+_TRANSPORT_PACKET_BYTES, _SYNC_BYTE = (188, 192, 204), 0x47
 # A copy that was broken off may leave the rest of the file as zeros. No packet of these codecs starts with so many.
 _NEVER_BLANK_CODECS, _BLANK = ("h264", "hevc", "mpeg4", "mpeg2video", "mjpeg", "prores"), bytes(8)
 
@@ -204,7 +205,7 @@ def scan_packets(path: Path) -> PacketIndex:
             joints=joints,
             is_whole=is_whole,
             ends_early=ends_early,
-            ends_mid_packet=container.format.name == "mpegts" and _ends_mid_packet(container.size, key_frames),
+            ends_mid_packet=container.format.name == "mpegts" and _ends_mid_packet(path, key_frames),
             is_clean=is_clean,
         )
 
@@ -265,10 +266,14 @@ def _declared_seconds(stream: Any) -> float | None:
     return container.duration / av.time_base if container.duration else None
 
 
-def _ends_mid_packet(file_size: int, key_frames: np.recarray) -> bool:
+def _ends_mid_packet(path: Path, key_frames: np.recarray) -> bool:
+    with path.open("rb") as file:
+        head, file_size = file.read(16 * max(_TRANSPORT_PACKET_BYTES)), file.seek(0, os.SEEK_END)
+    # Only the file's own size of packet may count: a third of all cuts at a disk's block fit 192.
+    sizes = [size for size in _TRANSPORT_PACKET_BYTES if any(set(head[at::size]) == {_SYNC_BYTE} for at in range(size))]
     # The file may also begin within a packet, where a longer one was split.
     lengths = (file_size, *(file_size - key_frames.byte[-1:]))
-    return all(length % size for length in lengths for size in _TRANSPORT_PACKET_BYTES)
+    return all(length % size for length in lengths for size in sizes or _TRANSPORT_PACKET_BYTES)
 
 
 def _join_clocks(times: NDArray[np.float64], frame_seconds: float) -> tuple[NDArray[np.float64], list[float]]:

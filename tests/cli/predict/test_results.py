@@ -154,8 +154,10 @@ def test_score_leaves_out_training_videos_and_copies(predict, surgformer, archiv
         write_text(tmp_path / "labels" / f"{name}.csv", f"start,end,phase\n0,{seconds},Preparation\n")
     command = ["--references", tmp_path / "labels", "--predictions", out, "--dataset=cholec80", "--bootstrap=0"]
     left_out = json.loads(surgformer("score", *command, "--json")[1])["left_out"]
-    assert left_out.keys() == {"b/case", "copy"}
+    assert left_out.keys() == {"b/case", "b/op 1.2", "a/case"}
     assert "trained or chosen" in left_out["b/case"]
+    assert left_out["b/op 1.2"] == left_out["b/case"]  # A subfolder is one operation.
+    assert "repeat" in left_out["a/case"]
 
 
 @pytest.mark.parametrize("flags", [[], ["--fast"], ["--smooth"]])

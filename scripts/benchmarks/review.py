@@ -65,6 +65,9 @@ def quiz(setup: Setup) -> Iterator[str]:
         with _page() as page, _app(videos.parent, "--phases", *(f"Phase {n + 1}" for n in range(count))) as address:
             page.goto(address)
             page.get_by_role("link", name="long", exact=True).click()
+            start = time.perf_counter()
+            page.wait_for_selector("#quiz[data-state=asking]", timeout=300_000)
+            yield f"{hours} h: the first question of a recording never read before, {time.perf_counter() - start:.1f} s"
             for _ in range(_ANSWERS):
                 second = int(page.wait_for_selector("#quiz[data-state=asking]").get_attribute("data-second"))
                 page.wait_for_timeout(300)

@@ -28,6 +28,7 @@ MARK = rf'"format"\s*:\s*"{FORMAT}"'
 _END_BYTES = 1 << 16
 
 Seconds = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
+WholeSeconds = Annotated[int, msgspec.Meta(ge=0, le=1_000_000)]
 
 
 class UnfinishedError(InputError):
@@ -115,6 +116,8 @@ class StoredPrediction(msgspec.Struct, frozen=True, kw_only=True):
         incomplete: Whether the recording is cut off, so that its durations are not the operation's.
         joints: The times at which a file's clock jumps, so that time may be missing there.
         missing_phases: The usual phases that are absent or far too short, each with its least seconds in training.
+        outside: Where the scope is outside the body. None, and absent from the file, where nothing has looked or
+            could tell.
         durations: The seconds in each phase.
         confidence: The mean probability of the chosen phase.
         computed_seconds: Those at which the model was run, if not all.
@@ -135,6 +138,7 @@ class StoredPrediction(msgspec.Struct, frozen=True, kw_only=True):
     incomplete: bool = False
     joints: tuple[Seconds, ...] = ()
     missing_phases: dict[str, int] = {}
+    outside: tuple[tuple[WholeSeconds, WholeSeconds], ...] | None = None
     duration: Seconds
     phases: tuple[str, ...]
     durations: dict[str, Seconds]
@@ -188,6 +192,8 @@ class StoredPrediction(msgspec.Struct, frozen=True, kw_only=True):
     def to_json(self, finished: bool = True) -> str:
         """An unfinished one stands in for the true one while the files beside it are being replaced."""
         content = {"format": FORMAT, "format_version": FORMAT_VERSION, **msgspec.to_builtins(self)}
+        if self.outside is None:
+            del content["outside"]
         if not finished:
             content["settings"] = None
         return json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n"

@@ -1,6 +1,9 @@
 import os
 import shutil
+import sys
 import time
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -64,3 +67,35 @@ def test_the_cache_is_private_but_a_named_one_that_exists_keeps_its_mode(tmp_pat
     monkeypatch.setenv("SURGFORMER_CACHE", str(tmp_path / "home"))
     assert mode(cache_folder("frames")) == 0o700
     assert mode(tmp_path / "home") == 0o755
+
+
+@pytest.fixture
+def like_windows(monkeypatch):
+    """There `st_ctime` is the time of creation, and NTFS's change time takes a call of its own."""
+    true_stat = Path.stat
+
+    def stat(path, **options):
+        status = true_stat(path, **options)
+        fields = {name: getattr(status, name) for name in dir(status) if name.startswith("st_")}
+        return SimpleNamespace(**fields | {"st_ctime_ns": 1})
+
+    monkeypatch.setattr(Path, "stat", stat)
+    if sys.platform != "win32":
+        monkeypatch.setattr(identity, "_IS_WINDOWS", True, raising=False)
+        monkeypatch.setattr(identity, "_windows_change_ns", lambda path: true_stat(path).st_ctime_ns, raising=False)
+
+
+def test_on_windows_an_edit_that_restores_the_date_is_seen(recording, like_windows):
+    before, status = recording_identity(recording), recording.stat()
+    recording.write_bytes(b"1" * status.st_size)
+    os.utime(recording, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert recording_identity(recording) != before
+
+
+def test_on_windows_nothing_is_remembered_of_an_old_file_that_has_just_been_rewritten(
+    recording, like_windows, monkeypatch
+):
+    recording.write_bytes(b"new")
+    monkeypatch.setattr(identity, "time", SimpleNamespace(time_ns=lambda: recording.stat().st_mtime_ns + 1))
+    identity.remember("fact", recording, lambda _: "of the new content")
+    assert identity.recall("fact", recording) is None

@@ -2,11 +2,13 @@
 
 An identity is `SAMPLE-WHOLE`. WHOLE is a hash of every byte, which takes minutes for an archive, so it is remembered
 for as long as the file is untouched. SAMPLE is a hash of three megabytes. It stands alone in what older releases
-stored, and where nobody may be kept waiting for a first hash. So compare identities with `same_recording`, never `==`.
+stored, and where nobody may be kept waiting for a first hash. So compare identities with `matches`, never `==`.
 """
 
 import hashlib
 import json
+import os
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -25,6 +27,33 @@ _SAMPLED_BYTES = 1 << 20
 _SAMPLE_DIGITS = 16
 # An edit within one tick of the file system's clock would leave no trace. FAT's tick is 2 s, and others' a few ms.
 _COARSE_TICK_NS, _FINE_TICK_NS = 2_000_000_000, 20_000_000
+_IS_WINDOWS = sys.platform == "win32"
+_WINDOWS_TICKS_TO_1970 = 116_444_736_000_000_000  # Of 100 ns each, from 1601.
+
+
+class Identity(str):
+    """A recording's identity, read from the text that files hold.
+
+    >>> sample, whole = Identity("0123456789abcdef"), Identity("0123456789abcdef-1111")
+    >>> sample.is_whole, whole.sample == sample, sample.matches(whole), whole.matches("0123456789abcdef-2222")
+    (False, True, True, False)
+    """
+
+    __slots__ = ()
+
+    @property
+    def sample(self) -> str:
+        return self[:_SAMPLE_DIGITS]
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it vouches for every byte."""
+        return len(self) > _SAMPLE_DIGITS
+
+    def matches(self, other: str) -> bool:
+        """Whether the two agree as far as both go."""
+        shorter, longer = sorted((self, other), key=len)
+        return shorter == longer or (len(shorter) == _SAMPLE_DIGITS and longer.startswith(f"{shorter}-"))
 
 
 def recording_identity(files: Files, wait: bool = True) -> str:
@@ -40,18 +69,11 @@ def sampled_identity(files: Files) -> str:
 
 
 def sample_of(identity: str) -> str:
-    return identity[:_SAMPLE_DIGITS]
+    return Identity(identity).sample
 
 
 def same_recording(one: str, other: str) -> bool:
-    """Whether two identities agree as far as both go.
-
-    >>> sample = "0123456789abcdef"
-    >>> same_recording(sample, f"{sample}-1111"), same_recording(f"{sample}-1111", f"{sample}-2222")
-    (True, False)
-    """
-    shorter, longer = sorted((one, other), key=len)
-    return shorter == longer or (len(shorter) == _SAMPLE_DIGITS and longer.startswith(f"{shorter}-"))
+    return Identity(one).matches(other)
 
 
 def remember(fact: str, files: Files, compute: Callable[[Any], Fact]) -> Fact:
@@ -90,17 +112,43 @@ def _read(entry: Path) -> Any:
 
 
 def file_stamp(files: Files) -> str:
-    """As in git's index. The change time gives away an edit that restores the date; a moved folder changes nothing."""
+    """Digest what the file system says of the files, as git's index does, so that any touch changes it.
+
+    The change time gives away an edit that restores the date. Moving their folder changes nothing.
+    """
+    facts = []
     try:
-        statuses = [(path.name, path.stat()) for path in _contents(files)]
+        for path in _contents(files):
+            status = path.stat()
+            facts.append((path.name, status.st_ino, status.st_size, status.st_mtime_ns, _changed_ns(path, status)))
     except FileNotFoundError as error:
         raise MissingInputError("no such file", error.filename) from None
-    return digest([(name, own.st_ino, own.st_size, own.st_mtime_ns, own.st_ctime_ns) for name, own in statuses])
+    return digest(facts)
 
 
 def _is_settled(path: Path, now_ns: int) -> bool:
-    changed = path.stat().st_ctime_ns
+    """Tell whether the file's last change lies a whole tick back, so that the next one will alter its stamp."""
+    changed = _changed_ns(path, path.stat())
     return abs(now_ns - changed) > (_FINE_TICK_NS if changed % 10_000_000 else _COARSE_TICK_NS)
+
+
+def _changed_ns(path: Path, status: os.stat_result) -> int:
+    """When the file's content or dates last changed. On Windows `st_ctime` is the time of creation instead."""
+    return (_windows_change_ns(path) or status.st_mtime_ns) if _IS_WINDOWS else status.st_ctime_ns
+
+
+def _windows_change_ns(path: Path) -> int | None:
+    """NTFS keeps a change time that `os.stat` does not give. It is None on FAT, and for a file that is locked."""
+    if sys.platform != "win32":
+        return None
+    import ctypes
+    import msvcrt
+
+    basic_info = (ctypes.c_int64 * 5)()  # FILE_BASIC_INFO: created, read, written, changed, and the attributes.
+    with suppress(OSError), path.open("rb") as file:
+        handle = ctypes.c_void_p(msvcrt.get_osfhandle(file.fileno()))
+        ctypes.windll.kernel32.GetFileInformationByHandleEx(handle, 0, basic_info, ctypes.sizeof(basic_info))
+    return (basic_info[3] - _WINDOWS_TICKS_TO_1970) * 100 if basic_info[3] else None
 
 
 def _paths(files: Files) -> Sequence[Path]:

@@ -20,7 +20,7 @@ from ..storage.files import VIDEO_SUFFIXES
 from .case import Case, Cases
 from .labelled import LabelSource, read_case_labels
 from .listing import list_recordings, with_distinct_names
-from .parts import flaw_in_numbering, is_sequence, natural_order, operation_of, part_number
+from .operations import flaw_in_numbering, is_sequence, natural_order, operation_of, part_number
 
 _LENGTH_SLACK = 2
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from surgformer_hf import InputError
-from surgformer_hf.cases.folds import group_by_operation, group_k_fold
+from surgformer_hf.cases.operations import group_by_operation, group_k_fold
 
 
 @pytest.mark.parametrize(

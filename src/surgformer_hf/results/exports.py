@@ -1,37 +1,27 @@
-"""A timeline as text: our CSV and JSON, WebVTT, ffmpeg's chapters, and the M2CAI challenge's table."""
+"""A timeline as text: our CSV, WebVTT, ffmpeg's chapters, and the M2CAI challenge's table."""
 
 import html
 import math
 import re
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
 from ..labels.formats.own import PREDICTION_MARK, as_table, as_text
-from ..storage.files import read_versioned_json, write_json, write_text
+from ..storage.files import write_text
 from ..stored_prediction import StoredPrediction
 from ..timeline import UNLABELLED, Timeline, runs_of
 
-FORMAT_VERSION = 1
 SUMMARY_NAME = "summary.csv"
 PREDICTION_NOTE = f"These phases were {PREDICTION_MARK}."
 OFFLINE_NOTE = "These phases were chosen with the help of later frames, so they are not online predictions."
 
-_FORMAT = "surgformer-prediction"
-_RECORD_TYPES = {"model": dict, "duration": float | int, "phases": list, "durations": dict, "segments": list}
 
-
-def write_prediction(stem: Path, timeline: Timeline, stored: StoredPrediction | None = None, **about: Any) -> None:
-    """`STEM.csv` and `STEM.json`, into a draft."""
+def write_prediction(stem: Path, timeline: Timeline, stored: StoredPrediction) -> None:
+    """Write `STEM.csv` and `STEM.json` into a draft."""
     write_text(stem.with_name(f"{stem.name}.csv"), prediction_csv(timeline))
-    if stored is None:
-        write_json(stem.with_name(f"{stem.name}.json"), prediction_record(timeline, **about))
-    else:
-        stored.write(stem.with_name(f"{stem.name}.json"))
+    stored.write(stem.with_name(f"{stem.name}.json"))
 
 
 def prediction_csv(timeline: Timeline) -> str:
@@ -45,48 +35,6 @@ def prediction_csv(timeline: Timeline) -> str:
         )
     )
     return as_table(["time", "phase", *map(as_text, timeline.phase_names)], []) + "".join(rows)
-
-
-def prediction_record(timeline: Timeline, **about: Any) -> dict[str, Any]:
-    """What the JSON beside the CSV holds. It has no date, so the same work always gives the same bytes."""
-    record = {
-        "format": _FORMAT,
-        "format_version": FORMAT_VERSION,
-        **about,
-        "uses_later_frames": timeline.uses_later_frames,
-        "duration": timeline.duration,
-        "phases": list(timeline.phase_names),
-        "durations": timeline.durations,
-        "segments": [segment._asdict() for segment in timeline.segments],
-    }
-    if timeline.probabilities is not None:
-        chosen = timeline.probabilities[np.arange(len(timeline)), timeline.phase_ids]
-        record["confidence"] = round(float(np.mean(chosen * (timeline.phase_ids != UNLABELLED), dtype=float)), 4)
-    if timeline.computed is not None:
-        record["computed_seconds"] = np.flatnonzero(timeline.computed).tolist()
-    return record
-
-
-def read_record(path: Path) -> dict[str, Any] | None:
-    """The JSON that `predict` wrote, or None if `path` is missing or some other program's."""
-    is_ours = path.is_file() and f'"format": "{_FORMAT}"'.encode() in path.read_bytes()
-    if not is_ours:
-        return None
-    record = read_versioned_json(path, FORMAT_VERSION)
-    is_whole = all(isinstance(record.get(key), kind) for key, kind in _RECORD_TYPES.items())
-    if not (is_whole and {"settings", "uses_later_frames"} <= record.keys()):
-        raise InputError("lacks a part of what `surgformer predict` writes", path)
-    return record
-
-
-def timeline_of(record: Mapping[str, Any]) -> Timeline:
-    """The timeline that a record was made from, but for its probabilities, which only the CSV holds."""
-    names, seconds = tuple(record["phases"]), np.arange(int(record["duration"]))
-    phase_ids = np.full(len(seconds), UNLABELLED)
-    for segment in record["segments"]:
-        phase_ids[int(segment["start"]) : int(segment["end"])] = names.index(segment["phase"])
-    computed = np.isin(seconds, record["computed_seconds"]) if "computed_seconds" in record else None
-    return Timeline(phase_ids, names, computed=computed, uses_later_frames=record["uses_later_frames"])
 
 
 def as_stored(timeline: Timeline) -> Timeline:

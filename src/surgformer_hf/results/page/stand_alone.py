@@ -45,6 +45,7 @@ def review_page(
         "seconds": len(timeline),
         "phases": describe_phases(timeline.phase_names),
         "prediction": describe_prediction(timeline, stored),
+        "outside": stored.outside,
         "reference": None if truth is None else runs_of(truth.phase_ids),
         "thumbnails": _thumbnails(case, runs_of(timeline.phase_ids)) if thumbnails else {},
     }

@@ -70,12 +70,14 @@ class StoredModel(msgspec.Struct, frozen=True, omit_defaults=True):
         fingerprint: The model's id, which changes with anything in it that changes a prediction.
         labels_digest: Of the labels that it was trained on.
         has_seen_recording: Whether it was trained or chosen on this recording.
+        lacks_training_record: Whether its weights do not say what they were trained on, so that this cannot be known.
     """
 
     name: str
     fingerprint: str | None = None
     labels_digest: str | None = None
     has_seen_recording: bool = False
+    lacks_training_record: bool = False
 
 
 class StoredSettings(msgspec.Struct, frozen=True, kw_only=True):

@@ -112,3 +112,10 @@ def test_a_column_of_raters_splits_a_sheet_unless_they_took_turns(folder):
     assert raters["Ben"]["a"].timeline.phase_ids.tolist() == [2, 2]
     assert read_all(path, only={"a"}, tier="ben") == {"a": [2, 2]}
     assert read_all(path, only={"b"}) == {"b": [1, 2]}
+
+
+def test_a_row_that_waits_for_confirmation_is_no_label_and_no_blank(folder):
+    table = "start,end,phase,source\n0,4,Cut,set\n4,5,,set\n5,9,Close,unconfirmed"
+    (labels,) = read_annotations(find_annotation_files(folder({"a.csv": table})), OWN, ReadOptions()).values()
+    assert labels.timeline.phase_ids.tolist() == [1] * 4 + [-1] * 5
+    assert (labels.blank, labels.is_whole) == (((4, 5),), False)

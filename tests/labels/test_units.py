@@ -5,10 +5,11 @@ import random
 import pytest
 
 from surgformer_hf.errors import InputError
-from surgformer_hf.labels.annotations import find_annotation_files, settle_each
-from surgformer_hf.labels.label_set import LabelSet
+from surgformer_hf.labels.annotations import read_labels
+from surgformer_hf.labels.listing import list_label_files
 from surgformer_hf.labels.options import ReadOptions
 from surgformer_hf.labels.presets import PRESETS
+from surgformer_hf.labels.videos import Videos
 from tests.support.labels import OWN, notes_of, read_all, read_text
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -118,8 +119,8 @@ def test_a_folder_is_read_in_its_own_unit_or_refused(tmp_path):
         ends = {name: round(length * share) for (name, length), share in zip(lengths.items(), shares, strict=True)}
         for name, end in ends.items():
             (tmp_path / f"{name}.csv").write_text(segments(end // 2 * rate, end * rate))
-        labels = LabelSet(find_annotation_files(tmp_path), OWN, ReadOptions(fps=fps))
-        found = {name: len(each.timeline) for name, each in settle_each(labels, lengths).items()}
+        labels = read_labels(list_label_files(tmp_path), OWN, ReadOptions(fps=fps), Videos(lengths, lengths.get))
+        found = {name: len(each.timeline) for name, each in labels.annotations.items()}
         assert found.items() <= ends.items(), (rate, fps, lengths)
         read += len(found)
     assert read > 300

@@ -14,9 +14,9 @@ from surgformer_hf.storage.files import write_text
 OWN = find_preset(None, ["Open up", "Cut", "Close"])
 
 
-def read_all(source, preset=OWN, durations=None, only=None, **options):
+def read_all(source, preset=OWN, length_of=lambda key: None, only=None, **options):
     """Each video's phase ids, by its key."""
-    found = read_annotations(find_annotation_files(source), preset, ReadOptions(**options), durations, only)
+    found = read_annotations(find_annotation_files(source), preset, ReadOptions(**options), length_of, only)
     return {key: annotation.timeline.phase_ids.tolist() for key, annotation in found.items()}
 
 

@@ -2,19 +2,19 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from itertools import takewhile
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from ..errors import InputError
 from ..labels.names import file_name_in, fold, name_key, video_key, without_label_words, without_video_suffix
 from ..labels.videos import Videos
 from .case import Case, Cases
 
-NO_CASE = "/"
-"""Starts the key of a video that is not among the cases, as no case's name does."""
+if TYPE_CHECKING:
+    from .pictures import PictureFolder
 
 
 class Header(NamedTuple):
@@ -37,15 +37,15 @@ def header_of(case: Case) -> Header:
 
 
 class CaseVideos(Videos):
-    """A case's key is its name.
+    """Answers what the readers of label files ask about the recordings. A case's key is its name.
 
-    Attributes:
-        meanings: By the key of each name that was met and could mean several cases, those cases' names.
+    Args:
+        measured: The cases that may be scanned for their true lengths. For the others, a header may have to do.
     """
 
-    def __init__(self, cases: Cases) -> None:
-        self.cases = cases
-        self.meanings: dict[str, list[str]] = {}
+    def __init__(self, cases: Cases, measured: Container[str] = ()) -> None:
+        super().__init__(cases)
+        self.cases, self._measured = cases, measured
         self._rates: dict[str, float | None] = {}
 
     def find(self, name: str) -> str | None:
@@ -61,14 +61,12 @@ class CaseVideos(Videos):
         return case.name if case else None
 
     def made_of(self, locations: Sequence[str]) -> str | None:
-        """Recorders use their names again, so among cases with files of those names the folders decide."""
+        """The case that has files of these names. Recorders use names again, so among several the folders decide."""
         parts = re.split(r"[/\\]", fold(locations[0]))[::-1]
 
         def shared_parts(case: Case) -> int:
-            own = [fold(part) for part in reversed(case.files[0].parts)]
-            return next(
-                (n for n, (a, b) in enumerate(zip(own, parts, strict=False)) if a != b), min(len(own), len(parts))
-            )
+            theirs = [fold(part) for part in reversed(case.files[0].parts)]
+            return len(list(takewhile(bool, map(str.__eq__, theirs, parts))))
 
         found = sorted(self._by_files.get(_stems(map(file_name_in, locations)), ()), key=shared_parts, reverse=True)
         if found:
@@ -76,7 +74,17 @@ class CaseVideos(Videos):
         return self.known_key(file_name_in(locations[0])) if len(locations) == 1 else None
 
     def unknown_key(self, name: str) -> str:
-        return NO_CASE + video_key(name)
+        return f"/{video_key(name)}"  # No case's name starts so.
+
+    def length(self, key: str) -> float | None:
+        if key not in self.cases:
+            return None
+        case = self.cases[key]
+        with suppress(InputError, OSError):  # Whoever uses the recording reports that, and for that case alone.
+            if case.is_pictures and cast("PictureFolder", case.open()).is_rate_assumed:
+                return None
+            return (case.seconds() if key in self._measured else case.known_seconds()) or header_of(case).seconds
+        return None
 
     def frame_rate(self, key: str) -> float | None:
         if key in self.cases and key not in self._rates:
@@ -91,17 +99,6 @@ class CaseVideos(Videos):
         for case in self.cases:
             by_files[_stems(path.name for path in case.files)].append(case)
         return by_files
-
-
-@dataclass(frozen=True)
-class Wanted:
-    """The keys of some cases, and of the names that could mean one of them."""
-
-    names: set[str]
-    videos: CaseVideos
-
-    def __contains__(self, key: object) -> bool:
-        return key in self.names or not self.names.isdisjoint(self.videos.meanings.get(str(key), ()))
 
 
 def _stems(file_names: Iterable[str]) -> tuple[str, ...]:

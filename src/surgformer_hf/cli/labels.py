@@ -10,12 +10,12 @@ from pathlib import Path
 
 from ..cases.case import Cases
 from ..cases.finding import CaseSource, find_cases
-from ..cases.labelled import LabelSource, read_labels_and_strays
+from ..cases.label_names import CaseVideos
+from ..cases.labelled import LabelSource
 from ..cases.splits import LABEL_FOLDERS
 from ..errors import InputError, MissingInputError, listed
-from ..labels.annotations import errors_together
+from ..labels.annotations import errors_together, read_labels
 from ..labels.formats import SUFFIXES
-from ..labels.found_phases import find_phases
 from ..labels.listing import Listing
 from ..labels.presets import find_preset
 from ..labels.writing import COUNTING_FRAMES, FORMATS, export_labels
@@ -59,10 +59,11 @@ def main(argv: Sequence[str]) -> None:
         listing = _listing(paths)
         cases = find_cases(replace(source, labels=labels)) if source.videos else Cases([])
         if not labels.preset and any(case.is_pictures for case in cases):  # A data set knows its pictures' rate.
-            labels = replace(labels, preset=find_phases(listing.files, lenient))
+            labels = replace(labels, preset=read_labels(listing, None, lenient).preset)
             cases = find_cases(replace(source, labels=labels))
-        read, strays = read_labels_and_strays(cases, labels, listing, fit=False)
-    annotations, errors = read.annotations | {each.name: each for each in strays}, list(read.problems.values())
+        read = read_labels(listing, labels.preset, lenient, CaseVideos(cases, measured=cases))
+        read.notes.report()
+    annotations, errors = read.annotations | read.strays, list(read.problems.values())
     unlabelled = [case.name for case in cases if case.name not in annotations and case.name not in read.problems]
     if unlabelled and any(path.is_dir() for path in paths):
         notes.note(f"no labels for {len(unlabelled)} of the recordings: {listed(unlabelled)}")

@@ -6,19 +6,17 @@ from collections.abc import Container, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 
-from .. import progress
 from ..errors import InputError
 from .formats import TABLE_SUFFIXES, TEXT_SUFFIXES, read_tracks
 from .formats.source import LabelFile
-from .formats.track import NoLabelsError, Track, Unit
+from .formats.track import NoLabelsError, Track
 from .intervals import to_segments
-from .listing import note_skipped
+from .listing import Notes
 from .names import number_in, video_key
 from .options import ReadOptions
 from .presets import Preset
 from .tiers import choose_tier
-from .timing.clocks import Clocks
-from .videos import Placed, Videos, names_of, place
+from .videos import Videos, VideoTrack, names_of, place
 from .vocabulary import Vocabulary
 
 _NAMES_VIDEOS = re.compile(r"video|case|observation|recording|file|\.eaf|\[", re.IGNORECASE)
@@ -26,7 +24,7 @@ _COPYING_SECONDS = 2  # Files that were copied together have dates this close, w
 
 
 class LabelSet:
-    """The arguments are `read_annotations`'s. A file that cannot be read costs only the videos that it is for.
+    """Each video's track. A file that cannot be read costs only the videos that it is for.
 
     Attributes:
         tracks: By video key, segments whose unit, rate and phase ids may still be open.
@@ -34,7 +32,6 @@ class LabelSet:
         names: By video key, the video's name as its file or table gives it.
         problems: By video key, why its labels cannot be used.
         unreadable: Files that cannot be used, and that may be for any video.
-        skipped: Files that plainly hold no labels.
         raters: The people whom the files name as having labelled, in order.
     """
 
@@ -43,24 +40,22 @@ class LabelSet:
         files: Mapping[Path, str],
         preset: Preset,
         options: ReadOptions,
+        videos: Videos,
         only: Container[str] | None = None,
-        skip_empty: bool = False,
-        videos: Videos | None = None,
+        skip_empty: bool = True,
     ) -> None:
-        self.preset, self.options, self.skip_empty, self.only = preset, options, skip_empty, only
-        self.videos = videos or Videos(() if only is None else only)
+        self.preset, self.options, self.videos, self.only, self.skip_empty = preset, options, videos, only, skip_empty
         self.vocabulary = Vocabulary(preset, options)
         self.tracks: dict[str, Track] = {}
         self.rivals: dict[str, list[Track]] = defaultdict(list)
         self.names: dict[str, str] = {}
         self.problems: dict[str, InputError] = {}
         self.unreadable: dict[Path, InputError] = {}
-        self.skipped: list[Path] = []
+        self.notes = Notes()
         self.raters: dict[str, None] = {}
         self._files = files
-        self._notes: dict[str, dict[Path, None]] = defaultdict(dict)
         self._heeded: set[str] = set()
-        self._found: dict[str, list[Placed]] = defaultdict(list)
+        self._found: dict[str, list[VideoTrack]] = defaultdict(list)
         self._failed: dict[str, dict[Path, InputError]] = defaultdict(dict)
         self._of_numbers: dict[Path, InputError] = {}
         for path in files:
@@ -75,24 +70,7 @@ class LabelSet:
         """With the videos that `only` leaves out, whose files may show what the wanted ones leave open."""
         if self.only is None:
             return self
-        return LabelSet(self._files, self.preset, self.options, skip_empty=True, videos=self.videos)
-
-    def length_for(self, key: str, other: "LabelSet") -> float | None:
-        """A video's length by these labels alone, if they are surer of it than the `other` side's are."""
-        if (track := self.tracks.get(key)) is None:
-            return None
-        if track.unit is Unit.FRAMES and not (track.fps or self.options.fps):
-            return None
-        if track.unit is Unit.UNSTATED:  # Two files of plain numbers could both count frames.
-            theirs = other.tracks.get(key, track)
-            is_as_open = theirs.unit is Unit.UNSTATED and not theirs.lists_changes and other.options.fps is None
-            if is_as_open or self.options.fps is not None:
-                return None
-        try:
-            track = self._clocks_alone.in_seconds(key, track)
-        except InputError:
-            return None
-        return max(track.end, track.length or 0)
+        return LabelSet(self._files, self.preset, self.options, self.videos)
 
     def phase_ids(self, track: Track) -> list[int]:
         """The id of each row's phase, from 0. Any one file of the set may show how phases are numbered."""
@@ -101,33 +79,21 @@ class LabelSet:
 
     def leave_out(self, key: str, error: NoLabelsError, path: Path, is_shared: bool = False) -> None:
         if is_shared:
-            self.note(path, ["holds videos with no labels, which are left out"])
+            self.notes.add(path, "holds videos with no labels, which are left out")
         elif self.skip_empty:
-            self.note(path, ["labels nothing; left out"])
+            self.notes.add(path, "labels nothing; left out")
         else:
             self.problems[key] = error
-
-    def note(self, path: Path, notes: Iterable[str]) -> None:
-        for note in notes:
-            self._notes[note][path] = None
-
-    def report_notes(self) -> None:
-        """Say each thing once, however many files it holds for."""
-        note_skipped(self.skipped)
-        for note, (first, *others) in self._notes.items():
-            progress.note(f"{first} and {len(others)} more: {note}" if others else f"{first}: {note}")
-        self._notes.clear()
 
     @cached_property
     def _numbers(self) -> set[int]:
         return set().union(*map(self.vocabulary.numbers_in, self.tracks.values()))
 
-    @cached_property
-    def _clocks_alone(self) -> Clocks:
-        return Clocks(self, lambda _: None)
-
     def _wants(self, name: str) -> bool:
-        return self.only is None or self.videos.key_of(name) in self.only
+        return self.only is None or self._wants_key(self.videos.key_of(name))
+
+    def _wants_key(self, key: str) -> bool:
+        return self.only is None or any(each in self.only for each in (key, *self.videos.meanings.get(key, ())))
 
     def _read(self, file: LabelFile) -> None:
         path, file_name = file.path, self._files[file.path]
@@ -135,7 +101,8 @@ class LabelSet:
             if not self._wants(file_name) and not _may_name_videos(file, file_name):
                 return
             tracks = read_tracks(file)
-            if not (tracks or file.failures) and path.suffix.lower() not in TABLE_SUFFIXES and self._wants(file_name):
+            is_empty_export = not (tracks or file.failures) and path.suffix.lower() not in TABLE_SUFFIXES
+            if is_empty_export and self._wants(file_name):
                 raise NoLabelsError("labels nothing", path)
         except InputError as error:
             return self._refuse_file(file, file.with_advice(error))
@@ -145,7 +112,7 @@ class LabelSet:
         for meant, failure in file.failures:
             self._fail(meant, path, file.with_advice(failure))
         is_alone = len({(track.video, track.media) for track in tracks}) == 1 and not file.failures
-        tiers: dict[str, list[Placed]] = defaultdict(list)
+        tiers: dict[str, list[VideoTrack]] = defaultdict(list)
         self.raters |= file.raters | dict.fromkeys(track.rater for track in tracks if track.rater)
         for track in (track for track in tracks if self.options.rater in (None, track.rater)):
             names = names_of(track, file_name, is_alone)
@@ -154,11 +121,11 @@ class LabelSet:
                     tiers[placed.key].append(placed)
             except InputError as error:
                 self._fail(names, path, error)
-        for key, own in tiers.items():
-            if self.only is None or key in self.only:
-                self._add(file, own, is_shared=len(tiers) > 1 or not is_alone)
+        for key, of_video in tiers.items():
+            if self._wants_key(key):
+                self._add(file, of_video, is_shared=len(tiers) > 1 or not is_alone)
 
-    def _add(self, file: LabelFile, tiers: list[Placed], is_shared: bool) -> None:
+    def _add(self, file: LabelFile, tiers: list[VideoTrack], is_shared: bool) -> None:
         key = tiers[0].key
         try:
             track = choose_tier(file, [placed.track for placed in tiers])
@@ -167,19 +134,20 @@ class LabelSet:
             track = to_segments(track, self.vocabulary, self.options)
             self._found[key].append(tiers[0]._replace(track=track.with_(is_shared=is_shared)))
         except InputError as error:
+            self.names.setdefault(key, tiers[0].name)
             self._failed[key][file.path] = error
 
     def _fail(self, names: Iterable[str], path: Path, error: InputError) -> None:
         first, *others = names
         key = next(filter(None, map(self.videos.known_key, (first, *others))), self.videos.unknown_key(first))
         self.names.setdefault(key, first)
-        if self.only is None or key in self.only:
+        if self._wants_key(key):
             self._failed[key].setdefault(path, error)
 
     def _refuse_file(self, file: LabelFile, error: InputError) -> None:
         path, name = file.path, self._files[file.path].removesuffix("-phase")
         if file.looks_like == "prose" and len(self._files) > 1:
-            self.skipped.append(path)
+            self.notes.skipped.append(path)
         elif file.looks_like == "numbers":
             self._of_numbers[path] = error
         elif isinstance(error, NoLabelsError):
@@ -192,33 +160,35 @@ class LabelSet:
 
     def _sort_out_side_files(self) -> None:
         """A table that names no phase is taken for faulty labels only if it is named as the label files are."""
-        found = [placed for own in self._found.values() for placed in own]
+        found = [placed for rivals in self._found.values() for placed in rivals]
         shapes = {_shape(self._files[each.track.path]) for each in found if self._has_phases(each.track)}
         for path, error in self._of_numbers.items():
             key = self.videos.known_key(name := self._files[path].removesuffix("-phase"))
+            is_named_like_labels = _shape(name) in shapes if shapes else self.only is None
             if key and key not in self._found:
                 self._fail([name], path, error)
-            elif not key and (_shape(name) in shapes or not (shapes or self.only is not None)):
+            elif not key and is_named_like_labels:
                 self.unreadable[path] = error
             else:
-                self.skipped.append(path)
+                self.notes.skipped.append(path)
         for key, name, track in found if shapes else ():
             is_nobodys = not (track.headings or self.videos.known_key(name) or track.is_shared)
             if is_nobodys and not self._has_phases(track) and _shape(self._files[track.path]) not in shapes:
                 self._found[key] = [each for each in self._found[key] if each.track is not track]
-                self.skipped.append(track.path)
+                self.notes.skipped.append(track.path)
 
     def _choose_file(self, key: str) -> None:
-        """What was saved in the app counts. A person's labels come before a model's, and all others must agree."""
+        """Choose among a video's files. The app's counts, and a person's before a model's. The rest must agree."""
 
-        def rank(placed: Placed) -> tuple[bool, ...]:
+        def rank(placed: VideoTrack) -> tuple[bool, ...]:
             track, wants_predictions = placed.track, self.options.role == "prediction"
             is_table = track.path.suffix.lower() in TABLE_SUFFIXES
             return track.is_prediction == wants_predictions, track.is_reviewed, not track.is_shared, is_table
 
         ranked = sorted(self._found.get(key, ()), key=rank, reverse=True)
-        if len(ranked) > 1 and (with_phases := [each for each in ranked if self._has_phases(each.track)]):
-            self.skipped += [each.track.path for each in ranked if each not in with_phases]  # Such as real subtitles.
+        with_phases = [each for each in ranked if self._has_phases(each.track)]
+        if with_phases:  # The others may be real subtitles.
+            self.notes.skipped += [each.track.path for each in ranked if each not in with_phases]
             ranked = with_phases
         failed = self._failed.get(key, {})
         if failed and not (ranked and ranked[0].track.is_reviewed):
@@ -235,22 +205,21 @@ class LabelSet:
                 superseded.append(track.path)
             else:
                 self.rivals[key].append(track)
+        winner = "what was saved in review" if best.is_reviewed else best.path.name
         for path in superseded:
-            self.note(
-                path,
-                ["gives way to what was saved in review" if best.is_reviewed else f"gives way to {best.path.name}"],
-            )
+            self.notes.add(path, f"gives way to {winner}")
 
     def _has_phases(self, track: Track) -> bool:
         labels = set(track.labels)
         return track.is_ours or any(self.vocabulary.is_phase(label) or number_in(label) is not None for label in labels)
 
     def _reject_unused_options(self) -> None:
-        """With `only`, an option may be meant for the files that were not read."""
+        if self.only is not None or self.problems or self.unreadable:
+            return  # An option may be meant for a file that was not read.
         foreign = next((track.path for track in self.tracks.values() if not track.is_ours), None)
         for option in ("column", "tier", "unit"):
             is_unused = getattr(self.options, option) is not None and option not in self._heeded
-            if is_unused and foreign and self.only is None and not (self.problems or self.unreadable):
+            if is_unused and foreign:
                 cause = f"{self.options.flag(option)} has no use, as the files leave no {option} to choose"
                 self.unreadable[foreign] = InputError(cause, foreign)
 

@@ -1,11 +1,13 @@
-"""Which of a folder's files may hold labels."""
+"""Which of a folder's files may hold labels, and what is said about those that were read."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from .. import progress
-from ..errors import InputError, listed
+from ..errors import InputError, counted, listed
 from ..storage.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES, visible_files
 from .formats import SUFFIXES, may_hold_labels, own
 from .formats.grids import is_numeric, text_grid
@@ -46,14 +48,27 @@ def find_annotation_files(source: Path) -> dict[Path, str]:
     files, skipped = list_label_files(source)
     if not files:
         raise InputError(f"holds no annotation files ({', '.join(sorted(SUFFIXES))})", source)
-    note_skipped(skipped)
+    Notes(skipped).report()
     return files
 
 
-def note_skipped(paths: list[Path]) -> None:
-    if paths:
-        count = "1 file that holds" if len(paths) == 1 else f"{len(paths)} files that hold"
-        progress.note(f"skipped {count} no labels that can be read: {listed(list(map(str, paths)))}")
+class Notes:
+    """How some files were read, gathered so that each thing is said once, however many files it holds for."""
+
+    def __init__(self, skipped: Iterable[Path] = ()) -> None:
+        self.skipped = list(skipped)
+        self._paths: dict[str, dict[Path, None]] = defaultdict(dict)
+
+    def add(self, path: Path, *texts: str) -> None:
+        for text in texts:
+            self._paths[text][path] = None
+
+    def report(self) -> None:
+        if self.skipped:
+            count = counted(len(self.skipped), "file that holds", "files that hold")
+            progress.note(f"skipped {count} no labels that can be read: {listed(list(map(str, self.skipped)))}")
+        for text, (first, *others) in self._paths.items():
+            progress.note(f"{first} and {len(others)} more: {text}" if others else f"{first}: {text}")
 
 
 def _is_companion(path: Path) -> bool:

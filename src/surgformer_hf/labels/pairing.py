@@ -1,5 +1,6 @@
 """Holding labels against the length of their recording, or of a prediction for it."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,6 +26,16 @@ def trim_reference(reference: Annotation, length: int, other: Path, max_differen
         f"belong together, and {rate_flags}, or allow it with {setting_name('max_length_difference')}",
         other,
     )
+
+
+def fit_to_recording(
+    annotation: Annotation, seconds: int, recording: Path, max_difference: float, rate_flags: str
+) -> Annotation:
+    """The annotation with a timeline as long as the recording. It is an error if the two cannot belong together."""
+    timeline = annotation.timeline
+    samples = math.ceil(seconds * timeline.fps - 1e-6)
+    trimmed = trim_reference(annotation, samples, recording, max_difference, rate_flags)
+    return annotation._replace(timeline=filled_up(trimmed, samples), as_written=timeline)
 
 
 def filled_up(timeline: Timeline, length: int) -> Timeline:

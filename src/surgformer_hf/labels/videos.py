@@ -1,7 +1,7 @@
 """Which video each of a file's tracks is for, and where in that video its times lie."""
 
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
 from itertools import accumulate
 from typing import NamedTuple
@@ -20,10 +20,18 @@ _GENERIC_NAME = re.compile(
 
 
 class Videos:
-    """The videos that labels may be for, each under a key. These are known by their names alone, if at all."""
+    """All that the readers may ask about the recordings, each of which has a key. These are known by name alone.
 
-    def __init__(self, keys: Container[str] = ()) -> None:
-        self._keys = keys
+    Attributes:
+        meanings: By the key of each name that was met and could mean several videos, those videos' keys.
+    """
+
+    def __init__(self, keys: Container[str] = (), length_of: Callable[[str], float | None] = lambda key: None) -> None:
+        self._keys, self._length_of = keys, length_of
+        self.meanings: dict[str, list[str]] = {}
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._keys
 
     def find(self, name: str) -> str | None:
         """The key of the known video with that name. It is an error if there are several."""
@@ -35,6 +43,10 @@ class Videos:
 
     def unknown_key(self, name: str) -> str:
         return video_key(name)
+
+    def length(self, key: str) -> float | None:
+        """In seconds. It may be costly, so it is asked only in doubt."""
+        return self._length_of(key)
 
     def frame_rate(self, key: str) -> float | None:
         return None
@@ -48,7 +60,15 @@ class Videos:
         return self.known_key(name) or self.unknown_key(name)
 
 
-class Placed(NamedTuple):
+def is_near(seconds: float, length: float) -> bool:
+    return abs(seconds - length) <= max(2, 0.02 * length)
+
+
+def is_within(seconds: float, length: float) -> bool:
+    return seconds < length or is_near(seconds, length)
+
+
+class VideoTrack(NamedTuple):
     key: str
     name: str
     track: Track
@@ -57,18 +77,18 @@ class Placed(NamedTuple):
 
 def names_of(track: Track, file_name: str, is_alone: bool) -> list[str]:
     """What the video may be called, the likeliest first. `is_alone` tells that the file holds no other video."""
-    own_name = re.sub(r"[_-]phase$", "", file_name)
+    bare_name = re.sub(r"[_-]phase$", "", file_name)
     if track.video:
         # Tools name their exports freely. A table's name says nothing once it holds a column of videos.
         has_a_say = is_alone and track.path.suffix.lower() not in TABLE_SUFFIXES
-        return [track.video, *track.aliases, *([own_name] if has_a_say else [])]
+        return [track.video, *track.aliases, *([bare_name] if has_a_say else [])]
     aliases = list(filter(None, track.aliases))
     if _GENERIC_NAME.fullmatch(track.path.stem.lower()):
-        return [*aliases, *filter(None, [own_name.rpartition("/")[0]]), own_name]
-    return [own_name, *aliases]
+        return [*aliases, *filter(None, [bare_name.rpartition("/")[0]]), bare_name]
+    return [bare_name, *aliases]
 
 
-def place(track: Track, names: Sequence[str], videos: Videos) -> list[Placed]:
+def place(track: Track, names: Sequence[str], videos: Videos) -> list[VideoTrack]:
     """One video, unless the track runs through several recordings that are not one."""
     name = next((name for name in names if videos.known_key(name)), names[0])
     key, is_known = videos.key_of(name), videos.known_key(name) is not None
@@ -89,9 +109,9 @@ def place(track: Track, names: Sequence[str], videos: Videos) -> list[Placed]:
             except InputError as error:
                 raise track.error(error.cause) from None
     if not track.media:
-        return [Placed(key, without_video_suffix(name), track)]
+        return [VideoTrack(key, without_video_suffix(name), track)]
     medium = shown.get(key) or _medium_of(track, name)
-    return [Placed(key, without_video_suffix(name), _within(track, medium, 0, None))]
+    return [VideoTrack(key, without_video_suffix(name), _within(track, medium, 0, None))]
 
 
 def _is_several_videos(medium: Medium, name: str, videos: Videos) -> bool:
@@ -108,7 +128,7 @@ def _is_several_videos(medium: Medium, name: str, videos: Videos) -> bool:
     return bool(known) or not extends_name
 
 
-def _split(track: Track, name: str, queue: Medium, videos: Videos) -> list[Placed]:
+def _split(track: Track, name: str, queue: Medium, videos: Videos) -> list[VideoTrack]:
     parts = list(map(file_name_in, queue.files))
     if len(queue.lengths) != len(parts) or not all(0 < length < np.inf for length in queue.lengths):
         raise track.error(
@@ -121,7 +141,7 @@ def _split(track: Track, name: str, queue: Medium, videos: Videos) -> list[Place
     ):
         key = videos.made_of([location]) or videos.key_of(part)
         placed.append(
-            Placed(key, without_video_suffix(part), _within(track, queue, start, length).with_(operation=name))
+            VideoTrack(key, without_video_suffix(part), _within(track, queue, start, length).with_(operation=name))
         )
     if len({each.key for each in placed}) < len(placed):
         raise track.error(f"its times run on through {listed(parts)}, whose names cannot be told apart")

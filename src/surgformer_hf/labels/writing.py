@@ -12,8 +12,9 @@ from ..errors import InputError, KeptFileError, listed
 from ..storage.files import digest, write_text
 from ..storage.ledger import checksum
 from ..storage.output_folder import OutputFolder
+from ..timeline import Timeline, runs_of
 from .annotations import Annotation
-from .formats import cholec80, elan, label_studio, own
+from .formats import elan, label_studio, own
 from .names import without_video_suffix
 from .presets import has_control_characters
 
@@ -45,7 +46,7 @@ def export_labels(
         if to == "table":
             texts[f"{name}.csv"] = own.write_table(timeline, annotation.is_prediction)
         elif to == "cholec80":
-            texts[f"{name}-phase.txt"] = cholec80.write(timeline, fps)
+            texts[f"{name}-phase.txt"] = frame_table(timeline, fps)
         elif to == "elan":
             beside = _path_from((output / name).parent, recording)
             texts[f"{name}.eaf"] = elan.write(timeline, beside, annotation.is_prediction)
@@ -69,6 +70,16 @@ def export_labels(
             for name, text in texts.items():
                 write_text(draft / name, text)
     return list(texts)
+
+
+def frame_table(timeline: Timeline, fps: float) -> str:
+    names = own.cells_by_id(timeline, unlabelled="unlabelled")
+    rows = (
+        (frame, names[phase_id])
+        for start, end, phase_id in runs_of(timeline.phase_ids)
+        for frame in range(own.tick_at(start / timeline.fps, fps), own.tick_at(end / timeline.fps, fps))
+    )
+    return own.as_table(("Frame", "Phase"), rows, separator="\t")
 
 
 def _owner_key(output: Path, sources: Collection[Path]) -> str:

@@ -1,15 +1,22 @@
 """Reading predictions back: any method's files, and what our own JSON adds to ours."""
 
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from ..cases.case import Cases
-from ..cases.labelled import LabelSource, read_case_labels, read_labels_and_strays
+from ..cases.label_names import CaseVideos
+from ..cases.labelled import LabelSource, fitted, read_case_labels
 from ..errors import InputError
-from ..labels.annotations import Annotation, Durations, errors_together, find_annotation_files, settle
-from ..labels.label_set import LabelSet
+from ..labels.annotations import (
+    Annotation,
+    errors_together,
+    find_annotation_files,
+    read_annotations,
+    read_compared,
+    read_labels,
+)
 from ..labels.listing import Listing
 from ..labels.names import video_key
 from ..labels.options import ReadOptions
@@ -38,20 +45,8 @@ class _Files(NamedTuple):
         return {path: name for path, name in self.names.items() if path not in incomplete}
 
 
-def find_prediction_files(source: Path) -> dict[Path, str]:
-    """As `find_annotation_files`, with one file for each case where `predict` wrote several."""
-    return _find(source).names
-
-
-def read_predictions(
-    source: Path,
-    preset: Preset,
-    options: ReadOptions,
-    durations: Durations | None = None,
-    only: Container[str] | None = None,
-) -> dict[str, Annotation]:
-    """The arguments are `read_annotations`'s."""
-    return with_records(settle(LabelSet(find_prediction_files(source), preset, options, only), durations))
+def read_predictions(source: Path, preset: Preset, options: ReadOptions) -> dict[str, Annotation]:
+    return read_annotations(_find(source).names, preset, options)
 
 
 def read_both_sides(
@@ -64,26 +59,19 @@ def read_both_sides(
     """
     path, preset = references.path, references.preset
     assert preset is not None
-    truth = LabelSet(find_annotation_files(path), preset, references.options, skip_empty=path.is_dir())
-    found = list(map(_find, runs))
-    predicted = [LabelSet(files.whole(), preset, options) for files in found]
-    for source, run in zip(runs, predicted, strict=True):
-        if path.is_file() and source.is_file() and len(truth.tracks) == len(run.tracks) == 1:
-            run.tracks = dict(zip(truth.tracks, run.tracks.values(), strict=True))
-            run.names = dict(zip(truth.tracks, run.names.values(), strict=True))
+    files, found = find_annotation_files(path), list(map(_find, runs))
+    whole = [run.whole() for run in found]
+    labels, predicted = read_compared(files, whole, preset, references.options, options, single_files={path, *runs})
 
-    labels = settle(truth, lambda key: next(filter(None, (run.length_for(key, truth) for run in predicted)), None))
-    lengths = {key: annotation.timeline.duration for key, annotation in labels.items()}
+    def name_of(key: str, predicted_as: str) -> str:
+        return labels[key].name if key in labels else predicted_as
 
-    def name_of(key: str, own_name: str) -> str:
-        return labels[key].name if key in labels else own_name
-
-    def named(files: _Files, run: LabelSet) -> Predictions:
-        annotations = {name_of(key, own.name): own for key, own in settle(run, lengths).items()}
+    def named(files: _Files, run: Mapping[str, Annotation]) -> Predictions:
+        annotations = {name_of(key, annotation.name): annotation for key, annotation in run.items()}
         names = {path: name_of(video_key(name), name) for path, name in files.names.items()}
         return _with_stored(annotations, files.stored, names)
 
-    return {own.name: own for own in labels.values()}, list(map(named, found, predicted))
+    return {annotation.name: annotation for annotation in labels.values()}, list(map(named, found, predicted))
 
 
 def read_for_cases(
@@ -98,10 +86,17 @@ def read_for_cases(
         ours = {path: case_of[_json_beside(path)] for path in files.stored if _json_beside(path) in case_of}
         names = {path: name for path, name in files.names.items() if path not in files.stored} | ours
         files = _Files(names, {path: files.stored[path] for path in ours})
-        listing, reading = Listing(files.whole(), []), LabelSource(source, references.preset, options)
-        read, _ = read_labels_and_strays(cases, reading, listing, only=labels.annotations)
-        _raise_all(read.problems.values())
-        predicted.append(_with_stored(read.annotations, files.stored, ours))
+        videos = CaseVideos(cases, measured=labels.annotations)
+        read = read_labels(Listing(files.whole(), []), references.preset, options, videos, only=labels.annotations)
+        read.notes.report()
+        annotations, errors = {}, list(read.problems.values())
+        for name, annotation in read.annotations.items():
+            try:
+                annotations[name] = fitted(annotation, cases[name], options)
+            except InputError as error:
+                errors.append(error)
+        _raise_all(errors)
+        predicted.append(_with_stored(annotations, files.stored, ours))
     cut_off = {name for run in predicted for name, stored in run.stored.items() if stored.incomplete}
     _raise_all(error for name, error in labels.problems.items() if name not in cut_off)
     if not labels.annotations:
@@ -109,24 +104,19 @@ def read_for_cases(
     return labels.annotations, predicted
 
 
-def with_records(annotations: Mapping[str, Annotation]) -> dict[str, Annotation]:
-    """Mark what `predict` wrote as predictions, and as using later frames where its JSON says so."""
-    return {key: _marked(own, StoredPrediction.read(_json_beside(own.path))) for key, own in annotations.items()}
-
-
 def _find(source: Path) -> _Files:
     names = find_annotation_files(source)
-    stored = {path: own for path in names if (own := StoredPrediction.read(_json_beside(path)))}
+    stored = {path: result for path in names if (result := StoredPrediction.read(_json_beside(path)))}
     if stored and source.is_dir():
         # The summary is no timeline, and a challenge table repeats its CSV.
         repeats = {path.with_name(path.stem + _CHALLENGE_SUFFIX) for path in stored if path.suffix == ".csv"}
         summaries = {path for path in names if path.name == SUMMARY_NAME and path not in stored}
         names = {path: name for path, name in names.items() if path not in repeats and path not in summaries}
-        stored = {path: own for path, own in stored.items() if path in names}
+        stored = {path: stored[path] for path in names if path in stored}
     taken = set(names.values())
-    for path, own in stored.items():
+    for path, result in stored.items():
         # A result's name gains a suffix where the case's own is taken, as `summary` always is.
-        if own.source and (name := names[path].removesuffix(name_suffix(own.source.content))) not in taken:
+        if result.source and (name := names[path].removesuffix(name_suffix(result.source.content))) not in taken:
             names[path] = name
             taken.add(name)
     return _Files(names, stored)
@@ -135,10 +125,10 @@ def _find(source: Path) -> _Files:
 def _with_stored(
     annotations: Mapping[str, Annotation], stored: Mapping[Path, StoredPrediction], names: Mapping[Path, str]
 ) -> Predictions:
-    names = {**names, **{own.path: name for name, own in annotations.items()}}
+    names = {**names, **{annotation.path: name for name, annotation in annotations.items()}}
     return Predictions(
-        {name: _marked(own, stored.get(own.path)) for name, own in annotations.items()},
-        {names[path]: own for path, own in stored.items()},
+        {name: _marked(annotation, stored.get(annotation.path)) for name, annotation in annotations.items()},
+        {names[path]: result for path, result in stored.items()},
     )
 
 

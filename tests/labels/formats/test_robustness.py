@@ -13,9 +13,10 @@ from hypothesis import strategies as st
 
 from surgformer_hf.errors import InputError
 from surgformer_hf.labels.annotations import read_annotations
-from surgformer_hf.labels.formats import cholec80, elan, label_studio, own, source, workbooks
+from surgformer_hf.labels.formats import elan, label_studio, own, source, workbooks
 from surgformer_hf.labels.options import ReadOptions
 from surgformer_hf.labels.presets import find_preset
+from surgformer_hf.labels.writing import frame_table
 from surgformer_hf.results import exports
 from surgformer_hf.stored_prediction import StoredModel, StoredPrediction
 from surgformer_hf.timeline import Timeline
@@ -30,7 +31,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 AWKWARD = find_preset(None, ["=SUM(A1)", 'a, "b"; c', "<i> & é", "7", "End", "Total", "縫合 #2"])
 ROUND_TRIPS = {
     "v.csv": lambda timeline, fps: own.write_table(timeline),
-    "v-phase.txt": cholec80.write,
+    "v-phase.txt": frame_table,
     "v.eaf": lambda timeline, fps: elan.write(timeline, Path("v.mp4")),
     "p.json": lambda timeline, fps: label_studio.write([label_studio.task(timeline, "v.mp4", fps, False)]),
 }

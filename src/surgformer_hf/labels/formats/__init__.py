@@ -1,4 +1,4 @@
-"""The formats of label files, a module for each, and the one place that chooses among them.
+"""The formats of label files, and the one place that chooses among them.
 
 A reader turns a file into `Track`s and settles nothing that the file leaves open: units, rates, tiers and phase names
 are settled afterwards, in the same way for all.
@@ -15,19 +15,14 @@ from ...errors import InputError
 from ..names import name_key
 from . import (
     boris,
-    cataract1k,
-    cataract101,
-    cholect50,
     cvat,
+    data_sets,
     dumps,
     elan,
     elan_text,
     label_list,
     label_studio,
-    multibypass140,
-    ophnet,
     own,
-    pitvis,
     sheet,
     subtitles,
     via,
@@ -51,8 +46,8 @@ FORMATS = (
     Format((".json",), (stored_prediction.MARK,), own.read_record),
     Format((".json",), label_studio.MARKS, label_studio.read),
     Format((".json",), via.MARKS, via.read_project),
-    Format((".json",), cholect50.MARKS, cholect50.read),
-    Format((".json",), multibypass140.MARKS, multibypass140.read),
+    Format((".json",), data_sets.CHOLECT50_MARKS, data_sets.read_cholect50),
+    Format((".json",), data_sets.MULTIBYPASS140_MARKS, data_sets.read_multibypass140),
     Format((".boris",), (), boris.read_project),
     Format((".eaf",), (), elan.read),
     Format((".xml",), (elan.MARK,), elan.read),
@@ -67,10 +62,8 @@ DIALECTS: tuple[Callable[[LabelFile, Grid], list[Track] | None], ...] = (
     boris.read_export,
     via.read_export,
     elan_text.read,
-    cataract1k.read,
-    cataract101.read,
-    ophnet.read,
-    pitvis.read,
+    data_sets.read_table,
+    data_sets.read_cataract101,
     label_list.read,
 )
 """The kinds of table that are not read as plain sheets. Each returns None for a table that is not of its kind."""
@@ -136,8 +129,8 @@ def _check_limits_early(source: LabelFile) -> None:
         return
     for track in tracks if source.options.origin is None else ():
         if track.unit is not Unit.UNSTATED:
-            fps = track.fps or source.options.fps or _FASTEST_RATE if track.unit is Unit.FRAMES else 1
-            check_length(track, track.end / fps, source.options)
+            fps = track.fps or source.options.fps or _FASTEST_RATE
+            check_length(track, track.end / fps if track.unit is Unit.FRAMES else track.end, source.options)
 
 
 def _format_of(path: Path, read: Callable[[], str]) -> Format | None:

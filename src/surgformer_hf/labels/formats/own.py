@@ -20,16 +20,19 @@ OFFLINE_MARK = "with the help of later frames"
 PREDICTION_MARK = "predicted by a model"
 """Stands in the head of the subtitles and chapters that `predict` writes."""
 
-UNCHECKED, SEEN, SET, INFERRED, ACCEPTED, IMPORTED = SOURCES = (
+UNCHECKED, SEEN, SET, INFERRED, ACCEPTED, IMPORTED, UNCONFIRMED = SOURCES = (
     "unchecked",
     "seen",
     "set",
     "inferred",
     "accepted",
     "imported",
+    "unconfirmed",
 )
 """In the app's tables, who decided a stretch: nobody; a person who had it on screen; a person, for the stretch as a
-whole; the guide, between a person's answers; a model, whose prediction a person let stand; or another file."""
+whole; the guide, between a person's answers; a model, whose prediction a person let stand; another file; or
+nobody yet, though the row names a phase."""
+UNDECIDED = frozenset({UNCHECKED, UNCONFIRMED})
 PREDICTED = "predicted"
 """The source of every row where a prediction was written as a table."""
 
@@ -129,6 +132,9 @@ def _read_segments(source: LabelFile, grid: Grid, headings: list[str]) -> list[T
         return [track.with_(is_prediction=True)]
     assert track.ends is not None
     by_row = [cell_at(cells, headings.index("source")) for _, cells in rows] if any(sources) else []
+    if UNCONFIRMED in by_row:
+        labels = ["" if who == UNCONFIRMED else label for label, who in zip(track.labels, by_row, strict=True)]
+        track = track.with_(labels=labels)
     return [track.with_(sources=tuple(zip(track.starts.tolist(), track.ends.tolist(), by_row, strict=False)))]
 
 

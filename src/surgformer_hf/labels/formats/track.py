@@ -115,6 +115,16 @@ class Track:
         return float(ends.max(initial=0))
 
     @property
+    def extent(self) -> float:
+        """How far it reaches: to its last row's end, or to the length that it gives the recording."""
+        return max(self.end, self.length or 0)
+
+    @property
+    def covers_recording(self) -> bool:
+        """Whether it must end when the recording does. A list of segments may end early."""
+        return self.is_sampled or self.length is not None
+
+    @property
     def is_reviewed(self) -> bool:
         return bool(self.sources)
 

@@ -39,7 +39,7 @@ def whole_process(setup: Setup) -> Iterator[str]:
 
 
 def replay(setup: Setup) -> Iterator[str]:
-    read = partial(_read, setup)
+    read = partial(read_cholec80, setup)
     truth = read("dacat/references")
     hard = {key: np.eye(7, dtype=np.float32)[line.phase_ids] for key, line in read("dacat/predictions").items()}
     counts = count_transitions(read("labels/cholec80-train").values(), 7)
@@ -65,7 +65,7 @@ def replay(setup: Setup) -> Iterator[str]:
 
 def coverage(setup: Setup, trials: int = 1000) -> Iterator[str]:
     """DACAT's 40 videos are the population. Each group is one of them, drawn at random, as one to three videos."""
-    truth, predicted = _read(setup, "dacat/references"), _read(setup, "dacat/predictions")
+    truth, predicted = read_cholec80(setup, "dacat/references"), read_cholec80(setup, "dacat/predictions")
     population = score_frames(
         {key: (truth[key].phase_ids, predicted[key].phase_ids) for key in truth}, "strict", Rules(7)
     )
@@ -92,6 +92,6 @@ def coverage(setup: Setup, trials: int = 1000) -> Iterator[str]:
         yield f"{groups} groups of up to {most_videos}: {'; '.join(figures)}"
 
 
-def _read(setup: Setup, name: str) -> dict[str, Timeline]:
+def read_cholec80(setup: Setup, name: str) -> dict[str, Timeline]:
     found = read_annotations(find_annotation_files(setup.real(name)), PRESETS["cholec80"], ReadOptions(fps=1))
     return {key: annotation.timeline for key, annotation in found.items()}

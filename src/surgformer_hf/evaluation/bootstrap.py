@@ -32,7 +32,8 @@ class Spread(NamedTuple):
 
 @dataclass(frozen=True)
 class Estimate:
-    """
+    """A figure, with each source of its error.
+
     >>> [round(end, 2) for end in Estimate(10, (Spread(1, 4),)).interval()]
     [7.22, 12.78]
     """
@@ -44,11 +45,20 @@ class Estimate:
         """The difference from a figure that was measured on other operations."""
         return Estimate(self.value - other.value, self.spreads + other.spreads)
 
-    def interval(self) -> list[float]:
+    @property
+    def has_interval(self) -> bool:
+        """Whether the error is known, and is more than nothing."""
+        return self._error()[0] > 0
+
+    def reach(self) -> float:
+        """Half the width of the 95% interval."""
         from scipy.special import stdtrit  # It takes as long to import as scoring does.
 
         error, degrees = self._error()
-        reach = float(stdtrit(degrees, 0.975)) * error
+        return float(stdtrit(degrees, 0.975)) * error
+
+    def interval(self) -> list[float]:
+        reach = self.reach()
         return [self.value - reach, self.value + reach]
 
     def percent_interval(self) -> list[float]:
@@ -127,8 +137,8 @@ class Bootstrap:
         """The mean of one method's runs, `minus` that of another's on the same videos."""
 
         def figure(weights: Floats) -> Floats:
-            own = defined_mean([run(weights) for run in runs], axis=0)
-            return own - defined_mean([run(weights) for run in minus], axis=0) if minus else own
+            mean = defined_mean([run(weights) for run in runs], axis=0)
+            return mean - defined_mean([run(weights) for run in minus], axis=0) if minus else mean
 
         estimate, every_video = self.estimate(figure, videos), np.ones((1, len(videos)))
         luck = [

@@ -16,7 +16,8 @@ def phase_seconds(runs: Sequence[Videos], rules: Rules) -> tuple[Floats, Floats]
 
     def seconds(run: Videos, side: int) -> Floats:
         labelled = (run[name][side][run[name][0] >= 0] for name in sorted(run))
-        return np.array([np.bincount(ids, minlength=rules.num_phases) for ids in labelled]) / rules.fps
+        counts = [np.bincount(ids, minlength=rules.num_phases) for ids in labelled]
+        return np.reshape(counts, (-1, rules.num_phases)) / rules.fps
 
     return seconds(runs[0], 0), np.array([seconds(run, 1) for run in runs])
 

@@ -9,6 +9,7 @@ import numpy as np
 from .bootstrap import Bootstrap, Estimate
 from .durations import phase_seconds
 from .frame_scores import ALL_MEASURES, Rules, Videos, score_frames
+from .mean_durations import Difference, Duration, GroupSeconds, compare_groups
 
 LEAST_LABELLED = 0.8
 """The share of a video that must be labelled for its durations to stand for the operation's."""
@@ -24,22 +25,27 @@ class Grouping(NamedTuple):
 def score_groups(
     runs: Sequence[Videos], grouping: Grouping, phases: Sequence[str], rules: Rules, bootstrap: Bootstrap
 ) -> dict[str, Any]:
-    """Strict scores, and the mean seconds of each phase in the videos that have it, as labelled and as predicted."""
-    groups, first = {}, None
+    """Strict scores, and the seconds of each phase as labelled and as predicted, which are a study's figures."""
+    groups, seconds, first_scores = dict[str, dict[str, Any]](), {}, dict[str, Estimate]()
     for group, members in grouping.members.items():
-        own = [{video: run[video] for video in sorted(members)} for run in runs]
-        whole = [video for video, (truth, _) in own[0].items() if np.mean(truth >= 0) >= LEAST_LABELLED]
-        estimates = _scores(own, rules, bootstrap), _durations(own, whole, phases, rules, bootstrap)
-        groups[group] = {"videos": sorted(members), "videos_with_durations": whole, **_describe(estimates, first)}
-        first = first or estimates
+        videos = sorted(members)
+        whole = [video for video in videos if np.mean(runs[0][video][0] >= 0) >= LEAST_LABELLED]
+        scores = _strict_scores(_only(runs, videos), rules, bootstrap)
+        strict = {measure: _describe_score(score, first_scores.get(measure)) for measure, score in scores.items()}
+        groups[group] = {"videos": videos, "videos_with_durations": whole, "strict": strict, "durations": {}}
+        first_scores = first_scores or scores
+        seconds[group] = _seconds(_only(runs, whole), rules)
+    for phase, group, duration, difference in compare_groups(seconds, phases):
+        side = "labelled" if duration.basis == "checked" else "predicted"
+        groups[group]["durations"].setdefault(phase, {})[side] = _describe_duration(duration, difference)
     return {"by": grouping.by, "against": next(iter(groups)), "groups": groups}
 
 
-_Scores = dict[str, Estimate]
-_Durations = dict[str, dict[str, Estimate]]
+def _only(runs: Sequence[Videos], videos: Sequence[str]) -> list[Videos]:
+    return [{video: run[video] for video in videos} for run in runs]
 
 
-def _scores(runs: Sequence[Videos], rules: Rules, bootstrap: Bootstrap) -> _Scores:
+def _strict_scores(runs: Sequence[Videos], rules: Rules, bootstrap: Bootstrap) -> dict[str, Estimate]:
     scores = [score_frames(run, "strict", rules) for run in runs]
     return {
         measure: bootstrap.over_runs([partial(run.overall, measure) for run in scores], scores[0].videos)
@@ -47,40 +53,28 @@ def _scores(runs: Sequence[Videos], rules: Rules, bootstrap: Bootstrap) -> _Scor
     }
 
 
-def _durations(
-    runs: Sequence[Videos], videos: Sequence[str], phases: Sequence[str], rules: Rules, bootstrap: Bootstrap
-) -> _Durations:
-    if not videos:
-        return {}
-    true, predicted = phase_seconds([{video: run[video] for video in videos} for run in runs], rules)
-    sides = {"labelled": true, "predicted": predicted.mean(axis=0)}
-    return {
-        phase: {
-            side: bootstrap.mean(np.where(true[:, index] > 0, seconds[:, index], np.nan), videos)
-            for side, seconds in sides.items()
+def _seconds(runs: Sequence[Videos], rules: Rules) -> GroupSeconds:
+    true, predicted = phase_seconds(runs, rules)
+    return GroupSeconds.apart(true, predicted.mean(axis=0))
+
+
+def _describe_score(score: Estimate, of_first_group: Estimate | None) -> dict[str, Any]:
+    against = {"against_first": (score - of_first_group).as_difference()} if of_first_group else {}
+    return {"mean": score.value, "interval": score.percent_interval(), **against}
+
+
+def _describe_duration(duration: Duration, difference: Difference | None) -> dict[str, Any]:
+    described: dict[str, Any] = {
+        "n": duration.n,
+        "median": duration.median,
+        "quartiles": list(duration.quartiles),
+        "mean": duration.mean,
+        "interval": list(duration.interval or (None, None)),
+    }
+    if difference:
+        described["against_first"] = {
+            "difference": difference.seconds,
+            "interval": list(difference.interval or (None, None)),
+            "p_value": difference.p_value,
         }
-        for index, phase in enumerate(phases)
-        if true[:, index].any()
-    }
-
-
-def _describe(own: tuple[_Scores, _Durations], first: tuple[_Scores, _Durations] | None) -> dict[str, Any]:
-    (scores, durations), (first_scores, first_durations) = own, first or ({}, {})
-
-    def described(estimate: Estimate, interval: list[float], other: Estimate | None) -> dict[str, Any]:
-        against = {"against_first": (estimate - other).as_difference()} if other else {}
-        return {"mean": estimate.value, "interval": interval, **against}
-
-    return {
-        "strict": {
-            measure: described(estimate, estimate.percent_interval(), first_scores.get(measure))
-            for measure, estimate in scores.items()
-        },
-        "durations": {
-            phase: {
-                side: described(mean, np.maximum(mean.interval(), 0).tolist(), first_durations.get(phase, {}).get(side))
-                for side, mean in sides.items()
-            }
-            for phase, sides in durations.items()
-        },
-    }
+    return described

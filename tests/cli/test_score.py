@@ -94,12 +94,27 @@ def test_unlabelled_time_is_counted_but_a_gap_in_predictions_is_an_error(score, 
     assert "no prediction at 20 s" in score()[2]
 
 
-def test_a_phase_that_is_never_hit_is_counted_beside_the_published_f1(score, tmp_path):
+def test_the_tables_f1_counts_a_phase_that_is_never_hit_as_zero(score, tmp_path):
     for number in (1, 2):
         write_text(tmp_path / f"ours/video{number}.csv", f"start,end,phase\n0,40,{PHASES[0]}")
     strict = json.loads(score("--json")[1])["strict"]
     assert [strict["f1"], strict["f1_with_misses"], strict["missed_phases"]] == pytest.approx([200 / 3, 100 / 3, 2])
-    assert all(text in score("--markdown")[1] for text in ("| 66.67 ± 0.00 | 33.33 ± 0.00 |", "2 times"))
+    for flags, f1 in (([], "33.33 ± 0.00"), (["--baseline", tmp_path / "theirs"], "33.3 ± 0.0")):
+        _, _, header, _, *rows = score("--markdown", *flags)[1].split("\n\nPercentages")[0].splitlines()
+        assert [cell for title, cell in zip(header.split("|"), rows[-1].split("|"), strict=True) if "F1" in title] == [
+            f" {f1} "
+        ]
+    assert "2 times" in score("--markdown")[1]
+    assert "| 33.33 ± 0.00 | 66.67 ± 0.00 |" in score("--markdown", "--protocol=relaxed")[1]
+
+
+def test_a_baseline_gets_the_tables_of_two_methods(score, surgformer, tmp_path):
+    methods = f"--method=Baseline={tmp_path / 'theirs'}", f"--method=Predictions={tmp_path / 'ours'}"
+    side_by_side = surgformer("score", "--references", tmp_path / "truth", "--phases", *PHASES, *methods, "--markdown")
+    outputs = side_by_side[1], score("--baseline", tmp_path / "theirs", "--markdown")[1]
+    one, other = ([line for line in output.splitlines() if line.startswith(("#", "|"))] for output in outputs)
+    assert one == other
+    assert any(line.startswith("| Predictions | Accuracy | +17.50 |") for line in one)
 
 
 def test_two_videos_and_one_run_get_a_warning_and_no_small_p(score, tmp_path):

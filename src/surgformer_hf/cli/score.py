@@ -21,7 +21,7 @@ from ..results.latex import latex
 from ..results.prediction_files import read_both_sides, read_for_cases
 from ..results.scores.agreement_tables import agreement_tables
 from ..results.scores.drawings import Drawings, method_drawings, rater_drawings, report_drawings
-from ..results.scores.method_tables import method_tables, published_figures
+from ..results.scores.published import published_figures
 from ..results.scores.raters import agreement_report, read_ratings
 from ..results.scores.score_files import save_scores
 from ..results.scores.score_tables import report_tables
@@ -75,7 +75,7 @@ def _score(arguments: argparse.Namespace, project: Project | None, preset: Prese
     scoring, suffix = _scoring(arguments, project, preset), arguments.figure_format
     if arguments.method:
         report = scoring.side_by_side() | published
-        tables = method_tables(report, arguments.protocol, arguments.per_video)
+        tables = report_tables(report, arguments.protocol, arguments.per_video)
         drawings = method_drawings(report, scoring, [suffix] if suffix else ["png", "pdf"], arguments.ribbons)
     else:
         report = scoring.report(_OURS, _BASELINE if arguments.baseline else None)

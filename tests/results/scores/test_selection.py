@@ -75,6 +75,16 @@ def test_a_video_that_one_method_has_seen_is_left_out_for_all(result, score, tmp
     assert score.report("--baseline", tmp_path / "other")["videos"] == ["three", "two"]
 
 
+def test_weights_with_no_record_of_their_training_videos_get_a_warning(surgformer, checkpoint, video, tmp_path):
+    write_text(tmp_path / "labels" / "case.csv", "start,end,phase\n0,41,Preparation")
+    surgformer("predict", video, "--model", checkpoint, "--output", tmp_path / "predicted")
+    sides = ["--references", tmp_path / "labels", "--predictions", tmp_path / "predicted"]
+    status, output, errors = surgformer("score", "--dataset=cholec80", *sides, "--markdown")
+    assert status == 0
+    assert "no record of their training videos" in output
+    assert "no record of their training videos" in " ".join(errors.split())
+
+
 def test_two_models_results_are_not_pooled(result, score):
     result("one")
     result("two", model="b2")

@@ -13,9 +13,9 @@ TITLES = {
     "precision": "Precision",
     "recall": "Recall",
     "jaccard": "Jaccard",
-    "f1": "F1",
-    "f1_with_misses": "F1 with misses",
+    "f1_with_misses": "F1",
 }
+HEADLINE_MEASURES = ("accuracy", "jaccard", "f1_with_misses")
 AVERAGING = (
     "Percentages. Accuracy is the mean over videos; the others average each phase over the videos that have it, "
     "then the phases."
@@ -54,6 +54,10 @@ def shown_protocols(scores: Scores, asked: str = "strict") -> Sequence[str]:
     return ("strict",) if scores.get("relaxed_caveat") and asked == "strict" else PROTOCOLS
 
 
+def row_name(method: str, scores: Scores) -> str:
+    return f"{method} †" if scores["uses_later_frames"] else method
+
+
 def is_flattered(scores: Scores) -> bool:
     return bool(scores.get("seen_videos") or scores.get("copies"))
 
@@ -83,7 +87,7 @@ def later_frames_note(scores: Scores) -> str:
 def resampling_note(report: Scores) -> str:
     settings = report["settings"]
     drawn, draws = settings.get("resampled", "videos"), f"{settings['bootstrap_draws']} draws, seed {settings['seed']}"
-    if "operations" not in settings:  # Release 0.2 and before.
+    if "operations" not in settings:  # Release 0.1's, whose tables are made again to recognise them.
         return f"Percentile bootstrap over {drawn}, {draws}."
     return f"Student's t, with the error from a bootstrap over {settings['operations']} {drawn} ({draws})."
 

@@ -10,8 +10,7 @@ from ...evaluation.frame_scores import Rules
 from ...evaluation.report import Pairs
 from ...timeline import Timeline
 from . import cells
-from .cells import Scores
-from .method_tables import row_name
+from .cells import Scores, row_name
 from .raters import RatersLabels
 from .scoring import Scoring
 
@@ -52,7 +51,7 @@ def method_drawings(
 
 
 def rater_drawings(report: Scores, ratings: RatersLabels, suffix: str, videos: Sequence[str] | None) -> Drawings:
-    stacks = {name: [own[name].timeline for own in ratings.values()] for name in report["videos"]}
+    stacks = {name: [labels[name].timeline for labels in ratings.values()] for name in report["videos"]}
     return _ribbons(stacks, list(ratings), suffix, videos, "", cells.raters_trail_note(report["trail"]))
 
 

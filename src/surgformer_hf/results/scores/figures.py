@@ -19,7 +19,7 @@ from ...storage.files import staged
 from ...timeline import Timeline
 from ..colours import colour_of, hatch_of
 from ..tables import one_line
-from .lettering import Lettering
+from .lettering import Lettering, finding_fonts_quietly
 
 # Past this many phases, the confusion matrix's cells shrink and lose their numbers, so that it stops growing.
 _MOST_NUMBERED_PHASES = 20
@@ -160,7 +160,7 @@ def _lettering(path: Path) -> Lettering:
 @contextmanager
 def _figure(path: Path, width: float, height: float, title: str, trail: str, lettering: Lettering) -> Iterator[Figure]:
     style: Any = _STYLE | {"font.family": lettering.families}
-    with matplotlib.rc_context(style), warnings.catch_warnings(), staged(path) as draft:
+    with matplotlib.rc_context(style), warnings.catch_warnings(), finding_fonts_quietly(), staged(path) as draft:
         warnings.filterwarnings("ignore", "Glyph .* missing from")  # Only an SVG has such text, and keeps it as text.
         height += 0.2 if title else 0
         figure = Figure((width, height), layout="constrained")

@@ -1,6 +1,8 @@
 """Names in figures, in whatever script, on a machine that may have no font for them."""
 
-from collections.abc import Iterable
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache
 
 from matplotlib import font_manager
@@ -8,7 +10,7 @@ from matplotlib import font_manager
 from ... import progress
 from ..tables import one_line
 
-_OWN_FONT = "DejaVu Sans"  # It comes with Matplotlib.
+_BUNDLED_FONT = "DejaVu Sans"  # It comes with Matplotlib.
 _LONGEST = 44
 
 
@@ -20,7 +22,7 @@ class Lettering:
     """
 
     def __init__(self, keeps_text: bool) -> None:
-        self.families = [_OWN_FONT]
+        self.families = [_BUNDLED_FONT]
         self._keeps_text = keeps_text
 
     def labels(self, names: Iterable[str], kind: str, first_number: int = 1) -> list[str]:
@@ -30,7 +32,7 @@ class Lettering:
             if len(name) > _LONGEST:
                 name = f"{name[: _LONGEST // 2]}…{name[-_LONGEST // 2 + 1 :]}"
             families = [_family_with(character) for character in name]
-            self.families += [own for own in dict.fromkeys(families) if own and own not in self.families]
+            self.families += [new for new in dict.fromkeys(families) if new and new not in self.families]
             if None in families and not self._keeps_text:
                 progress.note("no installed font has the letters of some names, so the figures number them in order")
                 name = f"{kind} no. {number}"
@@ -38,7 +40,20 @@ class Lettering:
         return labels
 
 
+@contextmanager
+def finding_fonts_quietly() -> Iterator[None]:
+    """Matplotlib logs a line for each font that lacks the very weight asked for, though any weight will do."""
+    logger = logging.getLogger(font_manager.__name__)
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+
+
 @cache
+@finding_fonts_quietly()
 def _family_with(character: str) -> str | None:
     installed = sorted({font.name for font in font_manager.fontManager.ttflist}, key=_preference)
     # Matplotlib's last resort has every character, as a box.
@@ -47,7 +62,7 @@ def _family_with(character: str) -> str | None:
 
 
 def _preference(family: str) -> tuple[bool, bool, str]:
-    return family != _OWN_FONT, "Sans" not in family, family
+    return family != _BUNDLED_FONT, "Sans" not in family, family
 
 
 @cache

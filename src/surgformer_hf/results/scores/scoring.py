@@ -43,6 +43,7 @@ class Caveats:
         left_out: Why each video that is not scored was left out.
         seen: The scored videos that a model was trained or chosen on.
         copies: The scored videos that repeat another's recording.
+        unrecorded: The models whose weights do not say what they were trained on.
         model_seconds: How much of the labels was inferred or merely accepted from a model.
     """
 
@@ -50,6 +51,7 @@ class Caveats:
     seen: Sequence[str] = ()
     copies: Sequence[str] = ()
     model_seconds: float = 0
+    unrecorded: Sequence[str] = ()
 
     def remarks(self) -> Iterator[str]:
         by_reason = defaultdict(list)
@@ -59,6 +61,11 @@ class Caveats:
             yield f"left out, as {reason}: {listed(names)}"
         if self.seen:
             yield f"the model was trained or chosen on {listed(self.seen)}, so these scores are too high for new cases"
+        if self.unrecorded:
+            yield (
+                f"the weights of {listed(self.unrecorded)} have no record of their training videos, so none could be "
+                "left out; these scores are too high if any of these videos was among them"
+            )
         if self.copies:
             yield f"the same recording is counted more than once, as {listed(self.copies)}"
         if self.model_seconds:
@@ -96,7 +103,7 @@ class Scoring:
         report = score_runs(self.pairs(method), self.rules, self.bootstrap, self.grouping)
         compared = [method] if baseline is None else [method, baseline]
         if baseline is not None:
-            report["comparison"] = self._compare(method, baseline)
+            report |= {"comparison": self._compare(method, baseline), "baseline": self.report(baseline)}
             report["settings"] |= self._resampling(compared)
         return report | {
             "left_out": dict(self.caveats.left_out),
@@ -143,7 +150,7 @@ class Scoring:
             remarks.append(
                 "one run of a method hides the spread between seeds, so a difference may be luck in training"
             )
-        if len({next(iter(own[0].timelines.values())).uses_later_frames for own in runs}) > 1:
+        if len({next(iter(first.timelines.values())).uses_later_frames for first, *_ in runs}) > 1:
             remarks.append("only some of the methods use later frames, so they are not on equal terms")
         return remarks
 
@@ -164,7 +171,7 @@ class Scoring:
 
     @cached_property
     def _seconds_without_picture(self) -> float:
-        hidden = (own.phase_ids != self.truths[name].phase_ids[: len(own)] for name, own in self._answered.items())
+        hidden = (cut.phase_ids != self.truths[name].phase_ids[: len(cut)] for name, cut in self._answered.items())
         return sum(int(samples.sum()) for samples in hidden) / self.rules.fps
 
 

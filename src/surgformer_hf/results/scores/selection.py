@@ -78,12 +78,14 @@ def select(
     grouping = None if selection.by is None else group_videos(names, selection.by, selection.case_table, cases)
     operations = operation_names(names, pattern, [*recordings, *stated_operations(scored)], grouping)
     kept_seen, kept_copies = ([name for name in names if name in kind] for kind in (seen, copies))
+    model_seconds = sum(labels.model_seconds for labels in scored.values())
+    unrecorded = sorted({result.model.name for name, result in stored if name in scored and _is_unrecorded(result)})
     return Scoring(
         _truths(scored, runs, selection.max_length_difference),
         {method: _method_runs(own, names) for method, own in methods.items()},
         rules,
         replace(bootstrap, operation_of=operations),
-        Caveats(left_out, kept_seen, kept_copies, sum(own.model_seconds for own in scored.values())),
+        Caveats(left_out, kept_seen, kept_copies, model_seconds, unrecorded),
         grouping,
     )
 
@@ -109,6 +111,12 @@ def _seen(stored: Sequence[tuple[str, StoredPrediction]], links: Sequence[Link])
         return set()
     operations = group_by_operation(sorted({name for name, _ in stored}), links=links)
     return {name for members in operations if not seen.isdisjoint(members) for name in members}
+
+
+def _is_unrecorded(result: StoredPrediction) -> bool:
+    """Whether its weights do not say what they were trained on. Those that were trained here name their labels."""
+    is_from_predict = result.settings.frame_interval is not None  # A training run knows what it held out.
+    return result.model.lacks_training_record or (is_from_predict and result.model.labels_digest is None)
 
 
 def _copies(names: Sequence[str], recordings: Sequence[tuple[str, str]]) -> list[str]:

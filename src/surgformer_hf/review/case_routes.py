@@ -17,6 +17,7 @@ from ..errors import InputError, MissingInputError
 from ..labels.formats.own import UNCHECKED
 from ..labels.saved.spans import Labelling, Span
 from ..labels.saved.store import ConflictError
+from ..migrations.saved_labels import upgrade_labelling
 from ..model.video_index import MAX_SECONDS
 from ..results.page.media import describe_media
 from ..storage.identity import same_recording, sampled_identity
@@ -30,13 +31,18 @@ Body = TypeVar("Body")
 _MAX_BODY_BYTES = 16 << 20
 
 
-class _Edit(Labelling, frozen=True):
+class _Edit(msgspec.Struct):
     """
     Attributes:
         revision: That of the labels which the page started from.
         recording: The identity of the recording that the page shows.
     """
 
+    spans: tuple[Span, ...] = ()
+    checked: bool = False
+    rest: tuple[tuple[int, int], ...] = ()
+    guided: bool = False
+    skipped: tuple[int, ...] = ()
     revision: str = ""
     editor: str = ""
     recording: str | None = None
@@ -44,7 +50,7 @@ class _Edit(Labelling, frozen=True):
 
     @property
     def labelling(self) -> Labelling:
-        return Labelling(self.spans, self.checked, self.rest, self.guided, self.skipped)
+        return msgspec.convert(upgrade_labelling(msgspec.to_builtins(self)), Labelling)
 
 
 class _TakeOver(msgspec.Struct):
@@ -68,7 +74,7 @@ def case_routes(workspace: Workspace) -> list[BaseRoute]:
         Route("/take-over", api.taking(_TakeOver, api.take_over), methods=["POST"]),
         Route("/versions", api.versions),
         Route("/versions", api.taking(_Edit, api.put_aside), methods=["POST"]),
-        Route("/guide", api.taking(Labelling, api.advise), methods=["POST"]),
+        Route("/guide", api.taking(_Edit, api.advise), methods=["POST"]),
     ]
 
 
@@ -118,7 +124,7 @@ class _CaseApi:
         return json_response(describe_labels(self._workspace.labels.read(self._case(request))))
 
     def save(self, case: Case, edit: _Edit) -> dict[str, str]:
-        self._check(edit)
+        self._check(edit.labelling)
         if edit.recording and not same_recording(edit.recording, case.identity(wait=False)):
             raise ConflictError("The recording was replaced after these labels were begun.")
         self._workspace.labels.remember([case])
@@ -149,8 +155,8 @@ class _CaseApi:
         with self._workspace.labels.editing(case) as saved:
             return json_response([describe_version(each, recording) for each in saved.versions.newest_first()])
 
-    def advise(self, case: Case, labelling: Labelling) -> dict[str, Any]:
-        self._check(labelling)
+    def advise(self, case: Case, edit: _Edit) -> dict[str, Any]:
+        self._check(labelling := edit.labelling)
         return describe_advice(self._workspace.adviser(case), labelling, self._workspace.phases)
 
     def _case(self, request: Request) -> Case:

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from ..cases.case import Case
@@ -57,8 +56,18 @@ def describe_case(workspace: Workspace, case: Case) -> dict[str, Any]:
     }
 
 
+def _for_page(labelling: Labelling) -> dict[str, Any]:
+    return {
+        "spans": [(*span[:3], span.source.replace("unconfirmed", "inferred")) for span in labelling.spans],
+        "checked": labelling.checked,
+        "rest": [span[:2] for span in labelling.rest],
+        "guided": bool(labelling.answers),
+        "skipped": labelling.skipped,
+    }
+
+
 def describe_labels(labels: Labels) -> dict[str, Any]:
-    return msgspec.to_builtins(labels.labelling) | {
+    return _for_page(labels.labelling) | {
         "revision": labels.revision,
         "editor": labels.editor,
         "hold": labels.hold,
@@ -69,7 +78,7 @@ def describe_labels(labels: Labels) -> dict[str, Any]:
 
 
 def describe_version(version: Version, recording: str) -> dict[str, Any]:
-    return msgspec.to_builtins(version.labelling) | {
+    return _for_page(version.labelling) | {
         "number": version.number,
         "saved": version.saved,
         "action": version.action,
@@ -83,7 +92,7 @@ def describe_advice(adviser: Adviser, labelling: Labelling, phases: tuple[str, .
     fixed = []
     for start, end, phase, source in labelling.spans:
         phase_id = phases.index(phase) if phase else UNLABELLED
-        if source == SEEN and phase and labelling.guided:
+        if source == SEEN and phase and labelling.answers:
             answers += [Answer(second, phase_id) for second in range(start, min(end, adviser.seconds))]
         elif source != UNCHECKED:
             fixed.append((start, end, phase_id))

@@ -5,10 +5,10 @@ vouches for the table by its checksum. A table that no version vouches for is so
 replaced until a person has agreed and a copy has been put aside. Files of other names are never touched.
 """
 
+import secrets
 import shutil
-import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
@@ -24,7 +24,10 @@ from ...timeline import UNLABELLED, Timeline, runs_of
 from ..annotations import Annotation
 from ..formats.own import ACCEPTED, IMPORTED, INFERRED, SOURCES, UNCHECKED
 from ..names import name_key
-from .spans import Labelling, Span, as_csv, fitted
+from ..options import ReadOptions
+from ..presets import FOUND, Preset
+from ..vocabulary import Vocabulary
+from .spans import UNCONFIRMED, Labelling, Span, as_csv, decided, layered
 from .versions import HIDDEN_FOLDER, Version, Versions, checksum
 
 LENGTH_SLACK = 2
@@ -44,6 +47,9 @@ class Labels:
     Attributes:
         revision: Changes whenever they do.
         editor: The page that saved them.
+        recording: The identity of the recording that they were made for, if the app saved them.
+        phases: The list that they were made with, in today's names; empty where that is not known.
+        unknown_phase: A phase of theirs that is not among today's, so that they cannot be read.
         hold: Why they may not be edited as they stand.
         can_take_over: Whether a person's agreement lifts the hold.
         is_for_another: Whether they were made for another recording of the case's name.
@@ -52,6 +58,9 @@ class Labels:
     labelling: Labelling = field(default_factory=Labelling)
     revision: str = ""
     editor: str | None = None
+    recording: str | None = None
+    phases: tuple[str, ...] = ()
+    unknown_phase: str | None = None
     hold: str | None = None
     can_take_over: bool = False
     is_for_another: bool = False
@@ -64,13 +73,13 @@ class Labels:
 
     @property
     def state(self) -> LabelState:
-        if not self.labelled_seconds:
+        if not any(span.phase for span in self.spans):
             return "none"
         return "checked" if self.labelling.checked else "in progress"
 
     @property
     def labelled_seconds(self) -> int:
-        return sum(span.end - span.start for span in self.spans if span.phase)
+        return sum(span.end - span.start for span in decided(self.spans) if span.phase)
 
     @property
     def inferred_seconds(self) -> int:
@@ -80,7 +89,7 @@ class Labels:
     def timeline(self, phases: Sequence[str]) -> Timeline:
         id_of = {name_key(phase): index for index, phase in enumerate(phases)}
         phase_ids = np.full(self.spans[-1].end if self.spans else 0, UNLABELLED)
-        for start, end, phase, _ in self.spans:
+        for start, end, phase, _ in decided(self.spans):
             if phase and name_key(phase) not in id_of:
                 raise InputError(f"the labels have the phase {phase!r}, which is not among {list(phases)}")
             if phase:
@@ -92,7 +101,7 @@ class SavedLabels:
     """The labels that are kept under one name. Only the methods that write need `folder` to have been entered.
 
     Args:
-        phases: Those that the labels may have; None for any.
+        vocabulary: Today's phases, and what earlier names stand for; None to take any name as it is.
         foreign: The case's labels from files that the app did not write, or why they cannot be read.
         recording: Gives the recording's identity, which costs a read of it.
     """
@@ -101,36 +110,55 @@ class SavedLabels:
         self,
         folder: OutputFolder,
         name: str,
-        phases: Sequence[str] | None,
+        vocabulary: Vocabulary | Sequence[str] | None,
         foreign: Annotation | Exception | None,
         recording: Callable[[], str],
     ) -> None:
         self.versions = Versions(folder.path, name)
         self._folder, self._name, self._path = folder, f"{name}.csv", folder.path / f"{name}.csv"
-        self._phases, self._foreign, self._recording = phases, foreign, recording
+        if isinstance(vocabulary, Sequence):
+            vocabulary = Vocabulary(Preset(FOUND, tuple(vocabulary)), ReadOptions())
+        self._vocabulary, self._foreign, self._recording = vocabulary, foreign, recording
+        self._todays_phases = vocabulary._preset.phases if vocabulary else ()
 
     def load(self) -> Labels:
         table, version = self._on_disk()
-        own = self._own(version) if version else Labels()
+        saved = self._labels_of(version) if version else Labels()
         if isinstance(self._foreign, Exception):
-            return replace(own, note=str(self._foreign)) if table and version else _unreadable(str(self._foreign))
+            return replace(saved, note=str(self._foreign)) if table and version else _unreadable(str(self._foreign))
         if self._foreign and table and version:
             note = f"{self._foreign.path.name} has labels for this case too. {self._name} is what counts."
-            return replace(own, note=note)
+            return replace(saved, note=note)
         if self._foreign:
             return self._imported(self._foreign, table)
-        return _unreadable(f"{self._name} has no labels for this case.") if table and not version else own
+        return _unreadable(f"{self._name} has no labels for this case.") if table and not version else saved
 
     def save(self, labelling: Labelling, revision: str, editor: str, action: str = "") -> str:
         """Returns the new revision. A page may follow its own last save, whose answer it may never have had."""
         current = self.load()
         if current.hold or (revision != current.revision and editor != current.editor):
             raise ConflictError("These labels were changed in another tab or on disk.")
-        return self._write(labelling, editor, action)
+        is_fresh_start = not current.labelling.phases
+        is_newly_checked = labelling.checked and not current.labelling.checked
+        phases = self._todays_phases if is_fresh_start or is_newly_checked else current.phases
+        return self._write(labelling, phases, editor, action)
+
+    def confirm(self, seconds: int) -> None:
+        """Save that the labels fit the recording as it is now, which lasts that long, and today's phases."""
+        _, version = self._on_disk()
+        if version is None or self._unknown_phase(version):
+            raise InputError("has no labels from the app that can be confirmed", self._path)
+        labelling = _fitted(self._in_todays_names(version.labelling), seconds)
+        self._write(labelling, self._todays_phases, "", "Confirmed for this recording and these phases")
+
+    def earlier(self) -> Iterator[Version]:
+        """All versions that are kept, the newest first, in today's names of the phases."""
+        for version in self.versions.newest_first():
+            yield msgspec.structs.replace(version, labelling=self._in_todays_names(version.labelling))
 
     def put_aside(self, labelling: Labelling, editor: str, recording: str | None) -> None:
         """Keep labels that are about to give way to others as a version, leaving the table as it is."""
-        version = self._version(labelling, editor, "Put aside for the other labels", None)
+        version = self._version(labelling, self._todays_phases, editor, "Put aside for the other labels", None)
         with explain_writing(self._folder.path):
             self.versions.write(
                 msgspec.structs.replace(version, is_aside=True, recording=recording or version.recording)
@@ -142,10 +170,8 @@ class SavedLabels:
         if current.revision != revision or not (current.can_take_over or (current.hold and instead)):
             raise ConflictError("These labels were changed in another tab or on disk.")
         kept = self._keep_original() if self._path.exists() else None
-        labelling = instead or current.labelling
-        is_checked = labelling.checked and labelling.seconds >= seconds - LENGTH_SLACK
-        labelling = msgspec.structs.replace(labelling, spans=fitted(labelling.spans, seconds), checked=is_checked)
-        self._write(labelling, "", "Replaced the labels that were there" if instead else "Took over a label file")
+        action = "Replaced the labels that were there" if instead else "Took over a label file"
+        self._write(_fitted(instead or current.labelling, seconds), self._todays_phases, "", action)
         return kept
 
     def complete_identity(self) -> None:
@@ -160,17 +186,42 @@ class SavedLabels:
         table = checksum(self._path.read_bytes()) if self._path.is_file() else None
         return table, self.versions.vouching_for(table)
 
-    def _own(self, version: Version) -> Labels:
-        revision, labelling = digest(version.number, version.table), version.labelling
-        if self._phases is not None and (unknown := labelling.phases - set(self._phases)):
-            hold = f"{self._name} has the phase “{min(unknown)}”. Start the app again with it among the phases."
-            return Labels(revision=revision, hold=hold)
+    def _labels_of(self, version: Version) -> Labels:
+        labels = Labels(revision=digest(version.number, version.table), recording=version.recording)
+        if unknown := self._unknown_phase(version):
+            hold = f"{self._name} has the phase “{unknown}”. Start the app again with it among the phases."
+            return replace(labels, hold=hold, unknown_phase=unknown)
+        labelling = self._in_todays_names(version.labelling)
+        phases = tuple(dict.fromkeys(filter(None, map(self._todays_name, version.phases))))
         if same_recording(version.recording, self._recording()):
-            return Labels(labelling, revision, version.editor)
+            return replace(labels, labelling=labelling, phases=phases, editor=version.editor)
         if not labelling.phases:
-            return Labels(revision=revision)
+            return labels
         hold = f"{self._name} was made for another recording of this name. Check that it fits before you edit it."
-        return Labels(Labelling(labelling.spans), revision, hold=hold, can_take_over=True, is_for_another=True)
+        return replace(labels, labelling=labelling, phases=phases, hold=hold, can_take_over=True, is_for_another=True)
+
+    def _unknown_phase(self, version: Version) -> str | None:
+        if self._vocabulary is None:
+            return None
+        return min((name for name in version.labelling.phases if self._vocabulary.id_of(name) is None), default=None)
+
+    def _in_todays_names(self, labelling: Labelling) -> Labelling:
+        """A phase that is gone keeps its name in the table, and is dropped from what the table does not show."""
+        if all(self._todays_name(name) == name and name in self._todays_phases for name in labelling.named_phases):
+            return labelling
+        gone = (
+            set()
+            if self._vocabulary is None
+            else {name for name in labelling.named_phases if self._vocabulary.id_of(name) is None}
+        )
+        hidden = gone - labelling.phases
+        return labelling.renamed(lambda name: None if name in hidden else self._todays_name(name))
+
+    def _todays_name(self, phase: str) -> str | None:
+        """None for a phase that was renamed to nothing."""
+        if self._vocabulary is None or (phase_id := self._vocabulary.id_of(phase)) is None:
+            return phase
+        return None if phase_id == UNLABELLED else self._todays_phases[phase_id]
 
     def _imported(self, annotation: Annotation, table: str | None) -> Labels:
         path, spans = annotation.path, _imported_spans(annotation)
@@ -179,22 +230,28 @@ class SavedLabels:
             f"Edits go to {self._name}, in whole seconds, which then counts in its place. "
             + (f"Today's {self._name} is kept in {HIDDEN_FOLDER}/originals." if table else "The file is left as it is.")
         )
-        labelling = Labelling(spans, checked=annotation.is_whole)
+        unconfirmed = tuple(span for span in spans if span.source == UNCONFIRMED)
+        stretches = layered(len(annotation.timeline), decided(spans))
+        labelling = Labelling(stretches, checked=annotation.is_whole, unconfirmed=unconfirmed)
         return Labels(labelling, digest(path.name, spans, table), hold=hold, can_take_over=True)
 
     def _keep_original(self) -> Path:
-        originals = self._folder.path / HIDDEN_FOLDER / "originals"
+        # A folder from `mkdtemp` would be closed to colleagues.
+        occasion = time.strftime("%Y-%m-%d-") + secrets.token_hex(4)
+        kept = self._folder.path / HIDDEN_FOLDER / "originals" / occasion / self._name
         with explain_writing(self._folder.path):
-            originals.mkdir(parents=True, exist_ok=True)
-            kept = Path(tempfile.mkdtemp(prefix=time.strftime("%Y-%m-%d-"), dir=originals)) / self._path.name
+            kept.parent.mkdir(parents=True)
             shutil.copyfile(self._path, kept)
             flush_to_disk(kept)
         return kept
 
-    def _version(self, labelling: Labelling, editor: str, action: str, table: bytes | None) -> Version:
+    def _version(
+        self, labelling: Labelling, phases: tuple[str, ...], editor: str, action: str, table: bytes | None
+    ) -> Version:
         return Version(
             number=self.versions.next_number(),
             labelling=labelling,
+            phases=phases,
             editor=editor,
             action=action,
             recording=self._recording(),
@@ -202,11 +259,11 @@ class SavedLabels:
             saved=int(time.time()),
         )
 
-    def _write(self, labelling: Labelling, editor: str, action: str) -> str:
+    def _write(self, labelling: Labelling, phases: tuple[str, ...], editor: str, action: str) -> str:
         # A case without labels has no table, unless one is needed to keep another file from counting again.
         hides_a_file = self._foreign is not None and getattr(self._foreign, "path", None) != self._path
         table = as_csv(labelling.spans) if labelling.phases or hides_a_file else None
-        version = self._version(labelling, editor, action, table)
+        version = self._version(labelling, phases, editor, action, table)
         with explain_writing(self._folder.path):
             record = self.versions.write(version)
             try:
@@ -227,6 +284,17 @@ class SavedLabels:
         with self._folder.writing(recording) as draft:
             (draft / self._name).parent.mkdir(parents=True, exist_ok=True)
             (draft / self._name).write_bytes(table)
+
+
+def _fitted(labelling: Labelling, seconds: int) -> Labelling:
+    """Cut or padded to a recording's length. The case stays checked only if its labels are still whole."""
+    stays_checked = labelling.checked and labelling.seconds >= seconds - LENGTH_SLACK
+    if labelling.checked and not stays_checked:
+        # Unmarking would empty what the marking filled in, and a person has vouched for that.
+        labelling = labelling.replace(
+            stretches=layered(labelling.seconds, labelling.rest, decided(labelling.stretches)), rest=()
+        )
+    return labelling.fitted(seconds).replace(checked=stays_checked)
 
 
 def _imported_spans(annotation: Annotation) -> tuple[Span, ...]:

@@ -1,5 +1,6 @@
 """Every saved state of a case's labels, as numbered files in the labels' hidden folder."""
 
+import glob
 import hashlib
 import json
 import os
@@ -12,20 +13,22 @@ import msgspec
 
 from ... import progress
 from ...errors import InputError
+from ...migrations.saved_labels import upgrade_version
 from ...storage.files import digest, read_versioned_json, write_text
-from ..formats.own import ACCEPTED
 from .spans import Labelling
 
 HIDDEN_FOLDER = ".review"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 # A version a key press would fill a disk, so older ones are thinned to each page's last in every ten minutes.
 _RECENT, _PERIOD_SECONDS = 100, 600
 
 
 class Version(msgspec.Struct, frozen=True, kw_only=True):
-    """
+    """One saved state of a case's labels.
+
     Attributes:
+        phases: The list that the case was labelled with; empty where an earlier release did not note it.
         editor: The page that saved it.
         action: What that page had just done, in its own words.
         recording: The identity of the recording that was labelled.
@@ -36,6 +39,7 @@ class Version(msgspec.Struct, frozen=True, kw_only=True):
 
     number: int
     labelling: Labelling
+    phases: tuple[str, ...] = ()
     editor: str
     action: str = ""
     recording: str
@@ -63,7 +67,7 @@ class Versions:
                 yield _read(path, number)
             except FileNotFoundError:
                 continue  # The app thinned it out while another command was reading.
-            except (InputError, msgspec.ValidationError) as error:
+            except InputError as error:
                 # Without it the CSV is someone else's file, which is shown and kept.
                 progress.note(f"{path}: cannot be read, and is passed over ({error})")
 
@@ -84,6 +88,10 @@ class Versions:
         path = taken.get(version.number, self._folder / f"{version.number:06}-{sitting}.json")
         write_text(path, json.dumps({"format_version": FORMAT_VERSION, **msgspec.to_builtins(version)}) + "\n")
         return path
+
+    def paths(self) -> list[Path]:
+        """All its files, also one that a kill left half written."""
+        return sorted(self._folder.glob("*.json"))
 
     def thin(self) -> None:
         for file, following in pairwise(self._files()[: -_RECENT + 1]):
@@ -109,17 +117,21 @@ def saved_names(labels: Path) -> list[str]:
     return sorted(Path(folder).relative_to(root).as_posix() for folder, _, files in os.walk(root) if files)
 
 
+def originals_of(labels: Path, name: str) -> list[Path]:
+    """The copies of files that gave way to the table `NAME.csv`. Earlier releases left out the name's folders."""
+    kept = {*(labels / HIDDEN_FOLDER).glob(f"originals/*/{glob.escape(name)}.csv")}
+    if (short_name := Path(name).name) not in saved_names(labels):
+        kept.update((labels / HIDDEN_FOLDER).glob(f"originals/*/{glob.escape(short_name)}.csv"))
+    return sorted(kept)
+
+
 def checksum(table: bytes) -> str:
     return hashlib.sha256(table).hexdigest()[:32]
 
 
 def _read(path: Path, number: int) -> Version:
-    record = read_versioned_json(path, FORMAT_VERSION) | {"number": number}
-    if record["format_version"] == 1:
-        labelling = msgspec.convert(record, Labelling)
-        # That format does not say which seconds were accepted by the marking itself, so it is taken to be all.
-        rest = tuple(
-            (span.start, span.end) for span in labelling.spans if span.source == ACCEPTED and labelling.checked
-        )
-        record["labelling"] = msgspec.structs.replace(labelling, rest=rest)
-    return msgspec.convert(record, Version)
+    stored = read_versioned_json(path, FORMAT_VERSION)
+    try:
+        return msgspec.convert(upgrade_version(stored) | {"number": number}, Version)
+    except (LookupError, TypeError, ValueError) as error:
+        raise InputError(f"is damaged: {error}") from error

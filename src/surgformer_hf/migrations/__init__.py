@@ -1,0 +1,1 @@
+"""Opening what earlier releases stored. Nothing else in the package knows an old format."""

@@ -10,9 +10,8 @@ import numpy as np
 from ...errors import InputError
 from ...outside import OutsideMarks
 from ...timeline import runs_of
-from ..formats.own import IMPORTED, SEEN, SET, SOURCES, UNCHECKED, as_table, as_text
+from ..formats.own import IMPORTED, SEEN, SET, SOURCES, UNCHECKED, UNDECIDED, as_table, as_text
 
-UNCONFIRMED = "unconfirmed"
 FROM_A_PERSON = (SEEN, SET, IMPORTED)
 
 
@@ -144,7 +143,7 @@ class Labelling(msgspec.Struct, frozen=True, dict=True, omit_defaults=True):
                 raise InputError(f"rows must follow each other from 0 in whole seconds, and {list(span)} does not")
         filled_in = (*self.rest, *self.unconfirmed)
         for span in (*self.stretches, *filled_in):
-            if span.source not in (*SOURCES, UNCONFIRMED) or (span.phase is not None and span.source == UNCHECKED):
+            if span.source not in SOURCES or (span.phase is not None and span.source == UNCHECKED):
                 raise InputError(f"{list(span)} has an unknown source, or a phase that it cannot have")
         times = [*self.starts, *self.open_starts, *(answer.second for answer in self.answers)]
         times += [time for span in filled_in for time in (span.start, span.end - 1)]
@@ -173,7 +172,7 @@ def layered(seconds: int, *layers: Iterable[Span]) -> tuple[Span, ...]:
 
 def decided(spans: Iterable[Span]) -> list[Span]:
     """Those of the spans that a person gave, accepted or confirmed."""
-    return [span for span in spans if span.source not in (UNCHECKED, UNCONFIRMED)]
+    return [span for span in spans if span.source not in UNDECIDED]
 
 
 def as_csv(spans: Sequence[Span]) -> bytes:

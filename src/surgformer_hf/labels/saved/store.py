@@ -22,12 +22,12 @@ from ...storage.identity import same_recording
 from ...storage.output_folder import OutputFolder
 from ...timeline import UNLABELLED, Timeline, runs_of
 from ..annotations import Annotation
-from ..formats.own import ACCEPTED, IMPORTED, INFERRED, SOURCES, UNCHECKED
+from ..formats.own import ACCEPTED, IMPORTED, INFERRED, SOURCES, UNCHECKED, UNCONFIRMED
 from ..names import name_key
 from ..options import ReadOptions
 from ..presets import FOUND, Preset
 from ..vocabulary import Vocabulary
-from .spans import UNCONFIRMED, Labelling, Span, as_csv, decided, layered
+from .spans import Labelling, Span, as_csv, decided, layered
 from .versions import HIDDEN_FOLDER, Version, Versions, checksum
 
 LENGTH_SLACK = 2

@@ -18,7 +18,7 @@ from surgformer_hf.labels.vocabulary import Vocabulary
 from surgformer_hf.outside import OutsideMarks
 from surgformer_hf.storage.output_folder import OutputFolder
 
-RELEASED = Path(__file__).parents[2] / "fixtures" / "release-0.3" / "project" / "labels"
+RELEASED = Path(__file__).parent / "fixtures" / "release-0.3" / "project" / "labels"
 PHASES = ("Access", "Repair", "Closure")
 RECORDING = "0123456789abcdef"
 TWO_PHASES = Labelling((Span(0, 4, "Access", "set"), Span(4, 9, "Repair", "set")), answers=(Answer(5, "Repair"),))

@@ -15,6 +15,8 @@ from .licenses import choose_license
 from .model_files import read_settings
 from .provenance import Provenance, load_provenance
 
+_PAPERS_CLASS = "SurgformerForVideoClassification"
+
 
 def derive_license(provenance: Provenance) -> tuple[str, list[str]]:
     """The model's licence, and those of the data and the starting weights that it follows from."""
@@ -61,12 +63,16 @@ def render_card(name: str, config: Mapping[str, Any], processor: Mapping[str, An
     )
     environment.filters |= {"text": _as_text, "shown": _shown_scores}
     phases = config.get("id2label", {})
+    model_class = (config.get("architectures") or [_PAPERS_CLASS])[0]
     return environment.get_template("model_card.md.jinja").render(
         metadata=metadata.to_yaml(),
         name=name,
         config=config,
         phases=[phases[index] for index in sorted(phases, key=int)],
         is_memory_model=config["model_type"] == "surgformer_memory",
+        model_class=model_class,
+        is_papers_model=model_class == _PAPERS_CLASS,
+        num_frames=processor.get("num_frames") or config.get("num_frames"),
         processor=processor,
         provenance=provenance,
         preset=preset,

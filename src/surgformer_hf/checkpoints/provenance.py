@@ -11,7 +11,7 @@ from .. import __version__, progress
 from ..errors import InputError
 from ..labels.presets import PRESETS
 from ..storage.files import read_versioned_json, write_json
-from .model_files import card_licenses, find_file
+from .model_files import card_licenses, find_file, read_settings
 
 if TYPE_CHECKING:
     from .sources import Source
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 FILE_NAME = "provenance.json"
 FORMAT_VERSION = 1
 
+FROZEN_BACKBONE = "a frozen image backbone"
+_UNRECORDED = "unrecorded weights"
 _DESCRIPTIONS = {
     "surgformer": "a Surgformer checkpoint",
     "authors": "a checkpoint in the Surgformer authors' format",
@@ -29,7 +31,7 @@ _DESCRIPTIONS = {
 
 @dataclass(frozen=True)
 class Provenance:
-    starting_weights: str = "unrecorded weights"
+    starting_weights: str = _UNRECORDED
     base_model: str | None = None
     """The starting weights' name on the Hub."""
     inherited_licenses: list[str] = field(default_factory=list)
@@ -38,6 +40,8 @@ class Provenance:
     dataset: str | None = None
     """A preset's name, or "custom"."""
     training_videos: int | None = None
+    feature_files: int = 0
+    """How many of the training videos came from elsewhere, as files of features."""
     settings: dict[str, Any] = field(default_factory=dict)
     results: list[dict[str, Any]] = field(default_factory=list)
     """For each split scored: `split`, `videos`, `is_standard_split`, `num_frames`, `scores` by protocol and,
@@ -45,6 +49,8 @@ class Provenance:
     weights_sha256: str | None = None
     seen_recordings: list[str] = field(default_factory=list)
     """The identities of the files that these weights, or any that they started from, were trained or chosen on."""
+    has_unrecorded_training: bool = False
+    """Whether they may have been trained on further recordings, whose record was withheld or never kept."""
     model_id: str | None = None
     """The fingerprint that this model's results and scores carry."""
     labels_digest: str | None = None
@@ -54,9 +60,16 @@ class Provenance:
     version: str | None = None
     """That of the package that saved it."""
 
+    @property
+    def lacks_training_record(self) -> bool:
+        """Whether a recording may have trained these weights although it is not among the `seen_recordings`."""
+        was_trained = bool(self.training_videos) or self.starting_weights in (_UNRECORDED, _DESCRIPTIONS["authors"])
+        return self.has_unrecorded_training or (was_trained and not self.seen_recordings)
+
     def without_cases(self) -> "Provenance":
-        """For strangers: whoever has a recording or its labels could tell from their hashes that they were used."""
-        return replace(self, seen_recordings=[], label_digests=[])
+        """Withhold the hashes from which whoever has a recording, or its labels, could tell that it was used."""
+        is_withheld = self.has_unrecorded_training or bool(self.seen_recordings)
+        return replace(self, seen_recordings=[], label_digests=[], has_unrecorded_training=is_withheld)
 
     def with_data_license(self) -> "Provenance":
         """The data's licence binds these weights, and all that later start from them."""
@@ -87,7 +100,7 @@ def load_provenance(folder: Path) -> Provenance:
 
 
 def provenance_from(model: str, description: str, license: str | None = None) -> Provenance:
-    """That of weights which start from a model in a file, a folder or on the Hub, and have no training yet.
+    """The provenance of weights that start from a model in a file, a folder or on the Hub, before any training.
 
     Args:
         description: What the card calls those starting weights.
@@ -100,17 +113,34 @@ def provenance_from(model: str, description: str, license: str | None = None) ->
         named.discard("other")  # On our own cards, it says no more than the provenance does.
     licenses = {*named, *earlier.inherited_licenses}
     base_model = None if Path(model).exists() else model
-    return Provenance(description, base_model, sorted(licenses), seen_recordings=earlier.seen_recordings)
+    inherited = Provenance(description, base_model, sorted(licenses))
+    if earlier.starting_weights == FROZEN_BACKBONE:
+        return inherited  # Only the head of a memory model has seen its videos, and no training starts from a head.
+    may_know_phases = path is not None or description == _DESCRIPTIONS["authors"] or _is_our_architecture(model)
+    return replace(
+        inherited,
+        seen_recordings=earlier.seen_recordings,
+        has_unrecorded_training=may_know_phases and earlier.lacks_training_record,
+    )
 
 
 def inherited_provenance(source: "Source") -> Provenance:
     return provenance_from(source.name, _DESCRIPTIONS[source.kind], source.license)
 
 
+def provenance_of(model: str) -> Provenance:
+    """What a model in a folder or on the Hub records of itself. A Hub that does not answer is an error."""
+    path = find_file(model, FILE_NAME)
+    return _read(path) if path else Provenance()
+
+
 def seen_by(model: str) -> list[str]:
     """The `seen_recordings` of a model in a folder or on the Hub; none for a model that does not record them."""
-    path = find_file(model, FILE_NAME)
-    return _read(path).seen_recordings if path else []
+    return provenance_of(model).seen_recordings
+
+
+def _is_our_architecture(model: str) -> bool:
+    return str((read_settings(model, "config.json") or {}).get("model_type")).startswith("surgformer")
 
 
 def _read(path: Path) -> Provenance:

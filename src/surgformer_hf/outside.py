@@ -11,6 +11,8 @@ from .timeline import runs_of
 
 Stretches = tuple[tuple[int, int], ...]
 """Each from its start up to, but not including, its end, in whole seconds."""
+STEP_SECONDS = 4
+"""Whatever looks through a recording judges at least the pictures at the multiples of this."""
 
 # A person who cannot tell the phase at one second may well be looking at the room, and has not seen what is around it.
 _SECONDS_AROUND_DOUBT = 8

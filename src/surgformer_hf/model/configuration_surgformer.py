@@ -6,6 +6,7 @@ from transformers import PreTrainedConfig
 
 from .hub_defaults import PrivateUploads
 from .input_error import InputError
+from .named_class import AUTO_CLASS, STOCK_SURGFORMER
 
 FORMAT_VERSION = 1
 START_FROM_BACKBONE = (
@@ -74,12 +75,12 @@ class SurgformerConfig(PrivateUploads, PreTrainedConfig):
             self.id2label = dict(enumerate(_CHOLEC80_PHASES))
         super().__post_init__(**kwargs)
         self.num_time_embeddings = self.num_time_embeddings or self.num_frames
-        # Saving enters only the saved class in this map, so all of it is set here.
+        # Saving enters only the saved class in this map, so the rest is set here.
         self.auto_map = {
             "AutoConfig": "configuration_surgformer.SurgformerConfig",
-            "AutoModel": "modeling_surgformer.SurgformerForVideoClassification",
-            "AutoModelForVideoClassification": "modeling_surgformer.SurgformerForVideoClassification",
-        }
+            "AutoModel": STOCK_SURGFORMER,
+            AUTO_CLASS: STOCK_SURGFORMER,
+        } | (kwargs.get("auto_map") or {})
         self.settle()
 
     @classmethod

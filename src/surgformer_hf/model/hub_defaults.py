@@ -10,8 +10,15 @@ from typing import Any
 from huggingface_hub import HfApi
 
 from .input_error import InputError
+from .named_class import AUTO_CLASS, custom_model_class, import_class, reference_to, require_consent
 
-_LOCATING_OPTIONS = ("revision", "subfolder", "cache_dir", "local_files_only")
+_LOCATING_OPTIONS = ("revision", "subfolder", "cache_dir", "local_files_only", "token")
+
+
+class _LocatingOptions(dict[str, Any]):
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A model that is pickled or copied takes no token along."""
+        return dict, ({name: value for name, value in self.items() if name != "token"},)
 
 
 class PrivateUploads:
@@ -30,20 +37,35 @@ class PrivateUploads:
 
 
 class ModelDefaults(PrivateUploads):
-    """A model remembers which version of its repo it came from, and colleagues can read the weights that it saves."""
+    """A model loads as the class that saved it, remembers where from, and saves weights that colleagues can read."""
+
+    config: Any
+    _auto_class: str | None
 
     loaded_with: Mapping[str, Any] = {}
     """The arguments of `from_pretrained` that, with `name_or_path`, find the processor that belongs to the weights."""
 
     @classmethod
-    def from_pretrained(cls, *arguments: Any, **options: Any) -> Any:
-        loaded = super().from_pretrained(*arguments, **options)  # type: ignore[misc]
-        model = loaded[0] if options.get("output_loading_info") else loaded
-        model.loaded_with = {name: options[name] for name in _LOCATING_OPTIONS if name in options}
+    def from_pretrained(cls, pretrained_model_name_or_path: Any, *arguments: Any, **options: Any) -> Any:
+        """As transformers'. The Auto classes always come here, so a derived class is looked for on their behalf."""
+        name = pretrained_model_name_or_path
+        where = _LocatingOptions({option: options[option] for option in _LOCATING_OPTIONS if option in options})
+        named = custom_model_class(options["config"].to_dict()) if options.pop("_from_auto", False) else None
+        if named and named.rpartition("--")[2] != reference_to(cls):
+            require_consent(named, name, bool(options.get("trust_remote_code")), "trust_remote_code=True")
+            derived = import_class(named, name, **where)
+            if not isinstance(options["config"], derived.config_class):
+                options["config"] = derived.config_class.from_dict(options["config"].to_dict())
+            return derived.from_pretrained(name, *arguments, **options)
+
+        loaded = super().from_pretrained(name, *arguments, **options)  # type: ignore[misc]
+        (loaded[0] if options.get("output_loading_info") else loaded).loaded_with = where
         return loaded
 
     def save_pretrained(self, save_directory: str | os.PathLike[str], *arguments: Any, **options: Any) -> None:
         """As transformers', but the weights' permissions follow the umask, which safetensors ignores."""
+        if self._auto_class:  # transformers would enter this class under that one name only.
+            self.config.auto_map |= dict.fromkeys(("AutoModel", AUTO_CLASS), reference_to(type(self)))
         super().save_pretrained(save_directory, *arguments, **options)
         for weights in Path(save_directory).glob("*model*.safetensors"):
             with suppress(OSError):  # Network drives may have no permissions to set.

@@ -1,19 +1,21 @@
 """Surgformer (Yang, Luo, Wang and Chen, MICCAI 2024) as transformers models."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from transformers import PreTrainedModel
+from transformers import PreTrainedConfig, PreTrainedModel
 from transformers import initialization as init
 from transformers.utils import ModelOutput, can_return_tuple
 
 from .configuration_surgformer import START_FROM_BACKBONE, SurgformerConfig
 from .hub_defaults import ModelDefaults
 from .input_error import InputError
-from .layers import SurgformerAttention, SurgformerEmbeddings, SurgformerLayer, SurgformerZeroLinear
+from .layers import SurgformerEmbeddings, SurgformerLayer, SurgformerZeroLinear
 
 # A batch of `load_clip_dataset` may carry these beside the model's inputs.
 _BATCH_COLUMNS = frozenset({"video", "time", "seconds"})
@@ -77,14 +79,16 @@ class SurgformerPreTrainedModel(ModelDefaults, PreTrainedModel):
             init.zeros_(module.bias)
         elif isinstance(module, nn.Linear | nn.Conv2d):
             init.trunc_normal_(module.weight, std=std)
-            init.zeros_(module.bias)
-        elif isinstance(module, nn.LayerNorm):
-            init.ones_(module.weight)
-            init.zeros_(module.bias)
+            if module.bias is not None:
+                init.zeros_(module.bias)
         elif isinstance(module, SurgformerEmbeddings):
             init.trunc_normal_(module.cls_token, std=std)
             init.trunc_normal_(module.position_embeddings, std=std)
             init.zeros_(module.time_embeddings)
+        elif isinstance(module, nn.MultiheadAttention):
+            module._reset_parameters()
+        elif hasattr(module, "reset_parameters"):  # Norms, and whatever a derived class adds from torch.
+            module.reset_parameters()
 
 
 class SurgformerModel(SurgformerPreTrainedModel):
@@ -178,7 +182,8 @@ class SurgformerModel(SurgformerPreTrainedModel):
 class SurgformerForVideoClassification(SurgformerPreTrainedModel):
     """Says which phase the last frame of a clip shows.
 
-    It takes normalised clips, (batch, frames, 3, height, width), and gives logits, (batch, phases).
+    It takes normalised clips, (batch, frames, 3, height, width), and gives logits, (batch, phases). For another loss,
+    set `loss_function` to a function of `(labels, logits, config)`, as in transformers, or to one of torch's losses.
 
     >>> from transformers import AutoModel, AutoVideoProcessor
     >>> model = AutoModel.from_pretrained("surgformer-cholec80")
@@ -194,7 +199,14 @@ class SurgformerForVideoClassification(SurgformerPreTrainedModel):
         self.surgformer = SurgformerModel(config)
         self.dropout = nn.Dropout(config.classifier_dropout)
         self.classifier = nn.Linear(config.hidden_size, config.num_labels)
+        self.loss_function: Callable[..., Tensor] = phase_loss
         self.post_init()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # torch would take one of its losses for a layer: it would be saved with the weights, and never be called.
+        if name == "loss_function" and isinstance(value, nn.Module):
+            value = partial(_torch_loss, value)
+        super().__setattr__(name, value)
 
     def forward(
         self,
@@ -226,7 +238,7 @@ class SurgformerForVideoClassification(SurgformerPreTrainedModel):
         )
         logits = self.classifier(self.dropout(features.pooler_output))
         output = SurgformerClassifierOutput(
-            loss=None if labels is None else _loss(logits.float(), labels, self.config.problem_type),
+            loss=None if labels is None else self.loss_function(labels, logits.float(), self.config),
             logits=logits,
             hidden_states=features.hidden_states,
             attentions=features.attentions,
@@ -235,21 +247,6 @@ class SurgformerForVideoClassification(SurgformerPreTrainedModel):
         )
         as_dict = self.config.return_dict if return_dict is None else return_dict
         return output if as_dict else output.to_tuple()
-
-    def parameters_by_layer(self) -> list[list[nn.Parameter]]:
-        """From the input up: the embeddings' parameters, each block's, and the final norm's with the head's."""
-        backbone = self.surgformer
-        lower = [list(module.parameters()) for module in (backbone.embeddings, *backbone.layers)]
-        return [*lower, [*backbone.norm.parameters(), *self.classifier.parameters()]]
-
-    def no_weight_decay(self) -> set[str]:
-        """The names of all parameters but the matrices: biases, norms, the class token and the learnt positions."""
-        matrices = {module.weight for module in self.modules() if isinstance(module, nn.Linear | nn.Conv2d)}
-        return {name for name, parameter in self.named_parameters() if parameter not in matrices}
-
-    def attention_biases(self) -> list[Tensor]:
-        """Each is (3 × width,): the queries' bias, the keys' and the values'."""
-        return [module.qkv.bias for module in self.modules() if isinstance(module, SurgformerAttention)]
 
 
 def _join_tokens(cls_token: Tensor, patches: Tensor) -> Tensor:
@@ -261,9 +258,13 @@ def _split_tokens(tokens: Tensor, frames: int) -> tuple[Tensor, Tensor]:
     return tokens[:, 0], tokens[:, 1:].unflatten(1, (frames, -1)).transpose(0, 1).contiguous()
 
 
-def _loss(logits: Tensor, labels: Tensor, problem_type: str | None) -> Tensor:
+def _torch_loss(loss: nn.Module, labels: Tensor, logits: Tensor, config: PreTrainedConfig) -> Tensor:
+    return loss.to(logits.device)(logits, labels.to(logits.device))
+
+
+def phase_loss(labels: Tensor, logits: Tensor, config: PreTrainedConfig) -> Tensor:
     """As in transformers, except that without a problem type, labels that are floats are probabilities."""
-    labels = labels.to(logits.device)
+    labels, problem_type = labels.to(logits.device), config.problem_type
     if problem_type == "regression" or (problem_type is None and logits.shape[1] == 1):
         return F.mse_loss(logits, labels.float().reshape_as(logits))
     if problem_type == "multi_label_classification":

@@ -20,6 +20,7 @@ from .hub_defaults import ModelDefaults
 from .input_error import InputError
 from .modeling_surgformer import SurgformerModel
 from .phase_memory import HeadSettings, PhaseMemory
+from .video_classifiers import is_video_model
 
 _FRAMES_AT_ONCE = 16
 
@@ -88,7 +89,7 @@ class SurgformerMemoryForVideoClassification(ModelDefaults, PreTrainedModel):
         super().__init__(config)
         if encoder is not None:
             self.encoder = encoder
-        elif config.encodes_clips:
+        elif config.encoder_config.model_type == "surgformer":
             self.encoder = SurgformerModel(config.encoder_config)
         else:
             self.encoder = AutoModel.from_config(config.encoder_config, **without_pooler(config.encoder_config))
@@ -154,6 +155,8 @@ def usual_pooling(encoder: PreTrainedModel) -> str:
     """Checkpoints and stored features that name no pooling have this one, so the choice must never change."""
     if encoder.config.model_type == "surgformer":
         return "clip_token"
+    if is_video_model(encoder.config):
+        return "clip_mean"
     if encoder.config.model_type == "timm_wrapper":
         return "pooler"
     has_class_token = any(name.endswith(("cls_token", "class_embedding")) for name, _ in encoder.named_parameters())
@@ -162,6 +165,13 @@ def usual_pooling(encoder: PreTrainedModel) -> str:
 
 def _clip_token(encoder: PreTrainedModel, clips: Tensor) -> Tensor:
     return encoder(clips, pooled_only=True).pooler_output.float()
+
+
+def _clip_mean(encoder: PreTrainedModel, clips: Tensor) -> Tensor:
+    # V-JEPA 2's `forward` would also run the predictor that pretraining needs.
+    is_jepa = encoder.config.model_type == "vjepa2"
+    tokens = encoder.get_vision_features(clips) if is_jepa else encoder(clips).last_hidden_state
+    return F.layer_norm(tokens.float(), tokens.shape[-1:]).mean(dim=1)
 
 
 def _pooler(encoder: PreTrainedModel, clips: Tensor) -> Tensor:
@@ -184,6 +194,7 @@ def _class_tokens(encoder: PreTrainedModel, clips: Tensor) -> Tensor:
 # Checkpoints and the feature store know a pooling by its name. To pool otherwise, add a name: never change one.
 POOLINGS: dict[str, Callable[[PreTrainedModel, Tensor], Tensor]] = {
     "clip_token": _clip_token,
+    "clip_mean": _clip_mean,
     "pooler": _pooler,
     "mean": _mean,
     "class_tokens": _class_tokens,

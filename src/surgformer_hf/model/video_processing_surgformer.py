@@ -9,15 +9,15 @@ from typing import Any, Self
 import numpy as np
 import torch
 from torch import Tensor
-from transformers import BaseVideoProcessor, BatchFeature
+from transformers import BaseVideoProcessor, BatchFeature, PreTrainedConfig
 from transformers.image_utils import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD, PILImageResampling
 from transformers.processing_utils import VideosKwargs
 
 from .clip_sampling import clip_seconds
-from .configuration_surgformer import SurgformerConfig
 from .frame_preparation import FramePreparation
 from .hub_defaults import PrivateUploads
 from .input_error import InputError
+from .video_classifiers import clip_length, picture_size
 from .video_reading import Recording
 
 # Settings of transformers' other video processors, each with the only value that agrees with what this one does.
@@ -75,11 +75,17 @@ class SurgformerVideoProcessor(PrivateUploads, BaseVideoProcessor):
         """The margin cut and the resize, in NumPy."""
         return FramePreparation(self.size["height"], self.size["width"], self.do_crop_margin, self.do_resize)
 
+    @property
+    def normalization(self) -> tuple[Tensor, Tensor]:
+        """The mean and the deviation of each channel, in grey levels from 0 to 255."""
+        full_scale = 1 / self.rescale_factor if self.do_rescale else 1
+        mean, std = (self.image_mean, self.image_std) if self.do_normalize else (0, 1)
+        return tuple(full_scale * torch.tensor(values, dtype=torch.float32).reshape(-1) for values in (mean, std))
+
     @classmethod
-    def for_config(cls, config: SurgformerConfig, **kwargs: Any) -> Self:
-        """A processor with the clip length and the picture size of a model."""
-        size = {"height": config.image_size, "width": config.image_size}
-        return cls(num_frames=config.num_frames, size=size, **kwargs)
+    def for_config(cls, config: PreTrainedConfig, **kwargs: Any) -> Self:
+        """A processor with the clip length and the picture size of a Surgformer or of another video classifier."""
+        return cls(num_frames=clip_length(config), size=picture_size(config), **kwargs)
 
     def preprocess(
         self,
@@ -136,12 +142,7 @@ class SurgformerVideoProcessor(PrivateUploads, BaseVideoProcessor):
 
     def normalize_frames(self, frames: Tensor) -> Tensor:
         """Prepared uint8 frames, (..., 3, height, width), as the model's float32 input on the same device."""
-        full_scale = 1 / self.rescale_factor if self.do_rescale else 1
-        mean, std = (
-            full_scale * torch.tensor(values, dtype=torch.float32, device=frames.device).reshape(-1, 1, 1)
-            for values in ((self.image_mean, self.image_std) if self.do_normalize else (0, 1))
-        )
-        return (frames - mean).div_(std)
+        return normalize(frames, *self.normalization)
 
     def _check_settings(self) -> None:
         if self.frame_interval < 1 or self.frame_interval % 1:
@@ -181,6 +182,10 @@ class SurgformerVideoProcessor(PrivateUploads, BaseVideoProcessor):
         return self._prepare_all(frames[index] for index in indices)
 
 
+def normalize(frames: Tensor, mean: Tensor, std: Tensor) -> Tensor:
+    return (frames - mean.to(frames.device)[:, None, None]).div_(std.to(frames.device)[:, None, None])
+
+
 def _is_batch(videos: Any) -> bool:
     if not isinstance(videos, list | tuple):
         return getattr(videos, "ndim", None) == 5
@@ -193,6 +198,8 @@ def target_second(at_seconds: float | None, last_second: int, name: str) -> int:
     """The whole second to classify at, in the video of that name."""
     if at_seconds is None:
         return last_second
+    if isinstance(at_seconds, str) or np.ndim(at_seconds):
+        raise InputError(f"the time must be one number of seconds, not {at_seconds!r}; ask for each time on its own")
     if not 0 <= at_seconds < last_second + 1:
         raise InputError(f"has no frame at {at_seconds} s; its last whole second is {last_second}", name)
     return math.floor(at_seconds)

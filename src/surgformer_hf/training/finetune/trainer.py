@@ -10,6 +10,7 @@ from transformers import Trainer, TrainerCallback
 
 from ...errors import InputError, setting_name
 from ...model import SurgformerForVideoClassification
+from ...model.layers import SurgformerAttention
 from ...runtime.backends.optimize import has_adapters
 from .augmentation import ClipAugmentation
 from .layer_decay import parameter_groups
@@ -24,9 +25,9 @@ class PhaseTrainer(Trainer):
         self.augmentation = augmentation
         self.label_smoother = None  # The augmentation smooths the labels, before it mixes them.
         self._position = (-1, 0)
-        for bias in self.surgformer.attention_biases():
-            if bias.requires_grad:
-                bias.register_hook(_without_key_part)
+        for module in self.model.modules():
+            if isinstance(module, SurgformerAttention) and module.qkv.bias.requires_grad:
+                module.qkv.bias.register_hook(_without_key_part)
 
     @property
     def surgformer(self) -> SurgformerForVideoClassification:

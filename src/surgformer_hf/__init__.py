@@ -7,6 +7,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from wrapt import register_post_import_hook
+
 from . import model  # noqa: F401  It arranges for the Auto classes to be registered.
 from .errors import InputError
 from .progress import Reporter, reporting_to
@@ -92,3 +94,7 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
+
+
+# transformers' pipelines are slow to import, so ours waits until someone uses them.
+register_post_import_hook(lambda _: import_module(".prediction.pipeline", __name__), "transformers.pipelines")

@@ -1,6 +1,5 @@
 """Importing this makes the models known to transformers' Auto classes."""
 
-from importlib import import_module
 from types import ModuleType
 
 from transformers import AutoConfig, AutoModel, AutoModelForVideoClassification, AutoVideoProcessor
@@ -35,5 +34,3 @@ def _name_lora_targets(peft_constants: ModuleType) -> None:
 
 
 register_post_import_hook(_name_lora_targets, "peft.utils.constants")
-# transformers' pipelines are slow to import, so ours waits until someone uses them.
-register_post_import_hook(lambda _: import_module(".video_pipeline", __package__), "transformers.pipelines")

@@ -16,9 +16,9 @@ from transformers.pipelines import SUPPORTED_TASKS
 from transformers.pipelines.pt_utils import PipelineDataset, PipelineIterator
 from transformers.pipelines.video_classification import VideoClassificationPipeline
 
-from .hub_defaults import PrivateUploads
-from .input_error import InputError
-from .video_processing_surgformer import SurgformerVideoProcessor
+from ..errors import InputError
+from ..model import SurgformerVideoProcessor
+from ..model.hub_defaults import PrivateUploads
 
 _PROCESSOR_OPTIONS = ("at_seconds", "frame_interval", "video_metadata")
 

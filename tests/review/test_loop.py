@@ -6,17 +6,17 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import closing
 
 import httpx
 import pytest
 from playwright.sync_api import expect
 
 from surgformer_hf.project import Project
+from surgformer_hf.review import loop
 from surgformer_hf.storage.ledger import checksum
 from tests.support.operations import PHASES, write_operation
 from tests.support.review import answer_all, press, rows_of, saved, serving
-
-pytestmark = pytest.mark.slow
 
 LENGTHS = {"op1": (8, 14, 8), "op2": (10, 14, 8), "op3": (12, 12, 10), "op4": (6, 18, 8)}
 _PATIENCE_SECONDS = 300
@@ -59,6 +59,7 @@ def contents(folder):
     return {path.name: checksum(path) for path in folder.iterdir() if path.is_file()}
 
 
+@pytest.mark.slow
 def test_from_recordings_without_labels_to_a_predicted_and_checked_archive(project, page, tmp_path):
     for table in project.labels.iterdir():
         table.unlink()
@@ -93,7 +94,7 @@ def test_from_recordings_without_labels_to_a_predicted_and_checked_archive(proje
         write_operation(tmp_path, "op4", 4, LENGTHS["op4"])
         (tmp_path / "videos" / "op4.mp4").rename(project.videos / "op4.mp4")
         expect(page.locator("tbody a").first).to_have_text("op4")
-        wait_for("Train", "The model knows all the labels")
+        wait_for("Train", "The model is up to date")
         run("Predict")
         wait_for("Predict", "All cases are predicted")
         expect(page.locator("tbody .state")).to_have_text(["predicted", "checked", "checked", "checked"])
@@ -103,14 +104,15 @@ def test_from_recordings_without_labels_to_a_predicted_and_checked_archive(proje
         unanswered = {"spans": [[0, row["seconds"], None, "unchecked"]]}
         assert client.post(f"cases/{row['id']}/guide", json=unanswered).json()["basis"] == "model"
 
-        run("Check")
-        wait_for("Check", "right on unseen cases")
-        step("Check").get_by_role("button", name="Result").click()
+        run("Test")
+        wait_for("Test", "right on unseen cases")
+        step("Test").get_by_role("button", name="Result").click()
         accuracy = json.loads((project.check_dir / "scores.json").read_bytes())["strict"]["accuracy"]
         expect(page.locator("#verdict b").first).to_have_text(f"{accuracy:.0f}%")
         expect(page.locator("#verdict img").first).not_to_have_js_property("naturalWidth", 0)
 
 
+@pytest.mark.slow
 def test_a_step_that_fails_says_why_and_drops_those_that_wait(project):
     (project.labels / "op2.csv").write_text("start (s),end (s),phase\n0,32,Lunch\n")
     with serving("--port", 0) as client:
@@ -123,6 +125,7 @@ def test_a_step_that_fails_says_why_and_drops_those_that_wait(project):
         assert ended(client, "predict")["state"] == "cancelled"
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_cancelling_or_killing_in_mid_training_loses_no_label_and_leaves_the_old_model_whole(project):
     project.train_model()
@@ -155,3 +158,112 @@ def test_cancelling_or_killing_in_mid_training_loses_no_label_and_leaves_the_old
     with serving("--port", 0) as client:
         assert rows_of(client)["op1"]["durations"] == [9, 21, 0]
         assert client.get("archive").json()["project"]["unlearnt"] == 2
+
+
+@pytest.fixture
+def stand_in(monkeypatch):
+    """Has every step run that Python in the real worker, in place of its work. It finds `project` and `progress`."""
+    popen = subprocess.Popen
+
+    def use(work, before=""):
+        script = (
+            f"import os, sys, time\n{before}\nfrom surgformer_hf import progress\n"
+            "from surgformer_hf.review import loop_worker\n"
+            f"def work(project):\n    {work}\n"
+            "loop_worker.STEPS.update(dict.fromkeys(loop_worker.STEPS, work))\n"
+            "sys.exit(loop_worker.main(*sys.argv[1:]))"
+        )
+
+        def start(command, **pipes):
+            is_worker = any(str(part).endswith("loop_worker") for part in command)
+            return popen([sys.executable, "-c", script, *command[-2:]] if is_worker else command, **pipes)
+
+        monkeypatch.setattr(loop.subprocess, "Popen", start)
+
+    return use
+
+
+def finished(steps, step):
+    return until(lambda: (job := steps.describe()[step])["state"] in ("done", "failed", "cancelled") and job)
+
+
+# Windows serves one call at a time on a pipe, and a library that loads asks about descriptor 0.
+_AS_ON_WINDOWS = """
+import threading
+reading, read = threading.Event(), os.read
+def noted_read(descriptor, size):
+    noted_read.pipe = os.fstat(descriptor)
+    reading.set()
+    return read(descriptor, size)
+os.read = noted_read
+def load_a_library():
+    assert reading.wait(60)
+    if os.path.samestat(os.fstat(0), noted_read.pipe):
+        raise ValueError("The library would wait for the read, for ever")
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="stands in for Windows")
+def test_a_step_can_load_a_library_while_it_listens_for_the_app(project, stand_in):
+    stand_in("load_a_library()", _AS_ON_WINDOWS)
+    with closing(loop.Loop(project)) as steps:
+        steps.start("train")
+        assert (finished(steps, "train")["error"], steps.describe()["train"]["state"]) == (None, "done")
+
+
+def test_a_double_click_starts_a_step_and_cancel_stops_only_its_own(project, stand_in, page):
+    stand_in("[time.sleep(0.1) for _ in range(3000)]")
+    with serving("--port", 0) as client:
+        page.goto(client.address)
+        train, test = page.locator("#train-step"), page.locator("#check-step")
+        button = train.get_by_role("button", name="Train")
+        expect(button).to_be_enabled()
+        box = button.bounding_box()
+        for clicks in (1, 2):
+            page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2, click_count=clicks)
+            expect(train).not_to_have_attribute("data-state", "idle")
+        test.locator(".act").click()
+        expect(test).to_have_attribute("data-state", "waiting")
+        assert client.get("loop").json()["train"]["state"] == "running"
+        expect(train).to_contain_text("0%")
+
+        test.get_by_role("button", name="Cancel").click()
+        expect(test).to_have_attribute("data-state", "cancelled")
+        assert client.get("loop").json()["train"]["state"] == "running"
+        page.route("**/loop", lambda route: route.abort())  # As when the app is killed.
+        expect(train).not_to_have_attribute("data-state", "running", timeout=10_000)
+        page.unroute("**/loop")
+
+
+def test_cancelling_a_waiting_step_leaves_the_running_one(project, stand_in):
+    stand_in("[time.sleep(0.1) for _ in range(3000)]")
+    with serving("--port", 0) as client:
+        for step in ("train", "predict", "check"):
+            client.post(f"loop/{step}")
+        states = {step: job["state"] for step, job in client.delete("loop/check").json().items()}
+        assert states == {"train": "running", "predict": "waiting", "check": "cancelled"}
+        client.delete("loop/train")
+        assert ended(client, "predict")["state"] == "cancelled"
+
+
+def test_an_error_names_no_flag_and_goes_once_the_project_changes(project, stand_in):
+    before = "from surgformer_hf.errors import setting_name"
+    stand_in("""raise ValueError(f"give {setting_name('label_fps')}, and run `surgformer train`")""", before)
+    with closing(loop.Loop(project)) as steps:
+        steps.start("train")
+        error = finished(steps, "train")["error"]
+        (project.labels / "op2.csv").write_text("start (s),end (s),phase\n0,32,Repair\n")
+        assert steps.describe() == {}
+        assert error == "give label_fps in surgformer.yaml, and press Train"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
+def test_a_killed_step_ends_though_a_process_of_its_own_lives_on(project, stand_in):
+    wait_for_the_test = f"[time.sleep(0.1) for _ in range(3000) if not os.path.exists({str(project.folder / 'end')!r})]"
+    stand_in(f"os.kill(os.getpid(), 9) if os.fork() else ({wait_for_the_test}, os._exit(0))")
+    with closing(loop.Loop(project)) as steps:
+        steps.start("train")
+        began = time.monotonic()
+        assert "ended from outside" in finished(steps, "train")["error"]
+        (project.folder / "end").touch()
+        assert time.monotonic() - began < 200

@@ -1,4 +1,4 @@
-"""Training, checking and predicting for a project, one at a time, while the app goes on answering.
+"""Training, predicting and testing for a project, one at a time, while the app goes on answering.
 
 Each step runs in a process of its own, `loop_worker`. So the app never holds a network, a step can always be stopped,
 and one that runs out of memory takes no unsaved label with it.
@@ -10,15 +10,19 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from typing import Any, Literal
+from typing import IO, Any, Literal
 
 import msgspec
 
 from ..errors import MissingInputError
 from ..project import Project
+from ..storage.files import visible_files
+from ..storage.identity import file_stamp
 from .loop_worker import STEPS
+from .messages import in_the_apps_words
 
 _LINES_KEPT = 200
+_SECONDS_FOR_LAST_LINES = 1
 
 
 class Task(msgspec.Struct):
@@ -31,8 +35,10 @@ class Job(msgspec.Struct):
     """One run of a step.
 
     Attributes:
-        lines: What it has reported, each as its kind ("say", "note" or "failed") and its text.
+        lines: What it has reported, each as its kind ("note" or "failed") and its text.
         tasks: Those in progress, the outermost first.
+        share: How much of it is done, from 0 to 1.
+        inputs: The stamp of the project's files when it ended, if it has a complaint about them.
     """
 
     step: str
@@ -40,29 +46,33 @@ class Job(msgspec.Struct):
     error: str | None = None
     lines: list[tuple[str, str]] = []
     tasks: dict[int, Task] = {}
+    share: float = 0
+    inputs: str | None = None
 
     @property
     def is_over(self) -> bool:
         return self.state in ("done", "failed", "cancelled")
 
+    @property
+    def has_complaint(self) -> bool:
+        return self.state == "failed" or any(kind == "failed" for kind, _ in self.lines)
+
     def hear(self, kind: str, *content: Any) -> None:
         match kind, content:
             case "error", (text,):
-                self.error = text
+                self.error = in_the_apps_words(text)
             case "task", (number, description, share):
                 self.tasks.setdefault(number, Task(description, share, time.monotonic())).share = share
+                self.share = next(iter(self.tasks.values())).share
             case "finished", (number,):
-                del self.tasks[number]
+                self.tasks.pop(number, None)
             case _, (text,):
-                self.lines = [*self.lines[1 - _LINES_KEPT :], (kind, text)]
+                self.lines = [*self.lines[1 - _LINES_KEPT :], (kind, in_the_apps_words(text))]
 
     def describe(self) -> dict[str, Any]:
         now = time.monotonic()
-        tasks = [
-            {"description": task.description, "share": task.share, "seconds": now - task.began}
-            for task in self.tasks.values()
-        ]
-        return {"state": self.state, "error": self.error, "lines": self.lines, "tasks": tasks}
+        tasks = [{"description": task.description, "seconds": now - task.began} for task in self.tasks.values()]
+        return {"state": self.state, "error": self.error, "lines": self.lines, "share": self.share, "tasks": tasks}
 
 
 class Loop:
@@ -74,11 +84,15 @@ class Loop:
         self._process: subprocess.Popen[bytes] | None = None
 
     def describe(self) -> dict[str, Any]:
+        """Each step's latest run. A complaint is dropped once the files that it may be about have changed."""
         with self._lock:
+            if any(job.inputs for job in self._jobs.values()):
+                inputs = self._inputs()
+                self._jobs = {step: job for step, job in self._jobs.items() if job.inputs in (None, inputs)}
             return {step: job.describe() for step, job in self._jobs.items()}
 
     def start(self, step: str) -> None:
-        """At once, or after the steps that are under way. A second click on one of those does nothing."""
+        """Run a step at once, or after those that are under way. A second click on one of those does nothing."""
         if step not in STEPS:
             raise MissingInputError(f"There is no such step; there are {', '.join(STEPS)}.")
         with self._lock:
@@ -86,14 +100,16 @@ class Loop:
                 self._jobs[step] = Job(step)
                 self._start_next()
 
-    def cancel(self) -> None:
-        """Stop the running step, and drop those that wait."""
+    def cancel(self, step: str | None = None) -> None:
+        """Stop that step, or all, whether they run or wait."""
         with self._lock:
             for job in self._jobs.values():
-                if not job.is_over:
-                    job.state = "cancelled" if job.state == "waiting" else "stopping"
-            if self._process and self._process.stdin:
-                self._process.stdin.close()
+                if step in (None, job.step) and job.state == "waiting":
+                    job.state = "cancelled"
+                elif step in (None, job.step) and job.state == "running":
+                    assert self._process and self._process.stdin
+                    job.state = "stopping"
+                    self._process.stdin.close()
 
     def close(self) -> None:
         with self._lock:
@@ -119,18 +135,39 @@ class Loop:
         threading.Thread(target=self._follow, args=[job, self._process], daemon=True).start()
 
     def _follow(self, job: Job, process: subprocess.Popen[bytes]) -> None:
-        for line in process.stdout or ():
-            with self._lock, suppress(json.JSONDecodeError):  # A kill may cut the last line short.
-                job.hear(*json.loads(line))
+        # The pipe's end is no sign of the step's: a process that the step forked may outlive a kill, and hold it open.
+        listener = threading.Thread(target=self._listen, args=[job, process.stdout], daemon=True)
+        listener.start()
         status = process.wait()
-        with self._lock, process:
-            self._process, job.tasks, was_stopped = None, {}, job.state == "stopping"
+        listener.join(_SECONDS_FOR_LAST_LINES)
+        with self._lock:
+            assert process.stdin
+            process.stdin.close()
+            self._process, job.tasks = None, {}
             if status == 0:
                 job.state = "done"
-            elif was_stopped:
+            elif job.state == "stopping":
                 job.state = "cancelled"
             else:
                 job.state = "failed"
                 job.error = job.error or "It was ended from outside, as happens when the computer runs out of memory."
-                self.cancel()  # What waits would work with the model that this step was to replace.
+            if job.has_complaint:
+                job.inputs = self._inputs()
+            if job.step == "train" and job.state != "done":
+                self.cancel("predict")  # It would work with the model that was to be replaced.
             self._start_next()
+
+    def _listen(self, job: Job, pipe: IO[bytes]) -> None:
+        with pipe:
+            for line in pipe:
+                with self._lock, suppress(json.JSONDecodeError):  # A kill may cut the last line short.
+                    job.hear(*json.loads(line))
+
+    def _inputs(self) -> str:
+        """A stamp of all that a person edits: the settings, the table of cases, the recordings and the labels."""
+        project = self.project
+        try:
+            files = [*project.folder.iterdir(), *visible_files(project.videos), *visible_files(project.labels)]
+            return file_stamp([path for path in files if path.is_file()])
+        except (ValueError, OSError) as error:
+            return str(error)

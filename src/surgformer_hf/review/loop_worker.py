@@ -15,10 +15,13 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
+from pathlib import Path
 from typing import TextIO
 
 from .. import progress
+from ..errors import spelling_settings
 from ..project import Project
+from .messages import as_project_setting
 
 STEPS: dict[str, Callable[[Project], object]] = {
     "train": Project.train_model,
@@ -40,7 +43,7 @@ class _PipeReporter(progress.Reporter):
             print(json.dumps(message), file=self._pipe, flush=True)
 
     def say(self, text: str) -> None:
-        self.send("say", text)
+        print(text, file=sys.stderr)  # It names files and settings, so it is for the terminal.
 
     def note(self, text: str) -> None:
         self.send("note", text)
@@ -75,8 +78,8 @@ def main(step: str, folder: str) -> int:
         os.nice(_NICENESS)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell ignores it for what it starts in the background.
     try:
-        threading.Thread(target=_stop_with_the_app, daemon=True).start()
-        with progress.reporting_to(reporter):
+        threading.Thread(target=_stop_with_the_app, args=[_take_standard_input()], daemon=True).start()
+        with progress.reporting_to(reporter), spelling_settings(as_project_setting):
             STEPS[step](Project(folder))
     except KeyboardInterrupt:
         reporter.send("error", "It was interrupted.")
@@ -91,8 +94,19 @@ def main(step: str, folder: str) -> int:
     return 1
 
 
-def _stop_with_the_app() -> None:
-    os.read(sys.stdin.fileno(), 1)
+def _take_standard_input() -> int:
+    """A descriptor of the app's pipe, with the null device left as the standard input.
+
+    On Windows, loading a library such as OpenBLAS waits for any read of the standard input (numpy/numpy#24290).
+    """
+    pipe = os.dup(sys.stdin.fileno())
+    with Path(os.devnull).open("rb") as nothing:
+        os.dup2(nothing.fileno(), sys.stdin.fileno())
+    return pipe
+
+
+def _stop_with_the_app(pipe: int) -> None:
+    os.read(pipe, 1)
     signal.raise_signal(signal.SIGINT)
     time.sleep(_SECONDS_TO_TIDY_UP)
     os._exit(1)  # All that a step writes is whole or absent, even after a kill.

@@ -50,13 +50,14 @@ def _loop_routes(loop: Loop) -> list[BaseRoute]:
         return describe(request)
 
     def cancel(request: Request) -> Response:
-        loop.cancel()
+        loop.cancel(request.path_params.get("step"))
         return describe(request)
 
     return [
         Route("/loop", describe),
         Route("/loop", cancel, methods=["DELETE"]),
         Route("/loop/{step}", start, methods=["POST"]),
+        Route("/loop/{step}", cancel, methods=["DELETE"]),
         Route("/check/{name}", lambda request: FileResponse(check_picture(loop.project, request.path_params["name"]))),
     ]
 

@@ -1,9 +1,11 @@
-// A project's loop: label, train, predict and check. The server does the work, so leaving the page does not stop it.
+// @ts-check
+// A project's loop: label, train, predict and test. The server does the work, so leaving the page does not stop it.
 import { clock, counted, h, percent, showDialog } from "../../results/page/static/dom.js";
 import { ask } from "./requests.js";
 
 const POLL_MILLISECONDS = 500;
-const UNDER_WAY = { waiting: "Waiting for its turn", running: "Working…", stopping: "Stopping…" };
+const STEPS = { label: "Label", train: "Train", predict: "Predict", check: "Test" };
+const UNDER_WAY = { waiting: "Waiting for its turn", running: "Getting ready", stopping: "Stopping…" };
 const PICTURES = {
   "ribbons.png": "Each case's labels above its prediction",
   "confusion.png": "Which phases are taken for which",
@@ -13,7 +15,7 @@ const PICTURES = {
 };
 
 export class LoopPanel {
-  element = h("section#loop", { "aria-label": "Label, train, predict and check" });
+  element = h("section#loop", { "aria-label": "Label, train, predict and test" });
   #cards = {};
   #jobs = {};
   #problem = null;
@@ -22,8 +24,7 @@ export class LoopPanel {
   /** `onFinished` is called when a step ends, since the archive has changed then. */
   constructor(onFinished) {
     this.onFinished = onFinished;
-    for (const [index, name] of ["Label", "Train", "Predict", "Check"].entries()) {
-      const step = name.toLowerCase();
+    for (const [index, [step, name]] of Object.entries(STEPS).entries()) {
       this.#cards[step] = new StepCard(step, name, index + 1);
       this.element.append(this.#cards[step].element);
     }
@@ -48,13 +49,14 @@ export class LoopPanel {
     const isBusy = Object.values(this.#jobs).some(({ state }) => state in UNDER_WAY);
     const report = job && (job.error || job.lines.length > 0) && (() => showReport(card.name, this.#jobs[step]));
     if (job?.state in UNDER_WAY) {
-      const cancel = job.state !== "stopping" && (() => this.#send("loop", "DELETE"));
-      card.show({ ...progressOf(job), state: job.state, action: ["Cancel", cancel], link: ["Details", report] });
+      // Cancel is never where the step's own button is, so a double click on that cannot reach it.
+      const cancel = job.state !== "stopping" && (() => this.#send(`loop/${step}`, "DELETE", step));
+      card.show({ ...progressOf(job), state: job.state, action: [card.name], link: ["Cancel", cancel] });
       return;
     }
     const refused = job?.lines.filter(([kind]) => kind === "failed").length;
     const problem = this.#problem?.step === step ? this.#problem.message : job?.state === "failed" && job.error;
-    const remark = job?.state === "cancelled" ? "Cancelled" : refused && `${counted(refused, "case")} refused`;
+    const remark = job?.state === "cancelled" ? "Cancelled" : refused && `${counted(refused, "case")} could not be used`;
     card.show({
       text: problem || [remark, text].filter(Boolean).join(" · "),
       state: problem ? "failed" : job?.state,
@@ -70,7 +72,8 @@ export class LoopPanel {
       const [jobs, before] = [await ask(address, method), running(this.#jobs)];
       [this.#jobs, this.#problem] = [jobs, null];
       if (before.some((each) => !running(jobs).includes(each))) this.onFinished();
-    } catch ({ message }) {
+    } catch ({ message, status }) {
+      if (!status) this.#jobs = {}; // The app is gone, and its steps end with it.
       this.#problem = { step, message };
     }
     if (this.archive) this.show(this.archive);
@@ -100,12 +103,11 @@ class StepCard {
     );
   }
 
-  show({ text, state = "idle", share, action: [verb, act], link: [linkText, open] = [], isNext = false }) {
+  show({ text, state = "idle", share = 0, action: [verb, act], link: [linkText, open] = [], isNext = false }) {
     this.element.dataset.state = state;
     Object.assign(this.#text, { textContent: text, title: text });
     this.#bar.hidden = state !== "running";
-    if (share === undefined) this.#bar.removeAttribute("value");
-    else this.#bar.value = share;
+    this.#bar.value = share;
     if (this.#button.textContent !== verb) this.#button.textContent = verb;
     Object.assign(this.#button, { onclick: act || null, disabled: !act });
     this.#button.classList.toggle("primary", isNext && Boolean(act));
@@ -120,11 +122,13 @@ function standing({ next, labelled, hasModel, unlearnt, unpredicted, check, isCh
   let train = labelled ? `Ready, with ${counted(labelled, "labelled case")}` : "Label a case first";
   let predict = "Train a model first";
   if (hasModel) {
-    train = unlearnt ? `New labels for ${counted(unlearnt, "case")}` : "The model knows all the labels";
+    train = unlearnt ? `New labels for ${counted(unlearnt, "case")}` : "The model is up to date";
     predict = unpredicted ? `${counted(unpredicted, "case")} to predict` : "All cases are predicted";
   }
-  let checking = labelled > 1 ? "Leaves operations out in turn" : "Needs two labelled cases";
-  if (check) checking = `${Math.round(check.accuracy)}% right on ${isCheckCurrent ? "unseen cases" : "earlier labels"}`;
+  let checking = labelled > 1 ? "See how often the model is right" : "Needs two labelled cases";
+  if (check) {
+    checking = `${Math.round(check.accuracy)}% right ${isCheckCurrent ? "on unseen cases" : "before the last changes"}`;
+  }
   return {
     train: { text: train, can: labelled > 0 },
     predict: { text: predict, can: hasModel },
@@ -132,12 +136,13 @@ function standing({ next, labelled, hasModel, unlearnt, unpredicted, check, isCh
   };
 }
 
-/** The outermost task tells how far the step is. */
-function progressOf({ state, tasks: [task] }) {
-  if (state !== "running" || !task) return { text: UNDER_WAY[state] };
-  const { description, share, seconds } = task;
+/** The outermost task tells how far the step is, and the innermost what it is at. */
+function progressOf({ state, share, tasks }) {
+  if (state !== "running") return { text: UNDER_WAY[state] };
+  const seconds = tasks[0]?.seconds;
   const left = share > 0.02 && seconds > 5 ? `, about ${clock((seconds * (1 - share)) / share)} left` : "";
-  return { text: `${percent(share)}${left} · ${description}`, share };
+  const doing = tasks.at(-1)?.description ?? (share ? "Finishing" : UNDER_WAY.running);
+  return { text: `${percent(share)}${left} · ${doing}`, share };
 }
 
 function showReport(name, { error, lines }) {
@@ -148,23 +153,23 @@ function showReport(name, { error, lines }) {
 function showCheck({ accuracy, jaccard, interval, cases, verdict, warnings, pictures }) {
   const score = (value, name) => h("div", null, h("b", null, `${Math.round(value)}%`), h("small", null, name));
   const range = interval ? `, likely ${interval.map(Math.round).join(" to ")}%` : "";
-  const phaseRow = ({ phase, videos, jaccard: own, grade, remark }) =>
+  const phaseRow = ({ phase, videos, jaccard: overlap, grade, remark }) =>
     h(
       "tr",
       null,
       h("td", null, phase),
       h("td", null, videos),
-      h("td", null, own === null ? "" : `${Math.round(own)}%`),
+      h("td", null, overlap === null ? "" : `${Math.round(overlap)}%`),
       h("td", null, h("span.state", { "data-grade": grade }, grade), " ", h("small", null, remark)),
     );
-  const headings = ["Phase", "Cases", "Jaccard", ""].map((heading) => h("th", null, heading));
+  const headings = ["Phase", "Cases", "Overlap", ""].map((heading) => h("th", null, heading));
   const sentences = [verdict?.summary, verdict?.confidence, verdict?.more_labels].filter(Boolean);
   showDialog(
-    `The check, on ${counted(cases, "case")} left out in turn`,
+    `The model, tested on ${counted(cases, "case")} that it had not seen`,
     h(
       "div#verdict",
       null,
-      h("div.scores", null, score(accuracy, `of the time right${range}`), score(jaccard, "Jaccard, over the phases")),
+      h("div.scores", null, score(accuracy, `of the time right${range}`), score(jaccard, "overlap with the labelled phases (Jaccard)")),
       sentences.map((sentence) => h("p", null, sentence)),
       warnings.map((warning) => h("p.banner.note", null, warning)),
       verdict && h("table", null, h("tr", null, headings), verdict.phases.map(phaseRow)),

@@ -1,7 +1,10 @@
+import json
+
 import pytest
 
 from tests.support import contents, python
 from tests.support.hub import loopback_hub
+from tests.support.operations import few_videos_flags, write_operations
 
 USE_BOTH_KINDS_AND_AN_ENCODER = """
 import sys, surgformer_hf
@@ -40,3 +43,64 @@ def test_a_gated_model_says_how_to_get_in(hub, video, tmp_path):
     errors = python(*command, env=hub.env, check=False).stderr
     assert "accept its terms" in errors
     assert "hf auth login" in errors
+
+
+# Prints what the checks for leaks and licences are told, or why the run stops.
+ASK_FOR_LEAKS_AND_LICENCES = """
+from surgformer_hf import InputError
+from surgformer_hf.checkpoints import model_files, provenance
+model_files._SECONDS_TO_WAIT_FOR_A_FILE = 1
+try:
+    print(provenance.seen_by("lab/encoder"), model_files.card_licenses("lab/encoder"))
+except InputError as error:
+    print(error)
+"""
+FETCH_THE_WEIGHTS_ALONE = """
+from huggingface_hub import hf_hub_download
+for name in ("config.json", "model.safetensors", "preprocessor_config.json"):
+    hf_hub_download("lab/encoder", name)
+"""
+TOLD = "['feedface'] ['cc-by-nc-nd-4.0']\n"
+
+
+@pytest.fixture
+def trained_encoder(hub, encoder):
+    files = contents(encoder) | {"README.md": b"---\nlicense: cc-by-nc-nd-4.0\n---\n"}
+    files["provenance.json"] = json.dumps({"format_version": 1, "seen_recordings": ["feedface"]}).encode()
+    hub.repos["lab/encoder"] = {"private": False, "files": files}
+    return files
+
+
+@pytest.mark.parametrize(
+    ("outage", "of"), [(429, ""), (500, ""), ("hang", ""), (429, "README.md"), ("hang", "provenance.json")]
+)
+def test_a_hub_in_trouble_skips_no_check(hub, trained_encoder, outage, of):
+    python("-c", FETCH_THE_WEIGHTS_ALONE, env=hub.env)
+    hub.outage, hub.outage_of = outage, of
+    assert "cannot be fetched" in python("-c", ASK_FOR_LEAKS_AND_LICENCES, env=hub.env).stdout
+    for hub.outage in (None, outage):
+        assert python("-c", ASK_FOR_LEAKS_AND_LICENCES, env=hub.env).stdout == TOLD
+
+
+@pytest.mark.parametrize(
+    "fetch",
+    [
+        FETCH_THE_WEIGHTS_ALONE + ASK_FOR_LEAKS_AND_LICENCES,
+        "import huggingface_hub as h; h.snapshot_download('lab/encoder')",
+    ],
+)
+def test_a_file_that_the_repo_is_known_to_lack_is_not_missed_offline(hub, trained_encoder, fetch):
+    del trained_encoder["provenance.json"]
+    python("-c", fetch, env=hub.env)
+    told = python("-c", ASK_FOR_LEAKS_AND_LICENCES, env=hub.env | {"HF_HUB_OFFLINE": "1"}).stdout
+    assert told == "[] ['cc-by-nc-nd-4.0']\n"
+
+
+def test_a_busy_hub_gives_no_model_a_freer_licence_than_its_encoders(hub, trained_encoder, tmp_path):
+    python("-c", FETCH_THE_WEIGHTS_ALONE, env=hub.env)
+    hub.outage = 429
+    flags = few_videos_flags(write_operations(tmp_path / "data"), "lab/encoder")
+    command = ["-m", "surgformer_hf", "train", *flags, "--license=apache-2.0", f"--output_dir={tmp_path / 'model'}"]
+    done = python(*command, env=hub.env, check=False)
+    assert (done.returncode, (tmp_path / "model").exists()) == (1, False)
+    assert "HTTP 429" in done.stderr

@@ -124,6 +124,13 @@ def test_a_public_repo_gets_no_hash_of_a_recording(hub, checkpoint, tmp_path):
     assert b"decafbad" not in public
 
 
+def test_a_private_repo_is_neither_stripped_of_its_record_nor_passed_off_as_public(hub, checkpoint):
+    hub.repos["lab/ours"] = {"private": True, "files": {"provenance.json": b"feedface"}}
+    done = python("-m", "surgformer_hf", "push", checkpoint, "lab/ours", "--public", env=hub.env, check=False)
+    assert hub.repos["lab/ours"] == {"private": True, "files": {"provenance.json": b"feedface"}}
+    assert (done.returncode, "name a new repo" in done.stderr) == (1, True)
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no umask")
 def test_colleagues_can_read_saved_weights(checkpoint, memory_checkpoint):
     for folder in (checkpoint, memory_checkpoint):

@@ -16,14 +16,16 @@ COMMIT = "1" * 40
 def loopback_hub():
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         server.repos, server.blobs = {}, {}
-        # A status with which to refuse each download, or "hang" to answer none.
-        server.outage, server.requests, server.closing = None, 0, threading.Event()
+        # A status with which to refuse each download whose path ends in `outage_of`, or "hang" to answer none.
+        server.outage, server.outage_of = None, ""
+        server.requests, server.closing = 0, threading.Event()
         server.url = f"http://127.0.0.1:{server.server_port}"
         server.env = {
             "HF_ENDPOINT": server.url,
             "HF_TOKEN": "hf_test",
             "HF_HUB_DISABLE_XET": "1",
             "HF_HUB_OFFLINE": "0",
+            "HF_HUB_ETAG_TIMEOUT": "10",
         }
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server
@@ -81,10 +83,11 @@ class _Handler(BaseHTTPRequestHandler):
         path = urlparse(self.path).path
         name, rest = re.match(r"(?:/api/\w+|/spaces)?/([^/]+/?[^/]*)(.*)", path).groups()
         self.server.requests += name in self.server.repos  # The Hub's library also has errands of its own.
-        if self.server.outage == "hang":
+        outage = self.server.outage if path.endswith(self.server.outage_of) else None
+        if outage == "hang":
             self.server.closing.wait()
-        elif self.server.outage:
-            self.reply({}, self.server.outage)
+        elif outage:
+            self.reply({}, outage)
         elif (repo := self.server.repos.get(name)) is None:
             self.reply({}, 404, X_Error_Code="RepoNotFound")
         elif repo.get("gated"):

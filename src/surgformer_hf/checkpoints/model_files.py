@@ -8,13 +8,17 @@ import re
 import threading
 from contextlib import suppress
 from functools import cache
+from http import HTTPStatus
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from typing import Any
 
 from ..errors import InputError, MissingInputError, hide_passwords
 
 _WEIGHT_FILES = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "adapter_model.safetensors")
-_SECONDS_TO_WAIT_FOR_THE_HUB = 2
+_PROCESSOR_FILES = ("preprocessor_config.json", "processor_config.json")
+# The Hub is soon given up for a model that is downloaded already, and later for a file that the run cannot do without.
+_SECONDS_TO_WAIT_FOR_THE_HUB, _SECONDS_TO_WAIT_FOR_A_FILE = 2, 20
 
 
 def require_model(name: str) -> None:
@@ -42,23 +46,25 @@ def is_cache_only(model: str) -> bool:
 
 
 def find_file(model: str, filename: str) -> Path | None:
-    """None if the model has no such file or, with the Hub out of reach, if it was never downloaded."""
+    """The path of one of the model's files, or None if the model is known to have no such file.
+
+    The checks for leaks and licences rest on these files. So if the Hub fails and its cache cannot tell, this raises.
+    """
     if Path(model).exists():
         return path if (path := Path(model, filename)).is_file() else None
-
-    from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import EntryNotFoundError, GatedRepoError, HfHubHTTPError
-
+    is_known, cached = _look_in_cache(model, filename)
+    if is_known and is_cache_only(model):
+        return cached
     try:
-        return Path(hf_hub_download(model, filename, local_files_only=is_cache_only(model)))
-    except EntryNotFoundError:
-        return None
-    except GatedRepoError as error:
-        cause = f"is gated: accept its terms at https://huggingface.co/{model}, and log in with `hf auth login`"
-        raise InputError(cause, model) from error
-    except HfHubHTTPError as error:
-        status = error.response.status_code
-        raise MissingInputError(f"is no folder, and the Hub does not give it out (HTTP {status})", model) from error
+        return _download(model, filename)
+    except _OutageError as outage:
+        if is_known:
+            return cached
+        raise MissingInputError(
+            f"cannot be fetched, as the Hub {outage}, and no earlier download shows what its {filename} says. Try "
+            f"again later, or run `hf download {model} --local-dir FOLDER` where the Hub answers, and name that folder",
+            model,
+        ) from outage
 
 
 def card_licenses(model: str) -> list[str]:
@@ -92,11 +98,11 @@ def stated_normalization(model: str) -> dict[str, list[float]]:
     config = read_settings(model, "config.json") or {}
     timm = config.get("pretrained_cfg", config)
     stated = {"image_mean": timm.get("mean"), "image_std": timm.get("std")}
-    if find_file(model, "preprocessor_config.json") or find_file(model, "processor_config.json"):
+    if files := [path for name in _PROCESSOR_FILES if (path := find_file(model, name))]:
         from transformers import ImageProcessingMixin
 
         try:
-            stated |= ImageProcessingMixin.get_image_processor_dict(model, local_files_only=is_cache_only(model))[0]
+            stated |= ImageProcessingMixin.get_image_processor_dict(files[0].parent)[0]
         except OSError as error:
             raise InputError("its image processor's settings are damaged or incomplete", model) from error
     if stated.get("do_normalize") is False:
@@ -105,22 +111,94 @@ def stated_normalization(model: str) -> dict[str, list[float]]:
     return {key: value if isinstance(value, list) else [value] * 3 for key, value in values.items()}
 
 
+class _OutageError(Exception):
+    """What the Hub did instead of answering."""
+
+
+def _download(repo_id: str, filename: str) -> Path | None:
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import (
+        GatedRepoError,
+        HTTPError,
+        LocalEntryNotFoundError,
+        RemoteEntryNotFoundError,
+        RepositoryNotFoundError,
+    )
+
+    # Asked first, since the library would try a failing Hub again and again, for minutes.
+    failure = _ask_hub(repo_id, filename, _SECONDS_TO_WAIT_FOR_A_FILE)
+    if isinstance(failure, GatedRepoError):
+        cause = f"is gated: accept its terms at https://huggingface.co/{repo_id}, and log in with `hf auth login`"
+        raise InputError(cause, repo_id) from failure
+    if isinstance(failure, RepositoryNotFoundError):
+        raise MissingInputError(f"is no folder, and the Hub does not give it out (HTTP {_status(failure)})", repo_id)
+    if isinstance(failure, RemoteEntryNotFoundError):
+        with suppress(HTTPError, OSError):  # This makes the Hub's cache remember the absence.
+            hf_hub_download(repo_id, filename)
+    if failure:
+        if _status(failure) == HTTPStatus.NOT_FOUND:
+            return None
+        raise _OutageError(f"answers HTTP {_status(failure)}" if _status(failure) else "is out of reach") from failure
+    try:
+        return Path(hf_hub_download(repo_id, filename))
+    except (HTTPError, LocalEntryNotFoundError) as error:
+        raise _OutageError("broke off the download") from error
+
+
+def _look_in_cache(repo_id: str, filename: str) -> tuple[bool, Path | None]:
+    """Whether the Hub's cache holds the file or shows that the repo lacks it; and the file."""
+    from huggingface_hub import try_to_load_from_cache
+
+    found = try_to_load_from_cache(repo_id, filename)
+    if isinstance(found, str):
+        return True, Path(found)
+    was_found_absent = found is not None
+    listing = _cached_listing(repo_id)
+    return was_found_absent or (listing is not None and filename not in listing), None
+
+
+def _cached_listing(repo_id: str) -> list[str] | None:
+    """The names of the repo's files, if it was downloaded as a whole."""
+    import huggingface_hub
+
+    if hasattr(huggingface_hub, "get_cached_repo_tree"):
+        with suppress(huggingface_hub.errors.CachedRepoTreeNotFoundError):
+            return [file.path for file in huggingface_hub.get_cached_repo_tree(repo_id)]
+    # Earlier versions of the library keep no listing. A card shows a whole download, as loading a model fetches none.
+    card = huggingface_hub.try_to_load_from_cache(repo_id, "README.md")
+    if huggingface_hub.is_offline_mode() and isinstance(card, str):
+        return [path.name for path in Path(card).parent.iterdir()]
+    return None
+
+
 @cache
 def _is_cached_and_out_of_reach(repo_id: str) -> bool:
-    from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
+    from huggingface_hub import try_to_load_from_cache
 
     cached = [name for name in _WEIGHT_FILES if isinstance(try_to_load_from_cache(repo_id, name), str)]
-    if not cached:
-        return False
-    answered = threading.Event()
+    return bool(cached) and _ask_hub(repo_id, cached[0], _SECONDS_TO_WAIT_FOR_THE_HUB) is not None
+
+
+def _ask_hub(repo_id: str, filename: str, seconds: float) -> Exception | None:
+    """None if the Hub says within that time that it has the file, and otherwise what went wrong."""
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url
+
+    answers: SimpleQueue[Exception | None] = SimpleQueue()
 
     def ask() -> None:
-        with suppress(Exception):  # Whatever fails, from the proxy to the login, the download is still there.
-            get_hf_file_metadata(hf_hub_url(repo_id, cached[0]), timeout=_SECONDS_TO_WAIT_FOR_THE_HUB)
-            answered.set()
+        try:
+            get_hf_file_metadata(hf_hub_url(repo_id, filename), timeout=seconds)
+        except Exception as error:  # Failures, from the proxy to the login, share no class.
+            answers.put(error)
+        else:
+            answers.put(None)
 
-    # In a thread, as no timeout covers looking up the Hub's address.
-    asking = threading.Thread(target=ask, daemon=True)
-    asking.start()
-    asking.join(_SECONDS_TO_WAIT_FOR_THE_HUB)
-    return not answered.is_set()
+    threading.Thread(target=ask, daemon=True).start()  # No timeout covers looking up the Hub's address.
+    try:
+        return answers.get(timeout=seconds)
+    except Empty:
+        return TimeoutError()
+
+
+def _status(failure: Exception) -> int | None:
+    return getattr(getattr(failure, "response", None), "status_code", None)

@@ -8,7 +8,7 @@ from typing import Any
 from huggingface_hub import CommitOperationAdd, HfApi
 
 from .. import METRIC_PATH
-from ..errors import MissingInputError
+from ..errors import InputError, MissingInputError
 from ..model.hub_defaults import create_repo
 from . import provenance as provenance_file
 from .model_card import card_for_folder
@@ -66,8 +66,16 @@ def push_metric(repo_id: str, public: bool = False) -> str:
 
 
 def open_repo(api: HfApi, repo_id: str, repo_type: str, public: bool) -> str:
-    """Create the repo unless it exists, and return its full name. A public one is refused unless `public`."""
-    return create_repo(api, repo_id, repo_type, public, consent="--public (in training, --hub_private_repo false)")
+    """Create the repo unless it exists, and return its full name. One that is not as `public` says is refused."""
+    consent = "--public (in training, --hub_private_repo false)"
+    repo_id = create_repo(api, repo_id, repo_type, public, consent)
+    if public and api.repo_info(repo_id, repo_type=repo_type).private:
+        raise InputError(
+            "exists and is private. Made public, its history would show the hashes of the training recordings; "
+            f"name a new repo, or leave out {consent}",
+            repo_id,
+        )
+    return repo_id
 
 
 def _without_paths(settings: Any) -> Any:

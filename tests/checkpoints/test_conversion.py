@@ -243,3 +243,16 @@ def test_a_timm_repo_keeps_its_own_normalisation(tmp_path):
 def test_heads_that_contradict_the_config_are_refused(convert, tmp_path):
     save_tiny_vit(tmp_path / "vit")
     assert "num_attention_heads 4, not 2" in convert(tmp_path / "vit", "--phases=a,b", heads=2)[2]
+
+
+@torch.no_grad()
+def test_a_timesformer_that_dino_trained_converts_from_its_teacher(convert, tmp_path):
+    plain = {name: value for name, value in reference("baseline").items() if not name.startswith("head.")}
+    teacher = {f"backbone.{name}": value for name, value in plain.items()} | {"head.last_layer.weight_g": torch.ones(1)}
+    student = {f"module.{name}": value * 2 for name, value in teacher.items()}
+    torch.save({"student": student, "teacher": teacher, "args": argparse.Namespace()}, tmp_path / "endo.pth")
+    assert convert(tmp_path / "endo.pth", "--phases", "a", "b")[0] == 0
+
+    expected = from_backbone(BASELINE, ["a", "b"], num_attention_heads=4)[0].surgformer
+    assert_close(AutoModel.from_pretrained(tmp_path / "out").surgformer.state_dict(), expected.state_dict())
+    assert json.loads((tmp_path / "out" / "provenance.json").read_text())["starting_weights"] == "a TimeSformer"

@@ -4,6 +4,7 @@ import re
 
 import pytest
 import torch
+import torchvision
 from transformers import (
     AutoModel,
     AutoVideoProcessor,
@@ -169,6 +170,49 @@ def test_a_file_of_weights_for_a_timm_architecture_is_an_encoder(architecture, w
     torch.testing.assert_close(features[0], backbone(frames[0]))
     assert list(encoder.processor.image_mean) == NORMALISATION["image_mean"]
     assert "surgical" not in (tmp_path / "model" / "config.json").read_text()
+
+
+def as_vissl_run(weights):
+    trunk = {f"_feature_blocks.{name}": value for name, value in weights.items()}
+    model = {"model": {"trunk": trunk, "heads": {"0.clf.0.weight": torch.ones(1)}}, "meta": None}
+    return {"phase_idx": 99, "classy_state_dict": {"train": True, "base_model": model, "optimizer": {}}}
+
+
+def as_moco_run(weights):
+    query = {f"module.encoder_q.{name}": value for name, value in weights.items()}
+    key = {f"module.encoder_k.{name}": value * 2 for name, value in weights.items()}
+    return {"epoch": 9, "state_dict": query | key | {"module.queue": torch.ones(1), "module.queue_ptr": torch.ones(1)}}
+
+
+def torchvision_vit():
+    return torchvision.models.VisionTransformer(64, 16, num_layers=12, num_heads=3, hidden_dim=192, mlp_dim=768)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "build", "classifier", "wrap"),
+    [
+        ("resnet18", torchvision.models.resnet18, "fc", as_vissl_run),
+        ("resnet18", torchvision.models.resnet18, "fc", as_moco_run),
+        ("convnext_tiny", torchvision.models.convnext_tiny, "classifier.2", as_dino_run),
+        ("vit_tiny_patch16_224", torchvision_vit, "heads.head", dict),
+        pytest.param("swin_tiny_patch4_window7_224", torchvision.models.swin_t, "head", dict, marks=pytest.mark.slow),
+    ],
+)
+@torch.no_grad()
+def test_a_torchvision_backbone_gives_its_own_features_in_any_wrapper(architecture, build, classifier, wrap, tmp_path):
+    pytest.importorskip("timm")
+    backbone, size = build().eval(), 224 if "swin" in architecture else 64
+    for weight in backbone.parameters():
+        if weight.squeeze().ndim == 1:  # Norms and scales begin alike, which would hide a mix-up.
+            weight.add_(0.1 * torch.randn_like(weight))
+    torch.save(wrap(dict(backbone.state_dict())), tmp_path / "surgical.pth")
+    backbone.set_submodule(classifier, torch.nn.Identity())
+
+    encoder = load_encoder(str(tmp_path / "surgical.pth"), size, architecture=architecture, **NORMALISATION)
+    frames = random_clips(batch=1, frames=1, size=size)
+    torch.testing.assert_close(
+        encoder.build_model(["In", "Out"]).encode(frames), backbone(frames[0]), atol=1e-4, rtol=0
+    )
 
 
 @pytest.mark.parametrize(

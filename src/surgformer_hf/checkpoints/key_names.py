@@ -1,4 +1,4 @@
-"""Other models' names for their weights, translated to ours."""
+"""Other libraries' and models' names for their weights, translated to timm's and to ours."""
 
 import re
 
@@ -50,6 +50,53 @@ _FROM_TIMM = [
 ]
 
 
+# torchvision numbers the parts of these networks in one run: the stem, and then stages and downsampling in turn.
+_STAGES, _DOWNSAMPLING = {1: 0, 3: 1, 5: 2, 7: 3}, {2: 1, 4: 2, 6: 3}
+# torchvision's names to timm's, by a weight that only that architecture has. Its ResNets have timm's names already.
+_FROM_TORCHVISION = {
+    "features.1.0.layer_scale": [  # ConvNeXt
+        (r"^features\.0\.", "stem."),
+        *((rf"^features\.{part}\.", f"stages.{stage}.blocks.") for part, stage in _STAGES.items()),
+        *((rf"^features\.{part}\.", f"stages.{stage}.downsample.") for part, stage in _DOWNSAMPLING.items()),
+        (r"\.block\.0\.", ".conv_dw."),
+        (r"\.block\.2\.", ".norm."),
+        (r"\.block\.3\.", ".mlp.fc1."),
+        (r"\.block\.5\.", ".mlp.fc2."),
+        (r"\.layer_scale$", ".gamma"),
+        (r"^classifier\.0\.", "head.norm."),
+    ],
+    "features.1.0.attn.relative_position_bias_table": [  # Swin
+        (r"^features\.0\.0\.", "patch_embed.proj."),
+        (r"^features\.0\.2\.", "patch_embed.norm."),
+        *((rf"^features\.{part}\.", f"layers.{stage}.blocks.") for part, stage in _STAGES.items()),
+        *((rf"^features\.{part}\.", f"layers.{stage}.downsample.") for part, stage in _DOWNSAMPLING.items()),
+        (r"\.mlp\.0\.", ".mlp.fc1."),
+        (r"\.mlp\.3\.", ".mlp.fc2."),
+    ],
+    "class_token": [  # ViT
+        (r"^class_token$", "cls_token"),
+        (r"^conv_proj\.", "patch_embed.proj."),
+        (r"^encoder\.pos_embedding$", "pos_embed"),
+        (r"^encoder\.layers\.encoder_layer_", "blocks."),
+        (r"\.ln_(\d)\.", r".norm\1."),
+        (r"\.self_attention\.in_proj_", ".attn.qkv."),
+        (r"\.self_attention\.out_proj\.", ".attn.proj."),
+        (r"\.mlp\.(0|linear_1)\.", ".mlp.fc1."),
+        (r"\.mlp\.(3|linear_2)\.", ".mlp.fc2."),
+        (r"^encoder\.ln\.", "norm."),
+        (r"^heads\.head\.", "head."),
+    ],
+}
+
+
+def from_torchvision(weights: Weights) -> Weights:
+    """torchvision's ConvNeXt, Swin or ViT under timm's names. Any other weights are returned as they are."""
+    if not (rules := next((rules for mark, rules in _FROM_TORCHVISION.items() if mark in weights), None)):
+        return weights
+    renamed = {_rename(key, rules): tensor for key, tensor in weights.items()}
+    return {key: tensor.flatten() if key.endswith(".gamma") else tensor for key, tensor in renamed.items()}
+
+
 def our_name(timm_name: str) -> str:
     """A name that no rule knows is kept, to be reported as unused."""
     return _rename(timm_name, _FROM_TIMM)
@@ -57,7 +104,7 @@ def our_name(timm_name: str) -> str:
 
 def to_timm_names(weights: Weights) -> Weights:
     """Rename, join separate query, key and value weights, and fold LayerScale into the layer before it."""
-    weights = {_rename(key, _TO_TIMM): tensor for key, tensor in weights.items()}
+    weights = {_rename(key, _TO_TIMM): tensor for key, tensor in from_torchvision(weights).items()}
     for query in [key for key in weights if ".attn.query." in key]:
         parts = [query.replace("query", part) for part in ("query", "key", "value")]
         if all(part in weights for part in parts):

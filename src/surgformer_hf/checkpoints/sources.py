@@ -10,7 +10,7 @@ from ..errors import InputError, MissingInputError, setting_name
 from ..model import SurgformerConfig
 from .key_names import our_name, to_timm_names
 from .model_files import find_file, read_settings, require_model, stated_normalization
-from .weight_files import Weights, read_weights
+from .weight_files import Weights, backbone_of, read_weights
 
 EMBEDDINGS = "surgformer.embeddings"
 
@@ -54,7 +54,8 @@ def open_source(name: str, num_attention_heads: int | None = None) -> Source:
     if any(key.startswith("surgformer.") for key in weights):
         raise InputError("is part of a surgformer-hf checkpoint; name its folder", name)
 
-    weights = to_timm_names(weights)
+    is_from_pretraining = any(key.startswith("backbone.") for key in weights)  # As DINO saves it, and so Endo-FM.
+    weights = to_timm_names(backbone_of(weights))
     is_video_model = any(".temporal_" in key for key in weights)
     dropped = [] if is_video_model else [key for key in weights if _IMAGE_EXTRAS.match(key)]
     weights = {our_name(key): tensor for key, tensor in weights.items() if key not in dropped}
@@ -66,6 +67,8 @@ def open_source(name: str, num_attention_heads: int | None = None) -> Source:
     normalization = stated_normalization(name) if described else {}
     if not is_video_model:
         return Source(name, path, "image", weights, settings, dropped, None, normalization)
+    if is_from_pretraining:
+        return Source(name, path, "timesformer", weights, settings, dropped, None, normalization)
     # wget keeps the address's `?dl=0` at the end of the file's name.
     kind = "timesformer" if described or re.match(r"\.pyth(?![a-z])", path.suffix.lower()) else "authors"
     # Both TimeSformer and the authors' Surgformer are published under this licence.

@@ -10,11 +10,12 @@ from torch import nn
 from transformers import TimmWrapperConfig, TimmWrapperModel
 
 from ..errors import InputError, listed
-from .weight_files import Weights, read_weights
+from .key_names import from_torchvision
+from .weight_files import Weights, backbone_of, read_weights
 
-_WRAPPING = re.compile(r"^((module|model|backbone|encoder|trunk|timm_model|_orig_mod)\.)+")
-# What only pretraining or classifying needed: a masked autoencoder's decoder, DINO's projection, a classifier.
-_NOT_THE_BACKBONE = re.compile(r"(decoder\w*|mask_token|(dino_|ibot_)?head|fc|classifier)(\.|$)")
+_ENCODER = re.compile(r"^encoder\.")
+# What only pretraining or classifying needed: a masked autoencoder's decoder, a classifier.
+_NOT_THE_BACKBONE = re.compile(r"(decoder\w*|mask_token|head|fc|classifier)(\.|$)")
 
 
 def load_timm_weights(path: Path, architecture: str, image_size: int | None) -> TimmWrapperModel:
@@ -45,7 +46,8 @@ def load_timm_weights(path: Path, architecture: str, image_size: int | None) -> 
 
 def _in_timm_terms(weights: Weights, model: nn.Module) -> Weights:
     """timm knows the names that each architecture's authors used, and resizes position embeddings."""
-    weights = {_WRAPPING.sub("", key): tensor for key, tensor in weights.items()}
+    weights = from_torchvision(backbone_of(weights))
+    weights = backbone_of({_ENCODER.sub("", key): tensor for key, tensor in weights.items()})
     # timm keeps some architectures' last norm in their head. Beside another last norm, that one is the classifier's.
     kept = ("mask_token",) if "norm.weight" in weights else ("mask_token", "head.norm.")
     weights = {key: value for key, value in weights.items() if key.startswith(kept) or not _NOT_THE_BACKBONE.match(key)}

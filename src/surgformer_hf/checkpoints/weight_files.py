@@ -18,8 +18,20 @@ from ..errors import InputError
 
 Weights = dict[str, torch.Tensor]
 
-# Where DeepSpeed, TimeSformer's `.pyth`, the authors' and MAE's `.pth`, Lightning and DINO keep the weights.
-_WRAPPERS = ("module", "model_state", "model", "state_dict", "teacher", "student")
+# Where DeepSpeed, TimeSformer's `.pyth`, the authors' and MAE's `.pth`, Lightning, DINO, VISSL and common training
+# scripts keep the weights. One may lie within another.
+_WRAPPERS = (
+    *("module", "model_state", "model", "state_dict", "teacher", "student", "classy_state_dict", "base_model", "trunk"),
+    *("model_state_dict", "backbone", "encoder", "net"),
+)
+# What self-supervised training puts around a backbone: DINO's, VISSL's and MoCo's modules, and torch.compile's.
+_AROUND_A_BACKBONE = re.compile(
+    r"^((module|model|backbone|trunk|base_model|_feature_blocks|encoder_q|base_encoder|timm_model|_orig_mod)\.)+"
+)
+# What only such training needs: DINO's projection, and MoCo's second network and queue.
+_FOR_PRETRAINING = re.compile(
+    r"(dino_head|ibot_head|head\.mlp|head\.last_layer|encoder_k|momentum_encoder|predictor|queue|queue_ptr)(\.|$)"
+)
 
 
 def read_weights(path: Path) -> Weights:
@@ -33,11 +45,17 @@ def read_weights(path: Path) -> Weights:
     except (SafetensorError, RuntimeError, EOFError, KeyError, IndexError) as error:
         raise InputError("not a file of weights, or a damaged one", path) from error
 
-    if isinstance(content, dict):
-        content = next((content[key] for key in _WRAPPERS if isinstance(content.get(key), dict)), content)
+    while isinstance(content, dict) and (inner := [key for key in _WRAPPERS if isinstance(content.get(key), dict)]):
+        content = content[inner[0]]
     if not (isinstance(content, dict) and content and all(isinstance(v, torch.Tensor) for v in content.values())):
         raise InputError(f"has no weights, at the top or under any of {', '.join(_WRAPPERS)}", path)
     return {re.sub(r"^((module|model)\.)+", "", key): tensor.float() for key, tensor in content.items()}
+
+
+def backbone_of(weights: Weights) -> Weights:
+    """The weights under the backbone's own names, without what self-supervised training adds to it."""
+    renamed = {_AROUND_A_BACKBONE.sub("", key): tensor for key, tensor in weights.items()}
+    return {key: tensor for key, tensor in renamed.items() if not _FOR_PRETRAINING.match(key)}
 
 
 @contextmanager

@@ -1,7 +1,10 @@
 import os
+import tempfile
 
 # Set before the libraries are imported. Test processes run side by side, so each gets one thread.
 os.environ |= {"OMP_NUM_THREADS": "1", "HF_UPDATE_DOWNLOAD_COUNTS": "0", "HF_HUB_OFFLINE": "1"}
+# No test may depend on what this machine has downloaded.
+os.environ["HF_HUB_CACHE"] = os.path.join(tempfile.gettempdir(), "surgformer-tests-without-downloads")  # noqa: PTH118
 
 import pytest
 from hypothesis import settings

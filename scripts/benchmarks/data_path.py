@@ -34,7 +34,9 @@ def gathering(setup: Setup) -> Iterator[str]:
     from surgformer_hf.training.data_arguments import DataArguments
     from surgformer_hf.training.finetune.builder import prepare_clips
 
-    data = DataArguments(str(setup.real("cholec80-sample")), "cholec80", train_videos=["1"], test_videos=[])
+    data = DataArguments(
+        data_dir=str(setup.real("cholec80-sample")), dataset="cholec80", train_videos=["1"], test_videos=[]
+    )
     processor = SurgformerVideoProcessor()
     clips = prepare_clips(data.find(), processor, setup.scratch).as_clips("train", processor, None, False)
     rows = np.random.default_rng(0).integers(len(clips), size=200).tolist()
@@ -58,7 +60,7 @@ def training_throughput(setup: Setup) -> Iterator[str]:
 
     from surgformer_hf.cases.synthetic import PHASES, write_dataset
     from surgformer_hf.training.methods import train as run
-    from surgformer_hf.training.recipe_files import parse_settings
+    from surgformer_hf.training.settings import run_settings
 
     batch, steps = 24, 60
     write_dataset(setup.scratch, count=16)
@@ -76,7 +78,7 @@ def training_throughput(setup: Setup) -> Iterator[str]:
         "torch_compile": not setup.tiny,
         "dataloader_num_workers": 2,
     }
-    run(parse_settings([f"--{name}={value}" for name, value in settings.items()]))
+    run(run_settings(**settings))
     (log,) = setup.scratch.rglob("events.out.tfevents.*")
     halfway, end = EventAccumulator(str(log)).Reload().Scalars("train/loss")
     yield f"{batch * (end.step - halfway.step) / (end.wall_time - halfway.wall_time):.0f} clips/s"

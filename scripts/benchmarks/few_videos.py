@@ -12,7 +12,7 @@ from surgformer_hf.cases.case import Case
 from surgformer_hf.model.phase_memory import PhaseMemory
 from surgformer_hf.runtime.predictor import Floats, Ints
 from surgformer_hf.training.memory.trainer import MemoryTrainer
-from surgformer_hf.training.recipe_files import parse_settings
+from surgformer_hf.training.settings import run_settings
 
 from .measuring import Cost, Setup, Skipped, surgformer
 
@@ -71,7 +71,7 @@ def trained_model(setup: Setup) -> Path:
 
 
 def five_folds(setup: Setup) -> list[Fold]:
-    settings = parse_settings([*sample_flags(setup), "--train_videos=all"])
+    settings = run_settings(recipe="few-videos", data_dir=setup.real("cholec80-sample"), dataset="cholec80")
     trainer, videos, folds = MemoryTrainer(settings), settings.data.find(("train",))["train"], []
     for left_out in videos:
         trainer.fit_and_score({"train": [video for video in videos if video is not left_out]})

@@ -33,7 +33,7 @@ _SCHEME = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 _HOST = re.compile(r"(\[[0-9a-f:]+\]|[\w.-]+)(:\d+)?(?=[/?#]|$)", re.IGNORECASE)
 
 
-_spellings: list[Callable[[str], str]] = [str]
+_spellings: list[Callable[[str], str | None]] = []
 
 
 class KeptFileError(InputError, FileExistsError):
@@ -59,11 +59,12 @@ def explain_writing(folder: Path, only_if_full: bool = False) -> Iterator[None]:
 
 def setting_name(name: str) -> str:
     """A setting, for a message, as the user would give it: `label_fps` in Python and `--label_fps` to a command."""
-    return _spellings[-1](name)
+    return next(filter(None, (spell(name) for spell in reversed(_spellings))), name)
 
 
 @contextmanager
-def spelling_settings(spell: Callable[[str], str]) -> Iterator[None]:
+def spelling_settings(spell: Callable[[str], str | None]) -> Iterator[None]:
+    """Have `setting_name` ask this function first. It answers None for a name that it leaves to the others."""
     _spellings.append(spell)
     try:
         yield

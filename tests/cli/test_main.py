@@ -93,10 +93,8 @@ def test_help_fits_one_screen_and_has_an_example(command, capsys, monkeypatch):
     assert lines[-1].startswith(f"  surgformer {command} ")
 
 
-def test_a_repeated_flag_adds_up_or_is_refused(surgformer, tmp_path, capsys):
+def test_a_repeated_flag_adds_up_if_it_takes_a_list_and_else_the_last_wins(surgformer, tmp_path):
     assert surgformer("init", tmp_path, "--phases", "A", "B", "--phases", "C")[0] == 0
     assert "- A\n- B\n- C\n" in (tmp_path / "surgformer.yaml").read_text()
-    with pytest.raises(SystemExit):
-        surgformer("init", tmp_path / "other", "--dataset=cholec80", "--dataset=autolaparo")
-    assert "--dataset: is given twice" in capsys.readouterr().err
-    assert "is given twice" in surgformer("train", "--recipe=few-videos", "--centring=0", "--centring=1")[2]
+    assert surgformer("init", tmp_path / "other", "--dataset=cholec80", "--dataset=autolaparo")[0] == 0
+    assert "dataset: autolaparo\n" in (tmp_path / "other" / "surgformer.yaml").read_text()

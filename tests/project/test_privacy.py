@@ -10,7 +10,7 @@ import pytest
 from surgformer_hf import Project, read_frames
 from surgformer_hf.cli import COMMANDS
 from surgformer_hf.labels.writing import FORMATS as LABEL_FORMATS
-from surgformer_hf.results.case_files import FORMATS as RESULT_FORMATS
+from surgformer_hf.results.output_options import FORMATS as RESULT_FORMATS
 from surgformer_hf.runtime.run_options import RUNTIMES
 from tests.support import ROOT, python
 from tests.support.hub import loopback_hub

@@ -2,6 +2,7 @@ import pytest
 
 from surgformer_hf import InputError, Project
 from surgformer_hf.labels.saved.folder_settings import Settings
+from surgformer_hf.project.training import train_settings
 
 
 @pytest.fixture
@@ -24,19 +25,21 @@ def test_phases_stay_the_text_that_they_were_given_as(folder):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("vidoes: films", "unknown setting 'vidoes'; did you mean videos?"),
-        ("crop_margins: true", "unknown setting 'crop_margins'; did you mean crop_margin?"),
-        ("smooth: often", "smooth: must be true or false, not 'often'"),
-        ("label_fps: fast", "label_fps: invalid float value: 'fast'"),
-        ("label_fps: [25, 30]", "label_fps: takes one value"),
+        ("vidoes: films", "unknown setting vidoes; did you mean videos?"),
+        ("crop_margins: true", "unknown setting crop_margins; did you mean crop_margin?"),
+        ("smooth: often", "smooth must be true or false, not 'often'"),
+        ("label_fps: fast", "label_fps must be a number, not 'fast'"),
+        ("label_fps: [25, 30]", "label_fps takes one value"),
         ("label_fps: -1", "label_fps must be above 0"),
-        ("frame_interval: 1.5", "frame_interval: invalid int value"),
+        ("frame_interval: 1.5", "frame_interval must be a whole number"),
         ("videos: films", "videos: there is no folder films"),
-        ("labels: [a, b]", "labels: takes one value"),
-        ("videos_dir: films", "videos_dir: has no place in a project"),
-        ("recipe: few-video", "recipe: few-video is no file"),
-        ("joined: [a.mp4, b.mp4]", "joined: takes indented lines"),
-        ("joined: {op: [a.mp4]}", "joined: op: there is no a.mp4"),
+        ("labels: [a, b]", "labels takes one value"),
+        ("videos_dir: films", "videos_dir has no place in a project"),
+        ("recipe: few-video", "recipe few-video is no file"),
+        ("joined: [a.mp4, b.mp4]", "joined takes indented lines"),
+        ("trust-remote-code: true", "trust-remote-code cannot be set in a file"),
+        ("fold: 2", "fold has no place in a project"),
+        ("formats: [film]", "formats must be one of"),
         ("Phases: [A, B]", "gives a setting twice: Phases"),
         ("format_version: 2", "upgrade surgformer-hf"),
     ],
@@ -53,9 +56,14 @@ def test_a_mistake_gets_one_line_with_the_key_and_the_cause(surgformer, folder, 
 def test_a_flag_overrides_the_file_which_overrides_the_recipe(folder):
     add_line(folder, "encoder: someone/theirs")
     add_line(folder, "frame_interval: 2")
-    settings = Project(folder).run_settings(["--frame_interval=3"]).model
+    settings = train_settings(Project(folder), {"frame_interval": 3}).model
     assert settings.model_name_or_path == "someone/theirs"
     assert settings.frame_interval == 3
+
+
+def test_a_file_in_a_windows_code_page_is_refused_with_the_remedy(surgformer, folder):
+    (folder / "surgformer.yaml").write_bytes("phases: [Préparation, Réparation]".encode("cp1252"))
+    assert surgformer("status")[2] == "error: surgformer.yaml: is not in UTF-8; save it again with that encoding\n"
 
 
 def test_init_takes_the_phases_that_review_used_and_never_replaces_the_file(surgformer, tmp_path):

@@ -9,17 +9,18 @@ from torch.testing import assert_close
 from transformers import Trainer
 
 from surgformer_hf import SurgformerVideoProcessor
+from surgformer_hf.cli import train
 from surgformer_hf.training.finetune.arguments import AugmentationArguments
 from surgformer_hf.training.finetune.augmentation import OPERATIONS, ClipAugmentation
 from surgformer_hf.training.finetune.trainer import PhaseTrainer
-from surgformer_hf.training.recipe_files import RECIPES, parse_settings
+from surgformer_hf.training.settings import RECIPES, run_settings
 from tests.support.tiny import noise_frames, random_clips, tiny_model
 
 PROCESSOR = SurgformerVideoProcessor(size={"height": 32, "width": 32}, do_crop_margin=False)
 
 
 def settings(*flags):
-    return parse_settings([*map(str, flags), "--report_to=none", "--use_cpu"])
+    return run_settings(train.COMMAND.parse("train", "", [*map(str, flags), "--report_to=none", "--use_cpu"]))
 
 
 def test_every_parameter_gets_the_papers_rate_and_decay(tmp_path):
@@ -192,7 +193,7 @@ def test_checkpointing_takes_either_name_on_any_transformers_without_a_warning(f
 def test_one_process_takes_one_of_several_gpus(monkeypatch):
     """The Trainer wraps the model in DataParallel if and only if `n_gpu` is above 1."""
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
-    args = parse_settings(["--use_cpu=false", "--report_to=none"]).training
+    args = run_settings(use_cpu=False, report_to="none").training
     assert (args.n_gpu <= 1, args.total_batch_size) == (True, 8)
     with pytest.warns(UserWarning, match="one of 4 GPUs"):
         args.settled(trains=True, has_validation=False)

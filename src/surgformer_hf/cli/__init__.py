@@ -1,4 +1,4 @@
-"""The `surgformer` command. Each subcommand is a module with a `main(argv)`, imported only when it is run."""
+"""The `surgformer` command. Each subcommand is a module with a `COMMAND` and a `run(flags)`, imported on demand."""
 
 import argparse
 import errno
@@ -8,6 +8,7 @@ import traceback
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 from wrapt import register_post_import_hook
@@ -15,7 +16,6 @@ from wrapt import register_post_import_hook
 from .. import __version__
 from ..errors import InputError, spelling_settings
 from ..progress import note, reporting_to
-from ..training.flags import FlagParser
 from .streams import escape_what_cannot_be_printed, exit_at_once, hiding_passwords, report_error
 from .terminal import Terminal
 
@@ -42,7 +42,6 @@ COMMANDS = {
     "push": "upload a model or the metric to the Hugging Face Hub",
 }
 
-_TAKING_RECIPES = ("prepare", "train", "cross-validate")  # Their flags are spelt as the Trainer's are.
 # Bad input is one of these. Anything else is our fault, and keeps its traceback.
 INPUT_ERRORS = (ValueError, OSError)
 
@@ -85,23 +84,34 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _run(command: str, arguments: Sequence[str]) -> int:
+def _run(name: str, arguments: Sequence[str]) -> int:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     if not sys.stderr.isatty():
         # In a log, the libraries' bars for loading and saving would only bury our own lines.
         for library in ("transformers", "datasets"):
             register_post_import_hook(lambda module: module.logging.disable_progress_bar(), library)
-    separator = "_" if command in _TAKING_RECIPES else "-"
-    with spelling_settings(lambda name: "--" + name.replace("_", separator)):
-        status = import_module(f".{command.replace('-', '_')}", __name__).main(arguments)
+    module = command_module(name)
+    if not hasattr(module, "COMMAND"):
+        with spelling_settings(lambda name: "--" + name.replace("_", "-")):
+            status = module.main(arguments)
+        sys.stdout.flush()
+        return status or 0
+    with spelling_settings(module.COMMAND.spell):
+        flags = module.COMMAND.parse(name, COMMANDS[name], arguments)
+        with spelling_settings({setting: given.spelling for setting, given in flags.items()}.get):
+            status = module.run(flags)
     sys.stdout.flush()  # So that a closed pipe or a full disk shows here.
     return status or 0
+
+
+def command_module(name: str) -> ModuleType:
+    return import_module(f".{name.replace('-', '_')}", __name__)
 
 
 def command_parser(command: str, epilog: str | None = None) -> argparse.ArgumentParser:
     """The epilog is printed as it is written, so that an example keeps its lines."""
     purpose = COMMANDS[command]
-    return FlagParser(
+    return argparse.ArgumentParser(
         f"surgformer {command}",
         description=f"{purpose[0].upper()}{purpose[1:]}.",
         epilog=epilog,

@@ -1,9 +1,11 @@
 """`surgformer check-device`."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 
 from ..errors import InputError
-from . import command_parser
+from ..runtime.run_options import Hardware
+from ..settings import Layer, Settings, build, like
+from .parser import Command
 
 _EPILOG = """\
 It takes a few minutes and downloads nothing. The exit status is 1 if a check fails.
@@ -12,17 +14,23 @@ example:
   surgformer check-device --device cuda"""
 
 
-def main(argv: Sequence[str]) -> int:
-    parser = command_parser("check-device", _EPILOG)
-    parser.add_argument("--device", help="such as cuda, mps or cpu; the accelerator by default")
-    arguments = parser.parse_args(argv)
+@dataclass(frozen=True, kw_only=True)
+class DeviceChoice(Settings):
+    device: str | None = like(Hardware, "device")
+
+
+COMMAND = Command([DeviceChoice], _EPILOG)
+
+
+def run(flags: Layer) -> int:
+    named = build(DeviceChoice, flags).device
 
     import torch
 
     from ..runtime.backends.torch_network import usable_device
     from ..training.finetune.device_check import DeviceCheck, usable_dtypes
 
-    device = usable_device(arguments.device) if arguments.device else torch.accelerator.current_accelerator(True)
+    device = usable_device(named) if named else torch.accelerator.current_accelerator(True)
     if device is None:
         raise InputError(f"torch {torch.__version__} finds no accelerator; to time the CPU, give --device cpu")
     if device.index:

@@ -1,7 +1,6 @@
 """`surgformer convert`."""
 
-import argparse
-from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from ..checkpoints.conversion import convert
@@ -9,9 +8,12 @@ from ..checkpoints.model_card import describe_checkpoint
 from ..checkpoints.sources import open_source
 from ..checkpoints.weight_files import room_for
 from ..errors import KeptFileError
-from ..labels.presets import PRESETS, find_preset
+from ..labels.presets import find_preset
+from ..labels.settings import PhaseNames
+from ..settings import REQUIRED, Layer, build, like, setting
 from ..storage.output_folder import OutputFolder
-from . import command_parser
+from ..training.finetune.arguments import ModelArguments
+from .parser import Command
 
 _EPILOG = """\
 The variant and the sizes are worked out from the weights.
@@ -20,36 +22,39 @@ example:
   surgformer convert mp_rank_00_model_states.pt surgformer-cholec80 --dataset cholec80"""
 
 
-def main(argv: Sequence[str]) -> None:
-    parser = command_parser("convert", _EPILOG)
-    parser.add_argument("checkpoint", help="a DeepSpeed, .pth, .pyth or safetensors file, or a transformers model")
-    parser.add_argument("output_dir", type=Path, help="a new or empty folder")
-    parser.add_argument("--dataset", metavar="NAME", help=f"what it was trained on: {', '.join(PRESETS)}")
-    parser.add_argument("--phases", nargs="+", metavar="NAME", help="your own phases, in id order")
-    parser.add_argument(
-        "--crop-margin",
-        action=argparse.BooleanOptionalAction,
-        help="whether the black margin is cut from each frame (default: as for --dataset)",
+@dataclass(frozen=True, kw_only=True)
+class ConvertSettings(PhaseNames):
+    checkpoint: str = setting(
+        REQUIRED,
+        "A DeepSpeed, .pth, .pyth or safetensors file, or a transformers model.",
+        "CHECKPOINT",
+        positional=True,
     )
-    parser.add_argument("--num-attention-heads", type=int, metavar="N", help="needed for an unusual width")
-    parser.add_argument(
-        "--frame-interval", type=int, default=4, metavar="S", help="seconds between a clip's frames (default: 4)"
-    )
-    arguments = parser.parse_args(argv)
-    preset = find_preset(arguments.dataset, arguments.phases) if arguments.dataset or arguments.phases else None
+    output_dir: Path = setting(REQUIRED, "A new or empty folder.", "OUTPUT", positional=True)
+    crop_margin: bool | None = like(ModelArguments, "crop_margin")
+    num_attention_heads: int | None = like(ModelArguments, "num_attention_heads", help="Needed for an unusual width.")
+    frame_interval: int = like(ModelArguments, "frame_interval", default=4)
 
-    with OutputFolder(arguments.output_dir) as folder:
+
+COMMAND = Command([ConvertSettings], _EPILOG)
+
+
+def run(flags: Layer) -> None:
+    settings = build(ConvertSettings, flags)
+    preset = find_preset(settings.dataset, settings.phases) if settings.dataset or settings.phases else None
+
+    with OutputFolder(settings.output_dir) as folder:
         # Another model's files would be read along with the new ones, even if none had to be replaced.
         if any(folder.path.glob("[!.]*")):
             raise KeptFileError("exists already and holds files; name a new or an empty folder", folder.path)
-        source = open_source(arguments.checkpoint, arguments.num_attention_heads)
-        model, processor, provenance = convert(source, preset, arguments.frame_interval, arguments.crop_margin)
+        source = open_source(settings.checkpoint, settings.num_attention_heads)
+        model, processor, provenance = convert(source, preset, settings.frame_interval, settings.crop_margin)
         with room_for(model.parameters(), folder.path), folder.writing("converted weights", "config.json") as draft:
             model.save_pretrained(draft)
             processor.save_pretrained(draft)
             describe_checkpoint(draft, provenance)
     config = model.config
     print(
-        f"{arguments.output_dir}: {config.temporal_attention} attention, {config.cls_aggregation} aggregation, "
+        f"{settings.output_dir}: {config.temporal_attention} attention, {config.cls_aggregation} aggregation, "
         f"{config.num_frames} frames, {config.num_labels} phases, {model.num_parameters():,} parameters"
     )

@@ -1,10 +1,10 @@
-"""`surgformer demo`: the real commands, in a user's order, on drawn videos."""
+"""`surgformer demo`: the real work, in a user's order, on drawn videos."""
 
 import json
 import shlex
-from collections.abc import Sequence
-from importlib import import_module
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from ..cases.synthetic import LOOK_ALIKES, PHASES, write_dataset
 from ..errors import InputError
@@ -12,23 +12,29 @@ from ..labels.annotations import find_annotation_files, read_annotations
 from ..labels.names import video_key
 from ..labels.options import ReadOptions
 from ..labels.presets import find_preset
+from ..project import Project
 from ..results.prediction_files import read_predictions
+from ..settings import Layer, Settings, build, setting
 from ..storage.output_folder import OutputFolder
-from . import command_parser
+from .parser import Command
 
 _VIDEOS, _UNSEEN, _SHOWN = 12, "9-12", "case12"
 _OWNER = "demo"
 
 
-def main(argv: Sequence[str]) -> None:
-    parser = command_parser("demo", "example:\n  surgformer demo --output /tmp/demo")
-    parser.add_argument(
-        "--output", type=Path, default=Path("surgformer-demo"), metavar="DIR", help="%(default)s by default"
-    )
-    path = parser.parse_args(argv).output
+@dataclass(frozen=True, kw_only=True)
+class DemoSettings(Settings):
+    output: Path = setting(Path("surgformer-demo"), "The folder to work in; surgformer-demo by default.", "DIR")
+
+
+COMMAND = Command([DemoSettings], "example:\n  surgformer demo --output my-demo")
+
+
+def run(flags: Layer) -> None:
+    path, project = build(DemoSettings, flags).output, Project(None)
     data, model, labelled = path / "data", path / "model", path / "labelled"
     videos, labels = data / "videos", data / "labels"
-    data_flags = [f"--data_dir={data}", f"--cache_dir={path / 'cache'}", "--phases", *PHASES]
+    of_data: dict[str, Any] = {"data_dir": data, "cache_dir": path / "cache", "phases": PHASES}
 
     with OutputFolder(path) as folder:
         print("This demo is SYNTHETIC: its videos are drawings, and its scores say nothing about real surgery.")
@@ -37,11 +43,12 @@ def main(argv: Sequence[str]) -> None:
             write_dataset(draft / data.name, _VIDEOS)
 
         print("\n2. Training a tiny Surgformer on eight of them, and scoring it on the other four.")
-        _run("train", "--recipe=demo", f"--output_dir={model}", *data_flags)
+        project.train_model(recipe="demo", output_dir=model, **of_data)
 
-        print("3. Labelling one of those four.")
-        shown = str(videos / f"{_SHOWN}.mp4")
-        _run("predict", f"--model={model}", f"--output={labelled}", f"--references={labels}", "--", shown)
+        print("\n3. Labelling one of those four.")
+        shown = videos / f"{_SHOWN}.mp4"
+        if project.predict_files(videos=shown, model=model, output=labelled, references=labels).failures:
+            raise InputError("the demo stopped, as this could not be labelled", shown)
         with folder.writing(_OWNER) as draft:
             _draw_timelines(draft / "timeline.png", labels, labelled)
 
@@ -49,20 +56,15 @@ def main(argv: Sequence[str]) -> None:
             "\n4. The road for a team with few operations: a memory model from those four alone, each left out in turn."
         )
         print("   Its frozen encoder is the Surgformer above; yours would be DINOv2, which is a download.")
-        memory = ["--recipe=few-videos", f"--model_name_or_path={model}", f"--train_videos={_UNSEEN}", *data_flags]
-        _run("cross-validate", f"--output_dir={path / 'check'}", *memory)
-        _run("train", f"--output_dir={path / 'memory-model'}", *memory)
+        memory = {"recipe": "few-videos", "encoder": model, "train_videos": _UNSEEN, **of_data}
+        project.cross_validate(output_dir=path / "check", **memory)
+        project.train_model(output_dir=path / "memory-model", **memory)
 
     print(f"\nAccuracy on unseen synthetic videos: {_accuracy(model / 'test_scores.json'):.1f}%")
     print(f"The memory model's, cross-validated: {_accuracy(path / 'check' / 'scores.json'):.1f}%")
     print(f"Timelines:   {path / 'timeline.png'}\nReview page: {labelled / _SHOWN}.html")
     review = ["surgformer", "review", str(videos), f"--labels={path / 'my-labels'}", f"--results={labelled}"]
     print(f"To label and correct in the browser: {shlex.join(review)}")
-
-
-def _run(command: str, *arguments: str) -> None:
-    if import_module(f".{command.replace('-', '_')}", __package__).main(arguments):
-        raise InputError(f"the demo stopped at `surgformer {command}`")
 
 
 def _draw_timelines(path: Path, labels: Path, predictions: Path) -> None:

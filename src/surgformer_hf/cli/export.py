@@ -1,11 +1,11 @@
 """`surgformer export`."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from ..runtime.export import export_model
-from ..runtime.run_options import RUNTIMES
-from . import command_parser
+from ..runtime.run_options import RUNTIMES, ClipLength
+from ..settings import REQUIRED, Layer, build, setting
+from .parser import Command
 
 _EPILOG = """\
 The export is checked against torch. `predict` and `live` take its folder as --model.
@@ -14,15 +14,20 @@ example:
   surgformer export my-model my-model-openvino --format openvino"""
 
 
-def main(argv: Sequence[str]) -> None:
-    parser = command_parser("export", _EPILOG)
-    add = parser.add_argument
-    add("model", metavar="MODEL", help="a checkpoint's folder, or OWNER/NAME on the Hub")
-    add("output", type=Path, metavar="OUTPUT", help="the folder to make")
-    add("--format", required=True, choices=sorted(RUNTIMES), help="the back end that will run it")
-    add("--int8", action="store_true", help="a quarter of the size, with slightly different answers")
-    add("--num-frames", type=int, metavar="T", help="another clip length than the checkpoint's")
-    arguments = parser.parse_args(argv)
+@dataclass(frozen=True, kw_only=True)
+class ExportSettings(ClipLength):
+    model: str = setting(REQUIRED, "A checkpoint's folder, or OWNER/NAME on the Hub.", "MODEL", positional=True)
+    output: Path = setting(REQUIRED, "The folder to make.", "OUTPUT", positional=True)
+    format: str = setting(REQUIRED, f"The back end that will run it: {' or '.join(RUNTIMES)}.", "F", choices=RUNTIMES)
+    int8: bool = setting(False, "A quarter of the size, with slightly different answers.")
 
-    distance = export_model(arguments.model, arguments.output, arguments.format, arguments.int8, arguments.num_frames)
-    print(f"{arguments.output}: on a test clip, its outputs differ from torch's by {distance:.1e} of their size")
+
+COMMAND = Command([ExportSettings], _EPILOG)
+
+
+def run(flags: Layer) -> None:
+    settings = build(ExportSettings, flags)
+    from ..runtime.export import export_model
+
+    distance = export_model(settings.model, settings.output, settings.format, settings.int8, settings.num_frames)
+    print(f"{settings.output}: on a test clip, its outputs differ from torch's by {distance:.1e} of their size")

@@ -1,12 +1,14 @@
 """`surgformer init`."""
 
 import shlex
-from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from ..labels.settings import PhaseNames
 from ..project import Project
 from ..project.settings_file import DEFAULT_RECIPE, FILE_NAME
-from . import command_parser
+from ..settings import Layer, build, setting
+from .parser import Command
 
 _EPILOG = """\
 The folder may hold recordings and labels already. In it, and below it, no command needs flags.
@@ -15,17 +17,20 @@ example:
   surgformer init ours --phases Access Dissection Repair Closure"""
 
 
-def main(argv: Sequence[str]) -> None:
-    parser = command_parser("init", _EPILOG)
-    add = parser.add_argument
-    add("folder", type=Path, nargs="?", default=Path(), metavar="DIR", help="the current folder by default")
-    add("--phases", nargs="+", metavar="NAME", help="in their usual order; by default, those that `review` last used")
-    add("--dataset", metavar="NAME", help="or a public data set, such as cholec80")
-    add("--videos", type=Path, metavar="DIR", help="the recordings, if not in DIR/videos")
-    add("--labels", type=Path, metavar="DIR", help="the labels, if not in DIR/labels")
-    add("--encoder", metavar="NAME", help="another than the recipe's: a Hub name or a folder")
-    add("--recipe", default=DEFAULT_RECIPE, metavar="R", help="a recipe's name or file (default: %(default)s)")
-    project = Project.create(**vars(parser.parse_args(argv)))
+@dataclass(frozen=True, kw_only=True)
+class InitSettings(PhaseNames):
+    folder: Path = setting(Path(), "The current folder by default.", "DIR", positional=True)
+    videos: Path | None = setting(None, "The recordings, if not in DIR/videos.", "DIR")
+    labels: Path | None = setting(None, "The labels, if not in DIR/labels.", "DIR")
+    encoder: str | None = setting(None, "Another than the recipe's: a Hub name or a folder.", "NAME")
+    recipe: str = setting(DEFAULT_RECIPE, f"A recipe's name or file; {DEFAULT_RECIPE} by default.", "R")
+
+
+COMMAND = Command([InitSettings], _EPILOG)
+
+
+def run(flags: Layer) -> None:
+    project = Project.create(**asdict(build(InitSettings, flags)))
     print(f"Wrote {project.folder / FILE_NAME}. Recordings go in {project.videos}, and labels in {project.labels}.")
     entering = "" if project.folder == Path() else f"cd {shlex.quote(str(project.folder))} && "
     print(f"Next: {entering}surgformer status")

@@ -1,32 +1,45 @@
 """`surgformer live`."""
 
-import argparse
 import json
 import sys
-from collections.abc import Sequence
-from pathlib import Path
+from dataclasses import asdict, dataclass
 
-from ..errors import InputError
 from ..prediction.live.feeds import RECONNECT_SECONDS, follow, open_feed
 from ..prediction.live.session import LiveSession
 from ..progress import note
-from ..project import find_project
-from . import command_parser
-from .model_flags import add_model_flags
+from ..project import Project
+from ..project.recordings import ModelChoice
+from ..runtime.run_options import Delay, NetworkSettings
+from ..settings import REQUIRED, Layer, build, setting
+from .parser import Command
+
+_EPILOG = """example, which prints a line of JSON each second:
+  surgformer live rtsp://camera/stream --model my-model > case.jsonl"""
 
 FORMAT_VERSION = 1
 
-_EXAMPLE = """example, which prints a line of JSON each second:
-  surgformer live rtsp://camera/stream --model my-model > case.jsonl"""
 
-
-def main(argv: Sequence[str]) -> None:
-    arguments = _parser().parse_args(argv)
-    feed = open_feed(
-        arguments.source, arguments.input_format, arguments.speed, arguments.framerate, arguments.reconnect
+@dataclass(frozen=True, kw_only=True)
+class LiveSettings(NetworkSettings, Delay, ModelChoice):
+    source: str = setting(
+        REQUIRED, "A camera's number or device, a stream's address or a file.", "SOURCE", positional=True
     )
-    options = {name: getattr(arguments, name) for name in ("num_frames", "device", "dtype", "backend", "compile")}
-    session = LiveSession(arguments.model or _model_of_project(), delay=arguments.delay, **options)
+    reconnect: float | None = setting(
+        None, f"How long to try a lost feed again; {RECONNECT_SECONDS:g} s by default.", "S"
+    )
+    framerate: float | None = setting(None, "To ask of a camera; 30 on macOS, else its own, by default.", "R")
+    input_format: str | None = setting(None, "FFmpeg's name for the kind of device, such as dshow.", "NAME")
+    speed: float | None = setting(None, "Play a file this many times as fast.")
+
+
+COMMAND = Command([LiveSettings], _EPILOG)
+
+
+def run(flags: Layer) -> None:
+    settings = build(LiveSettings, flags)
+    feed = open_feed(settings.source, settings.input_format, settings.speed, settings.framerate, settings.reconnect)
+    options = asdict(settings.part(NetworkSettings))
+    session = LiveSession(settings.model_in(Project.here()), delay=settings.delay, **options)
     print(f"back end: {session.predictor.network.backend}, {session.predictor.network.dtype}", file=sys.stderr)
 
     has_skipped = was_unfamiliar = False
@@ -48,22 +61,3 @@ def main(argv: Sequence[str]) -> None:
             "unfamiliar": session.unfamiliar,
         }
         print(json.dumps(line), flush=True)
-
-
-def _model_of_project() -> Path:
-    if (project := find_project()) is None:
-        raise InputError("name a model with --model, or run this in a project's folder")
-    return project.trained_model()
-
-
-def _parser() -> argparse.ArgumentParser:
-    parser = command_parser("live", _EXAMPLE)
-    add = parser.add_argument
-    add("source", metavar="SOURCE", help="a camera's number or device, a stream's address, or a file")
-    add("--reconnect", type=float, metavar="S", help=f"how long to try a lost feed again ({RECONNECT_SECONDS:g} s)")
-    add("--framerate", type=float, metavar="R", help="to ask of a camera; 30 on macOS, else its own, by default")
-    add("--input-format", metavar="NAME", help="FFmpeg's name for the kind of device, such as dshow")
-    add("--speed", type=float, help="play a file this many times as fast (default: 1)")
-    add("--delay", type=int, default=0, metavar="S", help="answer S seconds late, using the frames since")
-    add_model_flags(parser)
-    return parser

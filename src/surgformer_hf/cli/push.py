@@ -1,11 +1,15 @@
 """`surgformer push`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from huggingface_hub.errors import HTTPError
 
-from . import command_parser, reject_unused_flags
+from ..errors import InputError
+from ..settings import REQUIRED, Layer, Settings, build, like, setting
+from ..training.memory.arguments import MemoryRunArguments
+from .parser import Command
 
 _EPILOG = """\
 No frame, local path or video's name is uploaded. Log in first, with `hf auth login`.
@@ -14,25 +18,35 @@ example:
   surgformer push my-model our-lab/hernia-phases --license cc-by-nc-4.0"""
 
 
-def main(argv: Sequence[str]) -> None:
-    parser = command_parser("push", _EPILOG)
-    parser.add_argument("checkpoint", type=Path, nargs="?", help="the model's folder; not with --metric")
-    parser.add_argument("repo_id", metavar="OWNER/NAME")
-    parser.add_argument("--metric", action="store_true", help="upload the evaluate metric, as a Space")
-    parser.add_argument("--public", action="store_true", help="repos are private without it")
-    parser.add_argument("--license", help="where the data and the starting weights leave it open, such as apache-2.0")
-    arguments = parser.parse_intermixed_args(argv)
-    if arguments.metric == (arguments.checkpoint is not None):
-        parser.error("give either a checkpoint or --metric, and then OWNER/NAME")
-    if arguments.metric:
-        reject_unused_flags(arguments, {"license": None}, "with --metric")
+@dataclass(frozen=True, kw_only=True)
+class PushSettings(Settings):
+    checkpoint: Path | None = setting(None, "The model's folder; not with --metric.", "CHECKPOINT", positional=True)
+    repo_id: str = setting(REQUIRED, "The repo on the Hub.", "OWNER/NAME", positional=True)
+    metric: bool = setting(False, "Upload the evaluate metric, as a Space.")
+    public: bool = setting(False, "Repos are private without it.")
+    license: str | None = like(MemoryRunArguments, "license")
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.metric == (self.checkpoint is not None):
+            raise InputError("give either a checkpoint or --metric, and then OWNER/NAME")
+
+    def without_effect(self) -> Iterator[tuple[list[str], str]]:
+        if self.metric:
+            yield ["license"], "with --metric"
+
+
+COMMAND = Command([PushSettings], _EPILOG)
+
+
+def run(flags: Layer) -> None:
+    settings = build(PushSettings, flags)
     from ..checkpoints.publishing import push_checkpoint, push_metric  # So that --help needs no torch.
 
     try:
-        if arguments.metric:
-            print(push_metric(arguments.repo_id, arguments.public))
+        if settings.checkpoint:
+            print(push_checkpoint(settings.checkpoint, settings.repo_id, settings.public, settings.license))
         else:
-            print(push_checkpoint(arguments.checkpoint, arguments.repo_id, arguments.public, arguments.license))
+            print(push_metric(settings.repo_id, settings.public))
     except HTTPError as error:
-        raise ConnectionError(f"{arguments.repo_id}: the upload failed: {error}") from error
+        raise ConnectionError(f"{settings.repo_id}: the upload failed: {error}") from error

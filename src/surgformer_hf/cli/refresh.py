@@ -1,10 +1,11 @@
 """`surgformer refresh`."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from ..checkpoints.remote_code import refresh_code
-from . import command_parser
+from ..settings import REQUIRED, Layer, Settings, build, setting
+from .parser import Command
 
 _EPILOG = """\
 Only those who load a checkpoint with trust_remote_code=True run the code in its folder. The
@@ -14,8 +15,14 @@ example:
   surgformer refresh my-model"""
 
 
-def main(argv: Sequence[str]) -> None:
-    parser = command_parser("refresh", _EPILOG)
-    parser.add_argument("checkpoints", type=Path, nargs="+", metavar="CHECKPOINT", help="a model's folder")
-    for folder in parser.parse_args(argv).checkpoints:
+@dataclass(frozen=True, kw_only=True)
+class RefreshSettings(Settings):
+    checkpoints: list[Path] = setting(REQUIRED, "A model's folder.", "CHECKPOINT", positional=True)
+
+
+COMMAND = Command([RefreshSettings], _EPILOG)
+
+
+def run(flags: Layer) -> None:
+    for folder in build(RefreshSettings, flags).checkpoints:
         print(f"{folder}: its code is {'now' if refresh_code(folder) else 'already'} this release's")

@@ -1,11 +1,9 @@
 """`surgformer train`, which is also `scripts/run_phase.py`."""
 
-from collections.abc import Sequence
-
-from ..results.scores.score_tables import protocol_table
-from ..results.tables import print_tables
-from . import command_parser
-from .run_flags import DATA_FLAGS, add_help_all, read_settings, show_in_help
+from ..project import Project
+from ..settings import Layer
+from ..training.settings import TRAINING_GROUPS
+from .parser import Command
 
 _EPILOG = """\
 examples:
@@ -13,21 +11,22 @@ examples:
   surgformer train --recipe few-videos --data_dir ours --phases Access Repair --output_dir my-model
   surgformer train --recipe cholec80 --data_dir cholec80 --output_dir surgformer-cholec80"""
 
-_MAIN_FLAGS = {
-    "--output_dir DIR": "gets the model, its scores and the test videos' predictions",
-    "--train_videos VIDEOS": "names, numbers or ranges, such as 1-32; or all",
-    "--validation_videos VIDEOS": "the only videos that may pick a checkpoint",
-    "--test_videos VIDEOS": "videos that are scored once, at the end",
-}
+DATA_SETTINGS = (
+    *("recipe", "data_dir", "videos_dir", "labels_dir", "phases", "dataset"),
+    *("model_name_or_path", "frame_interval", "crop_margin", "cache_dir"),
+)
+
+COMMAND = Command(
+    TRAINING_GROUPS,
+    _EPILOG,
+    main=[*DATA_SETTINGS, "output_dir", "train_videos", "validation_videos", "test_videos"],
+    takes_trainer_flags=True,
+)
 
 
-def main(argv: Sequence[str]) -> None:
-    parser = command_parser("train", _EPILOG)
-    add_help_all(parser)
-    show_in_help(parser, DATA_FLAGS | _MAIN_FLAGS)
-    settings = read_settings(parser, argv, "surgformer train")
+def run(flags: Layer) -> None:
+    from ..results.scores.score_tables import protocol_table
+    from ..results.tables import print_tables
 
-    from ..training.methods import train
-
-    for split, result in train(settings).items():
+    for split, result in Project.here().train_model(**flags).results.items():
         print_tables([protocol_table(result.scores, f"The {split} split")])

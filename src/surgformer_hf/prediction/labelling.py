@@ -11,7 +11,8 @@ from ..cases.joined_video import JoinedVideo, Videos, seconds_without_picture
 from ..errors import InputError
 from ..runtime.encoding import Advance, encode_steps
 from ..runtime.loading import ModelOrName, RunOptions, load_predictor
-from ..runtime.predictor import Floats, Head, Prediction, Predictor, PredictorSettings, check_delay
+from ..runtime.predictor import Floats, Head, Prediction, Predictor, PredictorSettings
+from ..runtime.run_options import check_delay
 from ..timeline import UNLABELLED, Timeline
 from .coarse_to_fine import coarse_to_fine
 from .search import Search
@@ -58,7 +59,9 @@ def label_recording(
     """
     check_delay(delay, smooth, fast)
     case = JoinedVideo(video)
-    predictor = load_predictor(model, RunOptions(num_frames, device, dtype, backend=backend), processor)
+    predictor = load_predictor(
+        model, RunOptions(num_frames=num_frames, device=device, dtype=dtype, backend=backend), processor
+    )
     weight = predictor.head.smoothing_weight if smooth else None
     with tqdm(desc=case.parts[0].path.name, total=case.seconds, unit="s", disable=not progress) as bar:
         search = Search.suited_to(predictor) if fast else None
@@ -87,7 +90,9 @@ def phase_at(
     case = JoinedVideo(video)
     if not 0 <= seconds < case.seconds:
         raise InputError(f"has no frame at {seconds} s; its last second is {case.seconds - 1}", case.parts[0].path)
-    predictor = load_predictor(model, RunOptions(num_frames, device, dtype, backend=backend), processor)
+    predictor = load_predictor(
+        model, RunOptions(num_frames=num_frames, device=device, dtype=dtype, backend=backend), processor
+    )
     step, stream = int(seconds) // predictor.settings.step_seconds, predictor.head.start()
     for outputs in encode_steps(case.frames_at, predictor, range(0 if predictor.head.is_stateful else step, step + 1)):
         probabilities = stream.push(outputs)

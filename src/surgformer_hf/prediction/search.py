@@ -26,12 +26,6 @@ class Search:
     grid_seconds: int = 32
     min_confidence: float = 0.5
 
-    def __post_init__(self) -> None:
-        if not 1 <= self.grid_seconds <= 256:
-            raise InputError(f"the grid must be from 1 to 256 seconds, not {self.grid_seconds}")
-        if not 0 <= self.min_confidence <= 1:
-            raise InputError(f"the least confidence must be from 0 to 1, not {self.min_confidence}")
-
     @classmethod
     def suited_to(cls, predictor: Predictor, **chosen: Any) -> "Search":
         """With the chosen fields, and otherwise the defaults for that kind of model."""

@@ -1,11 +1,10 @@
-"""The loop of labelling, training, checking and predicting, for one folder. The commands and the app sit on it."""
+"""The loop of labelling, training, checking and predicting. The commands and the app only call it."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import fields
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from ..cases.case import Cases
 from ..cases.finding import CaseSource, find_cases
@@ -17,13 +16,35 @@ from ..cases.table import CaseTable, read_case_table
 from ..errors import InputError, KeptFileError, MissingInputError, explain_writing, setting_name, spelling_settings
 from ..labels.presets import Preset, find_preset
 from ..labels.saved.folder_settings import Settings as SavedSettings
+from ..labels.settings import PhaseNames
+from ..settings import (
+    Given,
+    Layer,
+    Settings,
+    build,
+    declarations,
+    keywords,
+    lay_over,
+    refuse_unknown,
+    signature_of,
+    signature_of_all,
+)
+from ..settings.declaring import Group
 from ..storage.files import write_text
 from ..storage.output_folder import OutputFolder
 from ..timeline import Timeline
 from ..training.data_arguments import DataArguments
-from ..training.recipe_files import Defaults, MemorySettings, RunSettings, parse_data_settings, parse_settings
-from ..training.recipe_reading import Setting, lay_over, name_of_flag, read_recipe
-from .settings_file import DEFAULT_RECIPE, FILE_NAME, new_settings_text, read_settings
+from ..training.settings import TRAINING_GROUPS, Plan, read_recipe, with_recipe
+from . import features, predicting, training
+from .places import is_within
+from .settings_file import (
+    DEFAULT_RECIPE,
+    FILE_NAME,
+    ProjectKeys,
+    new_settings_text,
+    only_for_training,
+    read_settings_file,
+)
 from .status import ProjectCase, Status
 
 if TYPE_CHECKING:
@@ -33,10 +54,23 @@ if TYPE_CHECKING:
     from ..results.summary import SummaryInputs
 
 PathLike = str | os.PathLike[str]
+Result = TypeVar("Result")
+
+COMMAND_SETTINGS: Sequence[type[Settings]] = (Plan, predicting.PredictSettings, features.FeatureSettings)
+"""What `surgformer.yaml` may set besides training."""
+
+_OUTPUT_FOLDERS = ("model", "check", "predicted", "clips", "features", "study")
+_as_train = signature_of_all(TRAINING_GROUPS, rest="trainer_arguments")
 
 
 class Project:
-    """A folder with a `surgformer.yaml`, which is read once, when this is made.
+    """A team's recordings, labels, model and results, and the work that is done with them.
+
+    Each verb takes its command's settings as keywords, which override `surgformer.yaml` as flags do.
+
+    Args:
+        folder: One with a `surgformer.yaml`, which is read now. With None there is no file, and each call names its
+            own inputs and output.
 
     Attributes:
         videos: The folder of recordings.
@@ -50,22 +84,27 @@ class Project:
     (('Access', 'Repair', 'Closure'), [])
     """
 
-    def __init__(self, folder: PathLike = ".") -> None:
-        self.folder = Path(folder).expanduser()
-        if not (path := self.folder / FILE_NAME).is_file():
-            raise MissingInputError(f"has no {FILE_NAME}; make it a project with `surgformer init`", self.folder)
-        self._settings = settings = read_settings(path)
-        self.videos, self.labels = settings.videos, settings.labels
-        self.smooth, self.table_file = settings.smooth, self.folder / TABLE_NAME
-        self.model_dir, self.check_dir, self.predicted_dir = (self.folder / n for n in ("model", "check", "predicted"))
-        self.data: DataArguments = parse_data_settings(lay_over(settings.recipe, settings.training))
-        if settings.has_method_settings:
-            self.run_settings()
-        try:
-            with spelling_settings(str):
-                self.source: CaseSource = self.data.source(may_be_empty=True)
-        except InputError as error:
-            raise InputError(error.cause, path) from None
+    def __init__(self, folder: PathLike | None = ".") -> None:
+        self.has_file, self.folder = folder is not None, Path(folder or ".").expanduser()
+        self.keys, self._settings = ProjectKeys(), Layer()
+        if self.has_file:
+            self._read_file()
+        self.videos, self.labels, self.table_file = self.keys.videos, self.keys.labels, self.folder / TABLE_NAME
+        self.model_dir, self.check_dir, self.predicted_dir = (self.folder / name for name in _OUTPUT_FOLDERS[:3])
+        self.data = build(DataArguments, with_recipe(self.training_layer()))
+        if self.has_file:
+            self._check_source()
+
+    @classmethod
+    def here(cls) -> Self:
+        """The project that the current folder is or lies below, or else one without a file.
+
+        Its paths are relative, and so read well in messages.
+        """
+        for depth, folder in enumerate((Path.cwd(), *Path.cwd().parents)):
+            if (folder / FILE_NAME).is_file():
+                return cls(Path(*[".."] * depth))
+        return cls(None)
 
     @classmethod
     def create(
@@ -88,8 +127,8 @@ class Project:
         videos = Path(videos).expanduser() if videos else _first_folder(folder, VIDEO_FOLDERS, "videos")
         labels = Path(labels).expanduser() if labels else _first_folder(folder, LABEL_FOLDERS, "labels")
         if not (phases or dataset):
-            own = read_recipe(recipe)
-            phases, dataset = (own[key].value if key in own else None for key in ("phases", "dataset"))
+            of_recipe = build(PhaseNames, read_recipe(recipe))
+            phases, dataset = of_recipe.phases, of_recipe.dataset
         if not (phases or dataset or (phases := SavedSettings.read(labels).phases)):
             raise InputError(f"name the phases, with {setting_name('phases')} or {setting_name('dataset')}")
         preset, _ = find_preset(dataset, phases), read_recipe(recipe)
@@ -100,6 +139,11 @@ class Project:
                 needed.mkdir(parents=True, exist_ok=True)
             write_text(folder / FILE_NAME, text)
         return cls(folder)
+
+    @cached_property
+    def source(self) -> CaseSource:
+        self.require_file()
+        return self.data.source(may_be_empty=True)
 
     @cached_property
     def preset(self) -> Preset:
@@ -131,6 +175,7 @@ class Project:
 
     def trained_model(self) -> Path:
         """The model's folder, once it holds one."""
+        self.require_file("model")
         if (output := OutputFolder(self.model_dir)).was_cut_short:
             with output:
                 pass
@@ -138,89 +183,92 @@ class Project:
             raise MissingInputError("holds no model yet; run `surgformer train`", self.model_dir)
         return self.model_dir
 
-    def run_settings(self, flags: Sequence[str] = (), prog: str = "surgformer train") -> RunSettings | MemorySettings:
-        """For training and cross-validation: the recipe, under the project's file, under those flags."""
-        own = self._settings.training | {"output_dir": Setting(str(self.model_dir), None)}
-        named = {name_of_flag(flag) for flag in flags if flag.startswith("--")}
-        if named & {"data_dir", "videos_dir"}:  # Then the project's folders and joined cases are not meant.
-            own = lay_over(own, {}, ["case", *(("videos_dir", "labels_dir") if "data_dir" in named else ())])
-        every_case = {} if self.data.dataset else {"train_videos": Setting("all", None)}
-        settings = parse_settings(flags, prog, Defaults(every_case, self._settings.recipe, own))
-        if isinstance(settings, MemorySettings) and "output_dir" not in named:
-            settings.training.replace_model = True  # The file says what the model is to be, and the old one is kept.
-        return settings
-
+    @_as_train
     def train(self, **settings: Any) -> "PreTrainedModel":
-        """Train on the labelled cases, save in `model/`, and return the model. Any setting of `train` is a keyword."""
-        saved_in = self.train_model(**settings)
+        """Train on the labelled cases, save in `model/`, and return the model."""
+        saved_in = self.train_model(**settings).folder
         from transformers import AutoModel
 
         return AutoModel.from_pretrained(saved_in)
 
-    def train_model(self, **settings: Any) -> Path:
-        """As `train`, but return the model's folder. Loading it takes longer than training it again."""
-        from ..training.methods import train
+    @_as_train
+    def train_model(self, **settings: Any) -> training.Trained:
+        """As `train`, but return the model's folder and scores. Loading it takes longer than training it again."""
+        return training.train(self, settings)
 
-        chosen = self.run_settings(list(_as_flags(settings)))
-        train(chosen)
-        return Path(chosen.training.output_dir or self.model_dir).expanduser()
+    @_as_train
+    def prepare(self, **settings: Any) -> None:
+        """Store the frames or the features that `train` will need with the same settings."""
+        training.prepare(self, settings)
 
+    @signature_of_all([Plan, *TRAINING_GROUPS], without=training.OF_ONE_RUN, rest="trainer_arguments")
     def cross_validate(self, **settings: Any) -> dict[str, Any] | None:
         """Score each labelled case with a model that has not seen it, write `check/`, and return its `scores.json`.
 
-        Any setting of `cross-validate` is a keyword. With `fold`, it returns None until all folds have run.
+        With `fold`, it returns None until all folds have run.
         """
-        from ..training.cross_validation import Plan, cross_validate
+        return training.cross_validate(self, settings)
 
-        plan = {field.name: settings.pop(field.name) for field in fields(Plan) if field.name in settings}
-        usual: dict[str, Any] = {
-            "smooth": self.smooth and not plan.get("delay"),
-            "case_table": self.table_file,
-            "keeps_earlier": "output_dir" not in settings,
-        }
-        chosen = self.run_settings(list(_as_flags({"output_dir": self.check_dir} | settings)))
-        outcome = cross_validate(chosen, Plan(**usual | plan))
-        return outcome and outcome.report
-
+    @signature_of(predicting.PredictSettings)
     def predict(self, **settings: Any) -> dict[str, Timeline]:
         """Label every case that is not finished, write `predicted/`, and return all timelines by their cases' names.
 
         A case that is refused is reported, and has no timeline.
-
-        Args:
-            settings: `model`, `smooth`, `delay`, `fast`, `formats`, `thumbnails`, `backend`, `device` and `dtype`.
         """
         return self.predict_files(**settings).timelines()
 
-    def predict_files(
-        self,
-        *,
-        model: PathLike | None = None,
-        smooth: bool | None = None,
-        delay: int = 0,
-        fast: bool = False,
-        **others: Any,
-    ) -> "Outcome":
-        """As `predict`, but without reading the timelines back."""
-        from ..prediction.batch.run import predict_cases
-        from ..prediction.batch.settings import BatchSettings
-        from ..results.case_files import OutputOptions
-        from ..runtime.run_options import RunOptions
+    def predict_files(self, on_written: Callable[[Path], object] = lambda _: None, **settings: Any) -> "Outcome":
+        """As `predict`, but without reading the timelines back. `on_written` is told of each new table."""
+        return predicting.predict(*self.settle(predicting.PredictSettings, settings), on_written)
 
-        outputs = {field.name: others.pop(field.name) for field in fields(OutputOptions) if field.name in others}
-        if unknown := others.keys() - {field.name for field in fields(RunOptions)}:
-            raise InputError(f"unknown setting {min(unknown)!r}")
-        settings = BatchSettings(
-            os.fspath(model or self.trained_model()),
-            RunOptions(**others),
-            fast={} if fast else None,
-            smooth=self.smooth and not delay if smooth is None else smooth,
-            delay=delay,
-            outputs=OutputOptions(**outputs),
-            cache_dir=self.data.cache_dir,
+    @signature_of(features.FeatureSettings)
+    def features(self, **settings: Any) -> int:
+        """Write each case's features, with its labels, into `features/`. Return the number of cases that failed."""
+        return features.write(*self.settle(features.FeatureSettings, settings))
+
+    def settle(self, group: type[Group], settings: Mapping[str, Any]) -> tuple["Project", Group]:
+        """A call's settings over the file's, and the project that is to do the work.
+
+        A call that names all its inputs and its output, and none of this project's, takes nothing from it.
+        """
+        given = keywords(settings, declarations(group))
+        refuse_unknown(given, declarations(group))
+        merged = build(group, lay_over(self.layer_for(group), given))
+        if merged.places is None or any(map(self.owns, merged.places)):
+            return self, merged
+        return Project(None), build(group, given)
+
+    def layer_for(self, group: type[Settings]) -> Layer:
+        """What the file says of those settings, over what its recipe says of the data."""
+        of_data = {
+            name: given for name, given in with_recipe(self._settings).items() if name in declarations(DataArguments)
+        }
+        wanted = {name for name, declared in declarations(group).items() if not declared.one_call}
+        return {name: given for name, given in (of_data | self._settings).items() if name in wanted}
+
+    def training_layer(self) -> Layer:
+        """What the file says of training, with the project's folders and joined cases."""
+        if not self.has_file:
+            return {}
+        joined = [[name, *(self.videos / file for file in files)] for name, *files in self.keys.joined]
+        places = {"videos_dir": self.videos, "labels_dir": self.labels, "join_parts": True, "case": joined or None}
+        path = self.folder / FILE_NAME
+        return {name: Given(value, name, path) for name, value in places.items()} | only_for_training(
+            self._settings, COMMAND_SETTINGS
         )
-        cases = self.find_cases()
-        return predict_cases(cases, self.predicted_dir, settings, self.summary_inputs(cases))
+
+    def owns(self, path: PathLike) -> bool:
+        """Whether it is, or lies in, the folder of this project's recordings, labels, model or results."""
+        folders = (self.videos, self.labels, *(self.folder / name for name in _OUTPUT_FOLDERS))
+        return self.has_file and any(is_within(path, folder) for folder in folders)
+
+    def require_file(self, *lacking: str) -> None:
+        """Refuse to go on without a file. `lacking` are the settings that the call left to the project."""
+        if self.has_file:
+            return
+        if lacking:
+            raise InputError(f"outside a project (`surgformer init`), name {' and '.join(map(setting_name, lacking))}")
+        raise MissingInputError(f"there is no {FILE_NAME} in this folder or above it; start with `surgformer init`")
 
     def summary_inputs(self, cases: Cases) -> "SummaryInputs":
         """What the summary takes from the project: the checked labels, and the columns of `cases.csv`."""
@@ -236,31 +284,29 @@ class Project:
         inputs = {self.videos.resolve(), self.labels.resolve()}
         return sorted(path for path in self.folder.glob("[!.]*") if path.is_dir() and path.resolve() not in inputs)
 
+    def _read_file(self) -> None:
+        if not (path := self.folder / FILE_NAME).is_file():
+            raise MissingInputError(f"has no {FILE_NAME}; make it a project with `surgformer init`", self.folder)
+        with spelling_settings(str):
+            file = read_settings_file(path, COMMAND_SETTINGS)
+        self.keys, self._settings = file.keys, file.settings
+
+    def _check_source(self) -> None:
+        try:
+            with spelling_settings(str):
+                _ = self.source
+        except InputError as error:
+            raise InputError(error.cause, self.folder / FILE_NAME) from None
+
 
 def find_project() -> Project | None:
-    """The project that the current folder is, or lies below. Its paths are relative, and so read well in messages."""
-    here = Path.cwd()
-    for depth, folder in enumerate((here, *here.parents)):
-        if (folder / FILE_NAME).is_file():
-            return Project(Path(*[".."] * depth))
-    return None
+    return project if (project := Project.here()).has_file else None
 
 
 def require_project() -> Project:
-    if (project := find_project()) is None:
-        raise MissingInputError(f"there is no {FILE_NAME} in this folder or above it; start with `surgformer init`")
+    (project := Project.here()).require_file()
     return project
 
 
 def _first_folder(folder: Path, names: Sequence[str], default: str) -> Path:
     return next((folder / name for name in names if (folder / name).is_dir()), folder / default)
-
-
-def _as_flags(settings: Mapping[str, Any]) -> Iterator[str]:
-    for name, value in settings.items():
-        if isinstance(value, Mapping) and name == "rename":
-            value = [f"{old}={new}" for old, new in value.items()]
-        if isinstance(value, list | tuple):
-            yield from (f"--{name}", *map(str, value or [""]))
-        elif value is not None:
-            yield f"--{name}={value}"

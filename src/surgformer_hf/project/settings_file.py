@@ -1,25 +1,25 @@
-"""`surgformer.yaml`. Besides the project's own keys it takes any setting of `surgformer train`, as a recipe does."""
+"""`surgformer.yaml`. Besides the project's own keys it takes the settings of the commands, as a recipe does."""
 
-import argparse
 import difflib
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from ..errors import InputError, MissingInputError
-from ..training.data_arguments import DataArguments
-from ..training.recipe_reading import RECIPES, Layer, Setting, as_bool, as_layer, read_recipe, read_yaml_settings
+from ..settings import Given, Layer, Settings, build, declarations, lay_over, refuse_unknown, setting, take
+from ..settings.files import read_layer
+from ..settings.merging import read_given
+from ..training.settings import RECIPES, TRAINING_GROUPS, RecipeChoice, refuse_other_settings, with_recipe
 
 FILE_NAME = "surgformer.yaml"
 FORMAT_VERSION = 1
 DEFAULT_RECIPE = "few-videos"
 
-_OWN_KEYS = ("format_version", "videos", "labels", "recipe", "smooth", "joined")
-_SET_BY_THE_PROJECT = {
+_ADVICE = {
     "videos_dir": "call it `videos`",
     "labels_dir": "call it `labels`",
     "data_dir": "give `videos` and `labels`",
@@ -27,86 +27,99 @@ _SET_BY_THE_PROJECT = {
     "output_dir": "the model goes into model/",
     "extends": "call it `recipe`",
 }
-_MAY_BE_PATHS = ("model_name_or_path", "cache_dir")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProjectKeys(Settings):
+    """The keys that are no command's settings."""
+
+    format_version: int = setting(FORMAT_VERSION, "The version of this file's format.")
+    videos: Path = setting(Path("videos"), "The folder of recordings.")
+    labels: Path = setting(Path("labels"), "The folder of labels.")
+    joined: list[list[str]] = setting([], "Cases in several files, as indented lines of `case07: [a.mp4, b.mp4]`.")
+    names: list[list[str]] = setting([], "Other names for cases, as indented lines of `case07: smith.mp4`.", count=2)
 
 
 @dataclass(frozen=True)
-class ProjectSettings:
-    """
+class SettingsFile:
+    """A project's file, read and checked.
+
     Attributes:
-        recipe: The settings that the named recipe gives.
-        training: Those that the file lays over it, with the project's folders and joined cases.
-        smooth: Whether predictions use later frames too.
+        keys: With the folders as seen from the current one.
+        settings: The commands' settings that it gives, over a project's defaults.
     """
 
-    videos: Path
-    labels: Path
-    recipe: Layer
-    training: Layer
-    smooth: bool
-
-    @property
-    def has_method_settings(self) -> bool:
-        """Whether the file holds any that only the training method can check."""
-        return bool(self.training.keys() - {field.name for field in fields(DataArguments)} - {"model_name_or_path"})
+    keys: ProjectKeys
+    settings: Layer
 
 
-def read_settings(path: Path) -> ProjectSettings:
-    content, folder = read_yaml_settings(path), path.parent
+def read_settings_file(path: Path, other_groups: Sequence[type]) -> SettingsFile:
+    """Read the file, and check each key as its command would. `other_groups` are the settings beyond training's."""
+    groups = [*TRAINING_GROUPS, *other_groups]
+    layer = read_layer(path, declarations(ProjectKeys, *groups))
+    keys = _project_keys(layer, path)
+    for name, given in layer.items():
+        takers = [group for group in groups if name in declarations(group) and not declarations(group)[name].one_call]
+        if takers:
+            layer[name] = _seen_from_here(name, read_given(takers[0], name, given), given)
+        elif name in _ADVICE or name in declarations(*groups):
+            advice = _ADVICE.get(name, "give it to the command")
+            raise InputError(f"{given.spelling} has no place in a project; {advice}", path)
 
-    def text(key: str, default: str | None = None) -> Any:
-        if not isinstance(value := content.get(key, ""), str):
-            raise InputError(f"{key}: takes one value, not a list", path)
-        return default if value in ("", "null", "~") else value
-
-    def existing_folder(key: str) -> Path:
-        if not (found := folder / Path(text(key, key)).expanduser()).is_dir():
-            raise MissingInputError(f"{key}: there is no folder {found}", path)
-        return found
-
-    if not (version := text("format_version", str(FORMAT_VERSION))).isdecimal():
-        raise InputError(f"format_version: must be a whole number, not {version!r}", path)
-    if int(version) > FORMAT_VERSION:
-        raise InputError(f"has format version {version}: upgrade surgformer-hf", path)
-    others = {key: value for key, value in content.items() if key not in _OWN_KEYS}
-    _reject_misplaced_keys(others, path)
-    videos, labels, training = existing_folder("videos"), existing_folder("labels"), as_layer(others, path)
-    for key in _MAY_BE_PATHS:
-        if (value := text(key)) and (key == "cache_dir" or (folder / value).exists()):
-            training[key] = Setting(str(folder / Path(value).expanduser()), path)
-    own = {"videos_dir": str(videos), "labels_dir": str(labels), "join_parts": "true"}
-    own_layer = as_layer(own, path) | {"case": Setting(_joined(content.get("joined"), videos, path) or None, path)}
-    try:
-        smooth = as_bool(text("smooth", "true"))
-    except argparse.ArgumentTypeError as error:
-        raise InputError(f"smooth: {error}", path) from None
-    if (recipe := text("recipe", DEFAULT_RECIPE)) not in RECIPES and not (folder / recipe).is_file():
-        raise MissingInputError(f"recipe: {recipe} is no file, nor one of {', '.join(RECIPES)}", path)
-    return ProjectSettings(videos, labels, read_recipe(recipe, folder), own_layer | training, smooth)
+    # `init` writes `smooth: true`, which must not stand in the way of a delay that is added later.
+    delay = {"delay": layer["delay"]} if "delay" in layer and layer["delay"].value else {}
+    defaults = {name: Given(value, name, path) for name, value in {"recipe": DEFAULT_RECIPE, "smooth": True}.items()}
+    settings = lay_over(defaults, layer, delay)
+    _refuse_unknown_keys(settings, groups, other_groups)
+    return SettingsFile(keys, settings)
 
 
-def _reject_misplaced_keys(settings: Mapping[str, Any], path: Path) -> None:
-    known = {field.name for field in fields(DataArguments)}
-    for key in settings:
-        if key in _SET_BY_THE_PROJECT:
-            raise InputError(f"{key}: has no place in a project; {_SET_BY_THE_PROJECT[key]}", path)
-        if key not in known and (close := difflib.get_close_matches(key, [*_OWN_KEYS, "phases"], n=1, cutoff=0.8)):
-            raise InputError(f"unknown setting {key!r}; did you mean {close[0]}?", path)
+def only_for_training(settings: Layer, other_groups: Sequence[type]) -> Layer:
+    """Without the settings that only other commands have. Those that none has may be the Trainer's."""
+    others = declarations(*other_groups).keys() - declarations(*TRAINING_GROUPS).keys()
+    return {name: given for name, given in settings.items() if name not in others}
 
 
-def _joined(cases: Any, videos: Path, path: Path) -> list[list[str]]:
-    """Each case as its name and its files, as `--case` takes them."""
-    if not cases:
-        return []
-    is_well_formed = isinstance(cases, dict) and all(
-        isinstance(files, list) and files and all(isinstance(file, str) for file in files) for files in cases.values()
-    )
-    if not is_well_formed:
-        raise InputError("joined: takes indented lines of `NAME: [FIRST FILE, SECOND FILE]`", path)
-    for name, files in cases.items():
-        if missing := [file for file in files if not (videos / file).is_file()]:
-            raise MissingInputError(f"joined: {name}: there is no {missing[0]} in {videos}", path)
-    return [[name, *(str(videos / file) for file in files)] for name, files in cases.items()]
+def _project_keys(layer: Layer, path: Path) -> ProjectKeys:
+    """Take them out of the layer. A later release's file is refused before anything in it is called a mistake."""
+    version = {name: given for name, given in layer.items() if name == "format_version"}
+    if (found := build(ProjectKeys, version).format_version) > FORMAT_VERSION:
+        raise InputError(f"has format version {found}: upgrade surgformer-hf", path)
+    for name, form in {"joined": "NAME: [FIRST FILE, SECOND FILE]", "names": "NAME: FILE"}.items():
+        if name in layer and not isinstance(layer[name].value or {}, dict):
+            raise InputError(f"{layer[name].spelling} takes indented lines of `{form}`", path)
+    keys = take(ProjectKeys, layer)
+    folders = {"videos": path.parent / keys.videos, "labels": path.parent / keys.labels}
+    for name, folder in folders.items():
+        if not folder.is_dir():
+            raise MissingInputError(f"{name}: there is no folder {folder}", path)
+    return keys.part(ProjectKeys, **folders)
+
+
+def _seen_from_here(name: str, value: Any, given: Given) -> Given:
+    """Paths in the file count from its folder."""
+    assert given.file is not None
+    folder = given.file.parent
+    is_local_model = name == "model_name_or_path" and value and (folder / value).exists()
+    if isinstance(value, Path) or is_local_model:
+        value = folder / value
+    elif isinstance(value, list):
+        value = [folder / each if isinstance(each, Path) else each for each in value]
+    return given._replace(value=value)
+
+
+def _refuse_unknown_keys(settings: Layer, groups: Sequence[type], other_groups: Sequence[type]) -> None:
+    """A Surgformer's project may hold the Trainer's settings, which only `train` can check: that needs torch."""
+    known = declarations(ProjectKeys, *groups)
+    mistyped = {
+        name: given
+        for name, given in settings.items()
+        if difflib.get_close_matches(name, [*declarations(ProjectKeys), "recipe", "smooth", "phases"], cutoff=0.8)
+    }
+    refuse_unknown(mistyped, known)
+    training = with_recipe(only_for_training(settings, other_groups))
+    if build(RecipeChoice, training).method == "memory":
+        refuse_other_settings(training, "memory", also_known=known)
 
 
 def new_settings_text(
@@ -147,7 +160,7 @@ smooth: true  # Predictions use later frames too, which is more accurate, but no
 # joined:
 #   case07: [cam_0007.mp4, cam_0008.mp4]
 
-# Any setting of `surgformer train` may follow, such as:
+# Any setting of the commands may follow, such as:
 # crop_margin: true  # If the picture is a circle in a black margin.
 # label_fps: 25      # If label files count frames.
 # rename: [Calot=Dissection]

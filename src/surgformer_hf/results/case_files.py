@@ -1,13 +1,11 @@
 """Writing and removing all of one case's outputs."""
 
-from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from .. import progress
 from ..cases.case import Case
-from ..errors import InputError, setting_name
+from ..errors import InputError
 from ..storage.identity import sample_of, sampled_identity
 from ..storage.output_folder import OutputFolder
 from ..stored_prediction import StoredPrediction
@@ -15,34 +13,8 @@ from ..timeline import Timeline
 from . import exports
 from .before_ledger import unchanged_case_files
 from .folder import Result, ResultFolder
+from .output_options import FORMATS, SUFFIXES
 from .page.stand_alone import review_page
-
-FORMATS = {"challenge": "-phase.txt", "chapters": ".ffmetadata", "review": ".html", "vtt": ".vtt"}
-SUFFIXES = (".csv", *FORMATS.values(), ".json")
-
-
-@dataclass(frozen=True)
-class OutputOptions:
-    """
-    Attributes:
-        thumbnails: Whether the page shows frames. None is no, but leaves an older release's finished page as it is.
-    """
-
-    formats: Sequence[str] = tuple(FORMATS)
-    thumbnails: bool | None = None
-    challenge_fps: float = 25.0
-
-    def __post_init__(self) -> None:
-        if not 1 <= self.challenge_fps <= 120:
-            raise InputError(f"{setting_name('challenge_fps')} must be from 1 to 120, not {self.challenge_fps}")
-        if unknown := set(self.formats) - FORMATS.keys():
-            raise InputError(f"{setting_name('formats')} must be among {', '.join(FORMATS)}, not {min(unknown)!r}")
-        object.__setattr__(self, "formats", tuple(sorted(set(self.formats))))
-
-    @property
-    def suffixes(self) -> tuple[str, ...]:
-        """Of the files beside the JSON."""
-        return ".csv", *(FORMATS[name] for name in self.formats)
 
 
 def write_case(

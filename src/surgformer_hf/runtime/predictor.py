@@ -15,16 +15,16 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..errors import InputError, setting_name
+from ..errors import InputError
 from ..model.clip_sampling import clip_seconds
 from ..model.hmm import PhaseHMM, Values
+from .run_options import check_delay
 
 Pixels = NDArray[np.uint8]
 Floats = NDArray[np.float32]
 Ints = NDArray[np.int64]
 
 # Each answer costs a pass over the steps that it waited for. Whoever can wait longer is better served by smoothing.
-MAX_DELAY = 300
 
 
 class Prediction(NamedTuple):
@@ -159,12 +159,3 @@ class Predictor:
     def prediction(self, second: int, probabilities: Floats) -> Prediction:
         names = self.settings.phase_names
         return Prediction(second, names[probabilities.argmax()], dict(zip(names, probabilities.tolist(), strict=True)))
-
-
-def check_delay(delay: int, smooth: bool = False, fast: bool = False) -> int:
-    if not 0 <= delay <= MAX_DELAY or delay != int(delay):
-        raise InputError(f"{setting_name('delay')} must be whole seconds from 0 to {MAX_DELAY}, not {delay}")
-    if delay and (smooth or fast):
-        other = setting_name("smooth" if smooth else "fast")
-        raise InputError(f"{other} looks further ahead than {setting_name('delay')} allows; choose one of them")
-    return int(delay)

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..cases.labelled import LabelledCase
 from ..cases.splits import Splits
-from .recipe_files import MemorySettings, RunSettings
 from .results import RunResult, SplitResult
+from .settings import MemorySettings, RunSettings
 
 if TYPE_CHECKING:
     from .memory.trainer import MemoryTrainer
@@ -24,6 +24,17 @@ def train(settings: RunSettings | MemorySettings) -> RunResult:
     from .finetune.run import train_clips
 
     return train_clips(settings)
+
+
+def prepare(settings: RunSettings | MemorySettings) -> None:
+    if isinstance(settings, MemorySettings):
+        from .memory.run import store_features
+
+        return store_features(settings)
+    from .. import progress
+    from .finetune.run import prepare
+
+    return progress.say(prepare(settings).describe())
 
 
 class Fitted(NamedTuple):

@@ -104,7 +104,7 @@ def test_a_recording_is_counted_and_computed_once_however_it_is_moved_copied_or_
 
 
 def test_a_second_run_into_the_folder_is_refused(predict, archive, out, checkpoint, monkeypatch):
-    from surgformer_hf.cli.predict import main
+    from surgformer_hf.cli import main
 
     refusals = []
     with ThreadPoolExecutor(1) as pool:

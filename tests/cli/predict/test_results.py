@@ -181,7 +181,7 @@ def test_score_reads_the_outputs_and_repeats_that_they_are_offline(predict, surg
         (["--num-frames=10"], "multiple of 4"),
         (["--model=patient-17"], "patient-17: no such file or folder"),
         (["--device=abacus"], "'abacus' cannot be used"),
-        (["--smooth", "--smoothing-weight=0"], "above 0"),
+        (["--smooth", "--smoothing-weight=0"], "from 1e-06 to 10, not 0"),
         (["--smooth", "--delay=8"], "choose one of them"),
         (["--thumbnails", "--formats"], "--thumbnails would have no effect"),
         (["--workers=0"], "at least 1"),

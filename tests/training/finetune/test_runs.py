@@ -89,7 +89,7 @@ def test_the_model_records_its_id_and_its_labels(finished):
     provenance = read(finished / "provenance.json")
     assert provenance["model_id"] == load_predictor(finished).fingerprint
     assert provenance["model_id"] == read(finished / "test_scores.json")["trail"]["runs"][0]["model_id"]
-    videos = DataArguments(str(STORED / "data"), phases=list("abc"), train_videos=["1", "4"]).find()["train"]
+    videos = DataArguments(data_dir=str(STORED / "data"), phases=list("abc"), train_videos=["1", "4"]).find()["train"]
     assert labels_unseen_by(finished, videos) == ["case04"]
 
 

@@ -194,7 +194,7 @@ def test_scoring_alone_leaves_the_model_as_it_is(train, refusal, data, tmp_path)
 
 def test_the_model_knows_which_labels_made_it(train, data, tmp_path):
     def unseen(model=tmp_path / "model"):
-        every = DataArguments(str(data), phases=list(PHASES), train_videos=["all"]).find(("train",))["train"]
+        every = DataArguments(data_dir=str(data), phases=list(PHASES), train_videos=["all"]).find(("train",))["train"]
         return labels_unseen_by(model, every)
 
     train(train_videos="op1,op2")
@@ -299,7 +299,7 @@ def test_thin_evidence_is_named(train, refusal, data):
 @pytest.mark.parametrize(
     ("setting", "cause"),
     [
-        ({"learning_rate": 1}, "--learning_rate=1 is a setting for fine-tuning Surgformer"),
+        ({"learning_rate": 1}, "--learning_rate is a setting for fine-tuning Surgformer"),
         ({"centering": 1}, "centring?"),
         ({"centring": 2}, "--centring must be from 0 to 1"),
         ({"states_per_phase": 0}, "--states_per_phase must be"),
@@ -351,8 +351,8 @@ def test_tecno_exports_and_loads_by_its_own_code(train, surgformer, data, tmp_pa
         ("phases:\n  0: In\n  1: Out", "phases must be a plain list"),
         ("phases:\n  - In: 0\n  - Out: 1", "phases must be a plain list"),
         ("extend: cholec80", "did you mean extends?"),
-        ("epochs: 3", "unknown setting 'epochs'; see"),
-        ("method: other", "the method must be clips or memory"),
+        ("epochs: 3", "unknown setting epochs; see"),
+        ("method: other", "method must be one of clips, memory"),
     ],
 )
 def test_a_recipes_fault_is_named_with_its_file(surgformer, tmp_path, text, cause):

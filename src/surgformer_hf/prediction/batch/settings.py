@@ -12,14 +12,12 @@ from ...cases.labelled import LabelSource
 from ...checkpoints.model_files import read_settings
 from ...checkpoints.provenance import FILE_NAME as PROVENANCE_FILE
 from ...checkpoints.provenance import seen_by
-from ...errors import InputError, setting_name
-from ...results.case_files import OutputOptions
+from ...results.output_options import OutputOptions
 from ...runtime.feature_store import picture_times
 from ...runtime.loading import rounded_fingerprint
 from ...runtime.manifest import is_export
-from ...runtime.predictor import Predictor, check_delay
+from ...runtime.predictor import Predictor
 from ...runtime.run_options import RunOptions, is_as_exact
-from ...runtime.smoothing import check_weight
 from ...storage.files import digest
 from ...storage.identity import sample_of
 from ...stored_prediction import StoredModel, StoredPrediction, StoredSettings
@@ -49,13 +47,6 @@ class BatchSettings:
     references: LabelSource | None = None
     workers: int | None = None
     cache_dir: str | os.PathLike[str] | None = None
-
-    def __post_init__(self) -> None:
-        Search(**self.fast or {})
-        check_weight(self.smoothing_weight)
-        check_delay(self.delay, self.smooth, self.fast is not None)
-        if self.workers is not None and self.workers < 1:
-            raise InputError(f"{setting_name('workers')} must be at least 1, not {self.workers}")
 
 
 class Request:

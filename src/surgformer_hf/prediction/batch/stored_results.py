@@ -9,9 +9,10 @@ import numpy as np
 from ...cases.case import Case
 from ...cases.joined_video import seconds_without_picture
 from ...errors import InputError
-from ...results.case_files import SUFFIXES, adopt, is_earlier_state
+from ...results.case_files import adopt, is_earlier_state
 from ...results.exports import SUMMARY_NAME
 from ...results.folder import Result, ResultFolder, name_suffix
+from ...results.output_options import SUFFIXES
 from ...runtime.feature_store import RecordingFacts
 from ...storage.identity import same_recording, sample_of
 from ...storage.output_folder import OutputFolder

@@ -11,7 +11,8 @@ from ...errors import InputError
 from ...model.video_index import MAX_SECONDS
 from ...model.video_reading import TIME_SLACK
 from ...runtime.loading import ModelOrName, RunOptions, load_predictor
-from ...runtime.predictor import Floats, Pixels, Prediction, Predictor, check_delay
+from ...runtime.predictor import Floats, Pixels, Prediction, Predictor
+from ...runtime.run_options import check_delay
 
 if TYPE_CHECKING:
     from ...model import SurgformerVideoProcessor
@@ -44,7 +45,9 @@ class LiveSession:
         delay: int = 0,
     ) -> None:
         self.delay = check_delay(delay)
-        options = RunOptions(num_frames, device, dtype, batch_size=1, compile=compile, backend=backend)
+        options = RunOptions(
+            num_frames=num_frames, device=device, dtype=dtype, batch_size=1, compile=compile, backend=backend
+        )
         self._predictor = load_predictor(model, options, processor)
         self._stream = self._predictor.head.start(self._predictor.settings.delay_steps(self.delay))
         self._needs_every_step = self._predictor.head.is_stateful or self.delay > 0

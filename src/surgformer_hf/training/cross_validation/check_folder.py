@@ -20,8 +20,8 @@ from ...storage.identity import sampled_identity
 from ...storage.output_folder import HIDDEN_FOLDER, OutputFolder
 from ..label_digests import CHECK_RECORD, label_digest
 from ..leaks import file_identities
-from ..recipe_files import MemorySettings, RunSettings
 from ..results import prediction_names
+from ..settings import MemorySettings, RunSettings
 from .fold_results import FoldResult
 from .plan import Deal, Fold, Plan
 

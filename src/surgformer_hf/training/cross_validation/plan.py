@@ -1,8 +1,6 @@
-"""What a cross-validation is asked to do, and the folds that follow from that."""
+"""The folds that follow from what a cross-validation is asked to do."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import NamedTuple
 
 from ...cases.folds import group_by_operation, group_k_fold, subfolders
@@ -11,41 +9,10 @@ from ...cases.splits import Splits, refuse_shared_videos
 from ...checkpoints.provenance import seen_by
 from ...errors import InputError, listed, setting_name
 from ...results.scores.grouping import stated_operations
-from ...runtime.predictor import check_delay
 from ..leaks import seen_among
-from ..recipe_files import MemorySettings, RunSettings
+from ..settings import MemorySettings, Plan, RunSettings
 
-_USUAL_FOLDS, _MOST_SEEDS = 5, 100
-
-
-@dataclass(frozen=True)
-class Plan:
-    """
-    Attributes:
-        videos: Names, numbers, ranges and subfolders, or "all".
-        folds: Five by default, or one for each operation where there are fewer.
-        seeds: Repeats, each with its own deal of the folds and its own training.
-        delay: The seconds of later frames that each answer may use.
-        by: Also score by group: a column of the `case_table`, or "subfolder".
-        fold: Run only this one, counted from 1 through all seeds. Whichever job ends last writes the scores.
-        case_table: By default `cases.csv` beside the videos' folder.
-        keeps_earlier: Whether another run's results in the folder move to `earlier/`, where they would be refused.
-    """
-
-    videos: Sequence[str] = ("all",)
-    folds: int | None = None
-    seeds: int = 1
-    smooth: bool = False
-    delay: int = 0
-    by: str | None = None
-    fold: int | None = None
-    case_table: Path | None = None
-    keeps_earlier: bool = False
-
-    def __post_init__(self) -> None:
-        if not 1 <= self.seeds <= _MOST_SEEDS:
-            raise InputError(f"{setting_name('seeds')} must be from 1 to {_MOST_SEEDS}, not {self.seeds}")
-        check_delay(self.delay, self.smooth)
+_USUAL_FOLDS = 5
 
 
 class Fold(NamedTuple):

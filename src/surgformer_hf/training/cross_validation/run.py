@@ -24,8 +24,8 @@ from ...storage.output_folder import OutputFolder
 from ...stored_prediction import StoredModel, StoredSettings
 from ..data_arguments import DataArguments
 from ..methods import MemoryFolds, fold_trainer
-from ..recipe_files import MemorySettings, RunSettings
 from ..results import rules_for, score_split, write_held_out
+from ..settings import MemorySettings, RunSettings
 from .check_folder import CheckFolder, RunIdentity
 from .fold_results import FoldResult, run_fold, training_operations
 from .plan import Deal, Fold, Plan, deal_folds

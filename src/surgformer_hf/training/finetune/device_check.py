@@ -29,7 +29,7 @@ from ...model import (
 )
 from ...runtime.loading import RunOptions, load_predictor
 from ...runtime.predictor import Floats, Predictor
-from ..recipe_files import parse_settings
+from ..settings import run_settings
 from .arguments import AugmentationArguments
 from .augmentation import ClipAugmentation
 from .resuming import WEIGHTS_NAME
@@ -125,15 +125,27 @@ class DeviceCheck:
         with tempfile.TemporaryDirectory() as scratch, progress.reporting_to(_Silent()), redirect_stdout(io.StringIO()):
             folder = Path(scratch)
             write_dataset(folder, count=1)
-            settings = {"data_dir": folder, "cache_dir": folder / "cache", "phases": ",".join(PHASES)}
-            flags = [f"--{name}={value}" for name, value in settings.items()]
-            flags += ["--train_videos=1", "--image_size=32", "--hidden_size=48", "--num_hidden_layers=2"]
-            flags += ["--max_steps=8", "--warmup_steps=0", "--save_strategy=steps", "--save_steps=4"]
-            flags += ["--report_to=none", "--disable_tqdm=true", f"--use_cpu={self.device.type == 'cpu'}"]
-            flags += [f"--fp16={self._training_dtype == 'float16'}"]
+            settings = partial(
+                run_settings,
+                data_dir=folder,
+                cache_dir=folder / "cache",
+                phases=PHASES,
+                train_videos=1,
+                image_size=32,
+                hidden_size=48,
+                num_hidden_layers=2,
+                max_steps=8,
+                warmup_steps=0,
+                save_strategy="steps",
+                save_steps=4,
+                report_to="none",
+                disable_tqdm=True,
+                use_cpu=self.device.type == "cpu",
+                fp16=self._training_dtype == "float16",
+            )
             unbroken, resumed, halfway = folder / "unbroken", folder / "resumed", folder / "unbroken" / "checkpoint-4"
-            train_clips(parse_settings([*flags, f"--output_dir={unbroken}"]))
-            train_clips(parse_settings([*flags, f"--output_dir={resumed}", f"--resume_from_checkpoint={halfway}"]))
+            train_clips(settings(output_dir=unbroken))
+            train_clips(settings(output_dir=resumed, resume_from_checkpoint=halfway))
             end, found, middle = map(_saved_weights, (unbroken, resumed, halfway))
         distance = _length(found - end) / max(_length(end - middle), 1e-30)
         text = f"{self._training_dtype}: {distance:.1e} from an unbroken one (limit {_RESUMED_LIMIT:g})"

@@ -12,8 +12,8 @@ from ...runtime.backends.optimize import has_adapters
 from ...runtime.smoothing import calibrate
 from ...storage.files import digest, write_json, write_text
 from ..leaks import file_identities
-from ..recipe_files import RunSettings
 from ..results import SplitResult, result_names, write_results
+from ..settings import RunSettings
 from .lora import save_merged
 from .resuming import write_state
 from .run_folder import MODEL_OWNER, RunFolder

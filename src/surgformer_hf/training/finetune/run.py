@@ -24,8 +24,8 @@ from ...storage.files import digest
 from ...storage.output_folder import OutputFolder
 from ..label_digests import label_digest
 from ..leaks import check_leaks, seen_after
-from ..recipe_files import RunSettings
 from ..results import RunResult, card_entries
+from ..settings import RunSettings
 from .augmentation import ClipAugmentation
 from .builder import ClipDataset, PreparedClips, prepare_clips
 from .layer_decay import freeze_lower_layers

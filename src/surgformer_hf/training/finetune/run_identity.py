@@ -9,7 +9,7 @@ from ...cases.labelled import LabelledCase
 from ...cases.splits import Splits
 from ...storage.files import digest
 from ..leaks import file_identities
-from ..recipe_files import RunSettings
+from ..settings import RunSettings
 from .builder import PreparedVideo
 from .starting_point import StartingPoint
 from .trainer_options import WITHOUT_EFFECT_ON_WEIGHTS

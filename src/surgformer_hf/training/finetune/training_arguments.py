@@ -11,7 +11,6 @@ from transformers.trainer_utils import IntervalStrategy
 
 from ... import progress
 from ...errors import InputError, setting_name
-from ..data_arguments import setting
 from .scoring import LOGGED_METRICS
 from .trainer_options import note_idle, refuse_unsupported
 
@@ -19,6 +18,11 @@ _REFERENCE_BATCH = 64
 
 # Left as None, these follow from the data. The Trainer's own checks are shown its defaults.
 _LEFT_OPEN = {"eval_strategy": "no", "load_best_model_at_end": False, "warmup_steps": 0}
+
+
+def setting(default: Any, help: str) -> Any:
+    """A field as `HfArgumentParser` reads it."""
+    return field(default=default, metadata={"help": help})
 
 
 @dataclass

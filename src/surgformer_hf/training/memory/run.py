@@ -20,8 +20,8 @@ from ...timeline import UNLABELLED
 from ..data_arguments import DataArguments
 from ..label_digests import label_digest
 from ..leaks import check_leaks, seen_after
-from ..recipe_files import MemorySettings
 from ..results import RunResult, card_entries, result_names, write_results
+from ..settings import MemorySettings
 from .choosing import LEAST_OPERATIONS
 from .model_folder import MemoryFolder
 from .trainer import MemoryTrainer, run_options, score_head, visible_labels

@@ -25,8 +25,8 @@ from ...runtime.run_options import RunOptions
 from ...runtime.stored_encoder import NamedEncoder
 from ...timeline import UNLABELLED, Timeline
 from ..leaks import check_leaks
-from ..recipe_files import MemorySettings
 from ..results import RunResult, SplitResult, score_split
+from ..settings import MemorySettings
 from .arguments import MemoryRunArguments
 from .choosing import FittedHead, choose_interval, fit_head, refit_head
 from .fitting import Example

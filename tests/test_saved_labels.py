@@ -124,6 +124,9 @@ def test_forgetting_leaves_no_trace_of_a_case_under_any_name_and_all_of_the_othe
         save(store(folder, "left", recording="f" * 16), TWO_PHASES)
         listed = saved_label_files(tmp_path, ["smith/left"], [RECORDING])
         assert forget_saved_labels(folder, ["smith/left"], [RECORDING]) == listed
+    for table in ("smith/left.csv", "smith before renaming.csv"):
+        (tmp_path / table).unlink()
+    (tmp_path / "smith").rmdir()
     traces = [
         str(path.relative_to(tmp_path)) + (path.read_text() if path.is_file() else "") for path in tmp_path.rglob("*")
     ]

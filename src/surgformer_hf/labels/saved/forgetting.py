@@ -9,22 +9,22 @@ from ...errors import explain_writing
 from ...storage.identity import same_recording
 from ...storage.output_folder import OutputFolder
 from .folder_settings import Settings
-from .versions import HIDDEN_FOLDER, Versions, originals_of, saved_names, version_of
+from .versions import HIDDEN_FOLDER, Versions, originals_of, saved_names
 
 
 def saved_label_files(labels: Path, names: Iterable[str], recordings: Iterable[str] = ()) -> list[Path]:
-    """The files that `forget_saved_labels` deletes. A table that a person wrote or changed is not among them."""
-    files: list[Path] = []
-    for name in _names_of(labels, names, recordings):
-        table = labels / f"{name}.csv"
-        if table.is_file() and version_of(labels, table):
-            files.append(table)
-        files += [*Versions(labels, name).paths(), *originals_of(labels, name)]
-    return files
+    """The files that `forget_saved_labels` deletes."""
+    return [
+        path
+        for name in _names_of(labels, names, recordings)
+        for path in (*Versions(labels, name).paths(), *originals_of(labels, name))
+    ]
 
 
 def forget_saved_labels(folder: OutputFolder, names: Iterable[str], recordings: Iterable[str] = ()) -> list[Path]:
-    """Delete the app's tables, versions and copies under these names or for these recordings, and return their paths.
+    """Delete the versions and copies under these names or for these recordings, and return their paths.
+
+    The visible tables are a person's work, and stay.
 
     Args:
         folder: That of the labels, entered.
@@ -35,8 +35,7 @@ def forget_saved_labels(folder: OutputFolder, names: Iterable[str], recordings: 
         for path in files:
             path.unlink()
             _remove_empty_parents(path, folder.path)
-    for table in (f"{name}.csv" for name in names):
-        folder.remove([table], folder.owner_of(table) or "")  # The file is gone, and this drops it from the ledger.
+    folder.disown([f"{name}.csv" for name in names])
     settings = Settings.read(folder.path)
     if any(name in settings.joined for name in names):
         joined = {name: files for name, files in settings.joined.items() if name not in names}

@@ -17,6 +17,7 @@ import msgspec
 import numpy as np
 
 from ...errors import InputError, explain_writing
+from ...outside import OutsideMarks
 from ...storage.files import digest, flush_to_disk
 from ...storage.identity import same_recording
 from ...storage.output_folder import OutputFolder
@@ -72,6 +73,11 @@ class Labels:
         return () if self.is_for_another else self.labelling.spans
 
     @property
+    def is_imported(self) -> bool:
+        """Whether they come from a file that the app did not write."""
+        return self.can_take_over and not self.is_for_another
+
+    @property
     def state(self) -> LabelState:
         if not any(span.phase for span in self.spans):
             return "none"
@@ -115,6 +121,8 @@ class SavedLabels:
         recording: Callable[[], str],
     ) -> None:
         self.versions = Versions(folder.path, name)
+        self.known_phases: tuple[str, ...] = ()
+        """The list that labels from another file were made with, which they keep when they are taken over."""
         self._folder, self._name, self._path = folder, f"{name}.csv", folder.path / f"{name}.csv"
         if isinstance(vocabulary, Sequence):
             vocabulary = Vocabulary(Preset(FOUND, tuple(vocabulary)), ReadOptions())
@@ -136,20 +144,22 @@ class SavedLabels:
     def save(self, labelling: Labelling, revision: str, editor: str, action: str = "") -> str:
         """Returns the new revision. A page may follow its own last save, whose answer it may never have had."""
         current = self.load()
-        if current.hold or (revision != current.revision and editor != current.editor):
+        if revision != current.revision and editor != current.editor:
             raise ConflictError("These labels were changed in another tab or on disk.")
+        if current.hold:
+            return self._save_marks(current, labelling, editor, action)
         is_fresh_start = not current.labelling.phases
         is_newly_checked = labelling.checked and not current.labelling.checked
         phases = self._todays_phases if is_fresh_start or is_newly_checked else current.phases
         return self._write(labelling, phases, editor, action)
 
-    def confirm(self, seconds: int) -> None:
-        """Save that the labels fit the recording as it is now, which lasts that long, and today's phases."""
+    def confirm(self, seconds: int, phases: Sequence[str] | None = None) -> None:
+        """Save that the labels fit the recording as it is now, which lasts that long, and those phases or today's."""
         _, version = self._on_disk()
         if version is None or self._unknown_phase(version):
             raise InputError("has no labels from the app that can be confirmed", self._path)
         labelling = _fitted(self._in_todays_names(version.labelling), seconds)
-        self._write(labelling, self._todays_phases, "", "Confirmed for this recording and these phases")
+        self._write(labelling, tuple(phases or self._todays_phases), "", "Confirmed that the labels fit")
 
     def earlier(self) -> Iterator[Version]:
         """All versions that are kept, the newest first, in today's names of the phases."""
@@ -171,7 +181,8 @@ class SavedLabels:
             raise ConflictError("These labels were changed in another tab or on disk.")
         kept = self._keep_original() if self._path.exists() else None
         action = "Replaced the labels that were there" if instead else "Took over a label file"
-        self._write(_fitted(instead or current.labelling, seconds), self._todays_phases, "", action)
+        phases = () if instead else self.known_phases or current.phases
+        self._write(_fitted(instead or current.labelling, seconds), phases or self._todays_phases, "", action)
         return kept
 
     def complete_identity(self) -> None:
@@ -181,6 +192,22 @@ class SavedLabels:
         if version and len(recording) > len(version.recording) and same_recording(version.recording, recording):
             with explain_writing(self._folder.path):
                 self.versions.write(msgspec.structs.replace(version, recording=recording))
+
+    def _save_marks(self, held: Labels, labelling: Labelling, editor: str, action: str) -> str:
+        """Where the scope is outside the body can be said of a case whose labels are in someone else's file."""
+        without_marks = labelling.replace(outside=held.labelling.outside)
+        if not held.is_imported or without_marks != held.labelling.fitted(labelling.seconds):
+            raise ConflictError("These labels were changed in another tab or on disk.")
+        version = self._version(labelling, held.phases, editor, action, None)
+        with explain_writing(self._folder.path):
+            self.versions.write(msgspec.structs.replace(version, is_aside=True, is_for_marks=True))
+        return self.load().revision
+
+    def _latest_marks(self) -> OutsideMarks:
+        """They outlast an edit of the table by hand, which has no place for them."""
+        latest = next((each for each in self.versions.newest_first() if each.is_for_marks or not each.is_aside), None)
+        is_for_recording = latest and same_recording(latest.recording, self._recording())
+        return latest.labelling.outside if latest and is_for_recording else OutsideMarks()
 
     def _on_disk(self) -> tuple[str | None, Version | None]:
         table = checksum(self._path.read_bytes()) if self._path.is_file() else None
@@ -232,8 +259,9 @@ class SavedLabels:
         )
         unconfirmed = tuple(span for span in spans if span.source == UNCONFIRMED)
         stretches = layered(len(annotation.timeline), decided(spans))
-        labelling = Labelling(stretches, checked=annotation.is_whole, unconfirmed=unconfirmed)
-        return Labels(labelling, digest(path.name, spans, table), hold=hold, can_take_over=True)
+        marks = self._latest_marks()
+        labelling = Labelling(stretches, checked=annotation.is_whole, unconfirmed=unconfirmed, outside=marks)
+        return Labels(labelling, digest(path.name, spans, table, marks), hold=hold, can_take_over=True)
 
     def _keep_original(self) -> Path:
         # A folder from `mkdtemp` would be closed to colleagues.

@@ -34,6 +34,7 @@ class Version(msgspec.Struct, frozen=True, kw_only=True):
         recording: The identity of the recording that was labelled.
         table: The checksum of the CSV that goes with it, if there is one.
         is_aside: Whether it gave way to other labels before it was ever the table's.
+        is_for_marks: Whether it only adds marks of outside the body to labels in someone else's file.
         saved: Unix time.
     """
 
@@ -45,6 +46,7 @@ class Version(msgspec.Struct, frozen=True, kw_only=True):
     recording: str
     table: str | None
     is_aside: bool = False
+    is_for_marks: bool = False
     saved: int
 
 

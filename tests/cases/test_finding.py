@@ -80,10 +80,11 @@ def test_links_are_followed_once_and_what_is_skipped_is_named(find, tmp_path):
     (tmp_path / "elsewhere" / "back").symlink_to(videos)
     (videos / "twice.mp4").symlink_to(videos / "near.mp4")
     (videos / "unmounted").symlink_to(tmp_path / "absent")
-    for name in ("raw.h264", "scan.dcm", "notes.txt"):
+    for name in ("raw.h264", "scan.raw", "notes.txt"):
         (videos / name).touch()
     with pytest.warns(UserWarning) as notes:
         assert list(file_names(find())) == ["linked/far", "near", "raw"]
-    skipped, repeated = (str(note.message) for note in notes)
-    assert skipped.endswith("skipped 2 that are no video: scan.dcm, unmounted")
+    skipped, unplugged, repeated = (str(note.message) for note in notes)
+    assert skipped.endswith("skipped 1 that is no video: scan.raw")
+    assert "unmounted: is a link to something that is not there" in unplugged
     assert repeated.endswith("twice.mp4 (as near)")

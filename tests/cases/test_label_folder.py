@@ -57,7 +57,7 @@ def test_labels_of_release_0_2_keep_their_state_and_versions_without_a_hash_or_a
     assert states(study) == STATES
     cases, labels = opened(study)
     assert labels.strays == []
-    assert labels.read(cases["done"]).labelling.rest == ((4, 9), (9, 12))
+    assert [span[:2] for span in labels.read(cases["done"]).labelling.rest] == [(4, 9), (9, 12)]
     with labels.editing(cases["done"]) as saved:
         assert [len(version.labelling.spans) for version in saved.versions.newest_first()] == [3, 2, 1]
     assert contents(study) == before

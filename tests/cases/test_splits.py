@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from surgformer_hf import InputError
-from surgformer_hf.cases.splits import find_splits
+from surgformer_hf.records.splits import find_splits
 from tests.support.labels import source_of, write_study
 
 OWN_FILE = "start (s),end (s),phase\n0,5,Cut\n5,9,Close\n"

@@ -2,14 +2,16 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from ..errors import InputError
-from ..labels.names import fold, video_key
+from ..labels.names import fold, video_key, without_label_words, without_video_suffix
+from ..storage.files import digest
 from ..storage.identity import recall, recording_identity, remember, same_recording, sampled_identity
 
 if TYPE_CHECKING:
@@ -17,6 +19,12 @@ if TYPE_CHECKING:
     from .pictures import PictureFolder
 
 _CAPTURE = re.compile(r"[_-]capture\d$", re.IGNORECASE)  # JIGSAWS adds the camera to the trial's name.
+
+
+class Length(NamedTuple):
+    seconds: int
+    is_cut_off: bool
+    """Whether the recording stops before its file says that it does."""
 
 
 @dataclass(frozen=True, order=True)
@@ -28,6 +36,7 @@ class Case:
         problem: Why the files cannot be read as one operation, and what would settle it.
         frame_fps: The rate at which the names of pictures count, if the user gave it.
         video_fps: The rate of the data set's videos, at which sparse pictures count.
+        is_pseudonymous: Whether its name stands in for those of its files, which nothing that is written may show.
     """
 
     name: str
@@ -35,6 +44,16 @@ class Case:
     problem: str | None = field(default=None, compare=False)
     frame_fps: float | None = field(default=None, compare=False, repr=False)
     video_fps: float | None = field(default=None, compare=False, repr=False)
+    is_pseudonymous: bool = field(default=False, compare=False, repr=False)
+
+    @property
+    def file_names(self) -> tuple[str, ...]:
+        """The names under which its files may be written down."""
+        if not self.is_pseudonymous:
+            return tuple(path.name for path in self.files)
+        stem = PurePosixPath(self.name).name
+        parts = [f"_part{number}" for number in range(1, len(self.files) + 1)] if self.files[1:] else [""]
+        return tuple(stem + part + path.suffix for part, path in zip(parts, self.files, strict=True))
 
     @cached_property
     def is_pictures(self) -> bool:
@@ -53,17 +72,43 @@ class Case:
         if self.is_pictures:
             return PictureFolder(self.files[0], self.frame_fps, self.video_fps)
         scan = cache(partial(JoinedVideo, self.files))
-        remember("timing", self.files, lambda _: {"seconds": scan().seconds, "starts": scan().starts.tolist()})
-        return scan()
+        try:
+            remember("length", self.files, lambda _: _timing_of(scan()))
+            return scan()
+        except InputError as error:
+            self.note_damage(error, in_scan=True)
+            raise
 
-    def seconds(self) -> int:
+    def length(self) -> Length:
         """Its true length, which a header may misstate. A video is scanned for it only once."""
         self.check()
-        return self.known_seconds() or self.open().seconds
+        if known := self.known_length():
+            return known
+        video = cast("JoinedVideo", self.open())
+        return Length(video.seconds, bool(video.is_incomplete))
+
+    def known_length(self) -> Length | None:
+        """`length`, if that needs no scan."""
+        if self.is_pictures:
+            return Length(self.open().seconds, is_cut_off=False)
+        timing = recall("length", self.files)
+        return Length(timing["seconds"], timing["is_cut_off"]) if timing else None
+
+    def seconds(self) -> int:
+        return self.length().seconds
 
     def known_seconds(self) -> int | None:
-        """`seconds`, if that needs no scan."""
-        return self.open().seconds if self.is_pictures else (recall("timing", self.files) or {}).get("seconds")
+        return length.seconds if (length := self.known_length()) else None
+
+    def note_damage(self, error: InputError, in_scan: bool = False) -> None:
+        """Remember that the recording cannot be read, for as long as its files are untouched."""
+        with suppress(InputError, OSError):
+            remember("damage", self.files, lambda _: {"cause": error.cause, "in_scan": in_scan})
+
+    def known_damage(self) -> str | None:
+        """Why it could not be read. A scan that has succeeded since shows that the cause lay elsewhere."""
+        damage = recall("damage", self.files)
+        return None if not damage or (damage["in_scan"] and self.known_length()) else damage["cause"]
 
     def starts(self) -> list[float]:
         """The second of the case at which each file starts."""
@@ -71,7 +116,7 @@ class Case:
 
     def known_starts(self) -> list[float] | None:
         """`starts`, if that needs no scan."""
-        return [0.0] if len(self.files) == 1 else (recall("timing", self.files) or {}).get("starts")
+        return [0.0] if len(self.files) == 1 else (recall("length", self.files) or {}).get("starts")
 
     def identity(self, wait: bool = True) -> str:
         """See `storage.identity`."""
@@ -87,10 +132,21 @@ class Case:
 
 
 class Cases:
-    """The cases that were found together. No two share a name or a file."""
+    """The cases that were found together. No two share a name or a file.
 
-    def __init__(self, cases: Iterable[Case]) -> None:
+    Args:
+        other_names: Further names, such as those of links, each with the name of the case that it means.
+        followed: By the `label_key` of a name, the case whose recording had that name when it was labelled.
+    """
+
+    def __init__(
+        self,
+        cases: Iterable[Case],
+        other_names: Mapping[str, str] | None = None,
+        followed: Mapping[str, str] | None = None,
+    ) -> None:
         self._by_name = {case.name: case for case in cases}
+        self.other_names, self.followed = dict(other_names or {}), dict(followed or {})
 
     def __iter__(self) -> Iterator[Case]:
         return iter(self._by_name.values())
@@ -105,30 +161,50 @@ class Cases:
         return self._by_name[name]
 
     def match(self, spelling: str) -> Case | None:
-        """The case that a label file, a table or a user means by that name. The closest kind of match decides."""
+        """The case that labels mean by that name: the recording that they were made for, whatever it is called now."""
+        names_a_file = spelling in self and without_video_suffix(spelling) != spelling  # As `op5.mkv` beside `op5.mp4`.
+        if self.followed and not names_a_file and (name := self.followed.get(label_key(spelling))):
+            return self[name]
+        return self.match_today(spelling)
+
+    def match_today(self, spelling: str) -> Case | None:
+        """The case that has that name now. The closest kind of match decides."""
         exact, *loose = self._spellings
-        for found in (exact.get(fold(spelling)), *(index.get(video_key(spelling)) for index in loose)):
-            if found and len(found) > 1:
-                raise InputError(f"{spelling} could be {found[0].name} or {found[1].name}; spell it as one of those")
-            if found:
-                return found[0]
-        return None
+        found = exact.get(fold(spelling))
+        if not found:
+            key = video_key(spelling)
+            found = next((index[key] for index in loose if key in index), None)
+        if not found:
+            return None
+        first, *others = dict.fromkeys(found)
+        if others:
+            raise InputError(f"{spelling} could be {first} or {others[0]}; spell it as one of those")
+        return self[first]
 
     @cached_property
-    def _spellings(self) -> list[dict[str, list[Case]]]:
+    def _spellings(self) -> list[dict[str, list[str]]]:
         """From the closest match to the loosest: the name, its key, the key of its last part, and other aliases."""
-        exact, keys, last_parts, aliases = indices = [defaultdict[str, list[Case]](list) for _ in range(4)]
+        exact, keys, last_parts, aliases = indices = [defaultdict[str, list[str]](list) for _ in range(4)]
         by_folder = defaultdict(list)
-        for case in self:
-            path = PurePosixPath(case.name)
-            exact[fold(case.name)].append(case)
-            keys[video_key(case.name)].append(case)
-            last_parts[video_key(path.name)].append(case)
+        for name, meant in (self.other_names | {name: name for name in self._by_name}).items():
+            path = PurePosixPath(name)
+            exact[fold(name)].append(meant)
+            keys[video_key(name)].append(meant)
+            last_parts[video_key(path.name)].append(meant)
             if _CAPTURE.search(path.name):
-                aliases[video_key(_CAPTURE.sub("", path.name))].append(case)
-            by_folder[path.parent].append(case)
-        for folder, (case, *others) in by_folder.items():
+                aliases[video_key(_CAPTURE.sub("", path.name))].append(meant)
+            by_folder[path.parent].append(meant)
+        for folder, (meant, *others) in by_folder.items():
             if folder.name and not others:
                 for key in {video_key(folder.as_posix()), video_key(folder.name)}:
-                    aliases[key].append(case)
+                    aliases[key].append(meant)
         return list(indices)
+
+
+def label_key(name: str) -> str:
+    """A digest of the name that labels give their video, which `op1`, `OP1.mp4` and `op1_labels` share."""
+    return digest(without_label_words(without_video_suffix(name)))
+
+
+def _timing_of(video: "JoinedVideo") -> dict[str, Any]:
+    return {"seconds": video.seconds, "starts": video.starts.tolist(), "is_cut_off": bool(video.is_incomplete)}

@@ -7,22 +7,25 @@ Files are joined end to end only on evidence, and the first of these to claim a 
 3. they fill a subfolder that is labelled as one, and the labels are as long as they are together.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
+from .. import progress
 from ..errors import InputError, listed, setting_name
+from ..labels.names import fold
 from ..labels.saved.folder_settings import Settings
 from ..storage.files import VIDEO_SUFFIXES
 from .case import Case, Cases
 from .labelled import LabelSource, read_case_labels
-from .listing import list_recordings, with_distinct_names
+from .listing import UNREACHABLE, Recordings, list_recordings, portable_name, with_distinct_names
 from .operations import flaw_in_numbering, is_sequence, natural_order, operation_of, part_number
 
 _LENGTH_SLACK = 2
+_NO_SUCH_NAMED_FILE = "no such recording; put it back, or correct its line under `names`"
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,8 @@ class CaseSource:
         recorded: Joins that results record, each as its `files`' names and its `content`, an identity.
         frame_fps: The rate at which the names of extracted pictures count.
         may_be_empty: Whether a folder without recordings is in order, as in a new project.
+        names: Pseudonyms, each with the file that it stands for, by its path below the first of `videos`.
+        project: The project's folder, if these are its cases.
     """
 
     videos: Sequence[Path]
@@ -47,15 +52,64 @@ class CaseSource:
     recorded: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     frame_fps: float | None = None
     may_be_empty: bool = False
+    names: Mapping[str, str] = field(default_factory=dict)
+    project: Path | None = None
+
+
+class Search(NamedTuple):
+    """
+    Attributes:
+        cases: They answer to the names of the links too.
+        links: The further ways to a file of theirs, each under a name of its own.
+        recordings: All that was found, before any files were joined.
+    """
+
+    cases: Cases
+    links: list[Case]
+    recordings: Recordings
 
 
 def find_cases(source: CaseSource) -> Cases:
-    """It reads no recording, unless labels for a whole subfolder have to be measured against it."""
+    """Find the cases, and report what was passed over."""
+    search = search_cases(source)
+    report_passed_over(search.recordings)
+    return search.cases
+
+
+def report_passed_over(recordings: Recordings) -> None:
+    for folder, paths in recordings.skipped.items():
+        names = listed([path.relative_to(folder).as_posix() for path in paths])
+        progress.note(f"{folder}: skipped {len(paths)} that {'are' if paths[1:] else 'is'} no video: {names}")
+    for path in recordings.unplugged:
+        progress.note(f"{path}: {UNREACHABLE}")
+    if repeats := [f"{link.files[0]} (as {real.name})" for link, real in recordings.links]:
+        progress.note(f"counted once, being links to the same recording: {listed(repeats)}")
+
+
+def search_cases(source: CaseSource) -> Search:
+    """Find the cases in silence. It reads no recording, unless labels for a subfolder must be measured against it."""
+    recordings = list_recordings(source.videos, source.may_be_empty)
+    video_fps = source.labels.preset.video_fps if source.labels and source.labels.preset else None
+    singles = recordings.cases
+    if source.frame_fps is not None or video_fps is not None:
+        singles = [replace(case, frame_fps=source.frame_fps, video_fps=video_fps) for case in singles]
+    cases, other_names = _renamed(_with_files_joined(singles, source), source)
+
+    taken = {name.casefold() for name in (*other_names, *(case.name for case in cases))}
+    case_of_file = {path: case for case in cases for path in case.files}
+    links = []
+    for link, real in recordings.links:
+        case = case_of_file.get(real.files[0])
+        if case and len(case.files) == 1 and link.name.casefold() not in taken:
+            taken.add(link.name.casefold())
+            other_names[link.name] = case.name
+            links.append(replace(case, name=link.name, files=link.files, is_pseudonymous=False))
+    return Search(Cases(cases, other_names), links, recordings)
+
+
+def _with_files_joined(singles: Sequence[Case], source: CaseSource) -> list[Case]:
     named = [_named_case(name, files) for name, files in source.joined.items()]
-    singles = list_recordings(source.videos, source.may_be_empty)
-    if source.labels and source.labels.preset:
-        singles = [replace(case, video_fps=source.labels.preset.video_fps) for case in singles]
-    free = {case.files[0]: replace(case, frame_fps=source.frame_fps) for case in singles}
+    free = {case.files[0]: case for case in singles}
     if named:
         taken = {path.resolve() for case in named for path in case.files}
         free = {path: case for path, case in free.items() if path.resolve() not in taken}
@@ -68,7 +122,53 @@ def find_cases(source: CaseSource) -> Cases:
                 del free[path]
     found = with_distinct_names([*joins.values(), *free.values()], reserved=source.joined)
     order = {case.files[0]: position for position, case in enumerate(singles)}
-    return Cases([*named, *sorted(found, key=lambda case: order[case.files[0]])])
+    return [*named, *sorted(found, key=lambda case: order[case.files[0]])]
+
+
+def _renamed(cases: Sequence[Case], source: CaseSource) -> tuple[list[Case], dict[str, str]]:
+    """The cases under their pseudonyms and in words that Windows allows, and by each name that went, the new one."""
+    pseudonyms = _pseudonyms(cases, source)
+    names = {case.name: pseudonyms.get(case.name, case.name) for case in cases}
+    counts = Counter(name.casefold() for name in names.values())
+    if twice := next((name for name in names.values() if counts[name.casefold()] > 1), None):
+        raise InputError(f"two cases would be called {twice}; give each a name that differs in more than letter case")
+    for old, name in names.items():
+        if (portable := portable_name(name)).casefold() not in counts:
+            names[old] = portable
+    renamed = [
+        case
+        if names[case.name] == case.name
+        else replace(case, name=names[case.name], is_pseudonymous=case.name in pseudonyms)
+        for case in cases
+    ]
+    missing = [
+        Case(name, (source.videos[0] / file,), _NO_SUCH_NAMED_FILE, is_pseudonymous=True)
+        for name, file in source.names.items()
+        if name not in pseudonyms.values() and name.casefold() not in counts
+    ]
+    return [*renamed, *missing], {old: new for old, new in names.items() if old != new}
+
+
+def _pseudonyms(cases: Sequence[Case], source: CaseSource) -> dict[str, str]:
+    """By the name that a case has from its files, its pseudonym. Naming one of its files names a joined case."""
+    if not source.names:
+        return {}
+    root = source.videos[0]
+    meant = {fold(case.name): case.name for case in cases}
+    meant |= {
+        fold(path.relative_to(root).as_posix()): case.name
+        for case in cases
+        for path in case.files
+        if path.is_relative_to(root)
+    }
+    pseudonyms: dict[str, str] = {}
+    for pseudonym, file in source.names.items():
+        if not _is_plain_name(pseudonym):
+            raise InputError(f"{setting_name('names')} takes a plain name and then its file, not {pseudonym!r}")
+        name = meant.get(fold(file.replace("\\", "/")))
+        if name and pseudonyms.setdefault(name, pseudonym) != pseudonym:
+            raise InputError(f"{setting_name('names')} gives one case two names, {pseudonyms[name]} and {pseudonym}")
+    return pseudonyms
 
 
 def joined_cases(lists: Iterable[Sequence[str]]) -> dict[str, list[Path]]:
@@ -81,13 +181,14 @@ def joined_cases(lists: Iterable[Sequence[str]]) -> dict[str, list[Path]]:
     return joined
 
 
+def _is_plain_name(name: str) -> bool:
+    """Tell whether files may be named after it: it stays below their folder, and is no video's file name."""
+    is_astray = any(part[:1] in "." or "\\" in part for part in name.split("/"))
+    return not is_astray and Path(name).suffix.lower() not in VIDEO_SUFFIXES
+
+
 def _named_case(name: str, files: Sequence[Path]) -> Case:
-    parts = name.split("/")
-    if (
-        not files
-        or any(part[:1] in "." or "\\" in part for part in parts)
-        or Path(name).suffix.lower() in VIDEO_SUFFIXES
-    ):
+    if not (files and _is_plain_name(name)):
         raise InputError(
             f"a joined case takes a plain name and then its files in order, not {[name, *map(str, files)]}"
         )
@@ -95,7 +196,9 @@ def _named_case(name: str, files: Sequence[Path]) -> Case:
         raise InputError(f"the case {name} names one file twice")
     if folder := next((path for path in files if path.is_dir()), None):
         raise InputError("is a folder, and a joined case takes the files of one operation, in order", folder)
-    return Case(name, tuple(files))
+    missing = next((path for path in files if not path.exists()), None)
+    problem = missing and f"there is no {missing.name}; put it back, or correct the files that are listed for {name}"
+    return Case(name, tuple(files), problem)
 
 
 def _joins(singles: Sequence[Case], source: CaseSource) -> Iterator[Case]:
@@ -150,7 +253,8 @@ def _joined(name: str, members: Sequence[Case]) -> Case:
     def order(case: Case) -> tuple[int, list[int | str]]:
         return (part_number(case.name) or 0) if _are_parts(name, members) else 0, natural_order(case.files[0])
 
-    return Case(name, tuple(case.files[0] for case in sorted(members, key=order)))
+    problem = next((case.problem for case in members if case.problem), None)
+    return Case(name, tuple(case.files[0] for case in sorted(members, key=order)), problem)
 
 
 def _are_parts(name: str, members: Sequence[Case]) -> bool:

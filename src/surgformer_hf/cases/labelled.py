@@ -1,25 +1,23 @@
 """Setting label files beside the cases that they describe."""
 
-import math
-from collections.abc import Collection, Container, Iterator
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 from ..errors import InputError, setting_name
-from ..labels.annotations import Annotation, settle_each
-from ..labels.found_phases import find_phases
-from ..labels.label_set import LabelSet
+from ..labels.annotations import Annotation, read_labels
 from ..labels.listing import Listing, list_label_files
 from ..labels.options import ReadOptions
-from ..labels.pairing import filled_up, trim_reference
+from ..labels.pairing import fit_to_recording, trim_reference
 from ..labels.presets import FOUND, Preset
 from ..labels.saved.versions import version_of
+from ..outside import OutsideMarks
 from ..storage.identity import sample_of
 from ..timeline import Timeline
 from .case import Case, Cases
-from .label_names import NO_CASE, CaseVideos, Wanted, header_of
+from .label_names import CaseVideos
 
 if TYPE_CHECKING:
     from .pictures import PictureFolder
@@ -55,14 +53,20 @@ class LabelSource:
                 others[path] = name
         # Names of phases cannot be mapped until the phases are known.
         options = self.options if self.preset else replace(self.options, renames={})
-        labels = LabelSet(others, self.preset or Preset(FOUND, ()), options, skip_empty=True, videos=videos)
-        return named | {key for key in (*labels.tracks, *labels.problems) if key in cases}
+        labels = read_labels(Listing(others, []), self.preset or Preset(FOUND, ()), options, videos)
+        return named | {key for key in (*labels.annotations, *labels.problems) if key in cases}
 
 
 class LabelledCase(NamedTuple):
     case: Case
     annotation: Annotation
-    """Its timeline is as long as the recording."""
+    """Its timeline is as long as the recording, and has the seconds that may be trained on."""
+    testing: Timeline | None = None
+    """The seconds that a model may be scored against; None if the case may not be tested on."""
+    why_not_tested: str | None = None
+    unknown_phases: tuple[str, ...] = ()
+    """Those that were added after it was labelled. Any of its seconds may show one."""
+    outside_marks: OutsideMarks = OutsideMarks()
 
     @property
     def name(self) -> str:
@@ -92,75 +96,24 @@ def read_case_labels(
         measure: Whether recordings are scanned for their true lengths, which the timelines then have. Otherwise that
             holds only for those that have been scanned before.
     """
-    labels, _ = read_labels_and_strays(cases, source, source.listing(), only, measure)
-    return labels
-
-
-def read_labels_and_strays(
-    cases: Cases,
-    source: LabelSource,
-    listing: Listing,
-    only: Collection[str] | None = None,
-    measure: bool = True,
-    fit: bool = True,
-) -> tuple[CaseLabels, list[Annotation]]:
-    """As `read_case_labels`, for these files, and with the labels of the videos that are not among the cases.
-
-    Args:
-        fit: Whether they are held against their recordings' lengths. Otherwise that is left to the caller.
-    """
-    videos = CaseVideos(cases)
-    wanted = None if only is None else Wanted(set(only), videos)
-
-    def true_seconds(case: Case) -> int | None:
-        return case.seconds() if measure and (only is None or case.name in only) else case.known_seconds()
-
-    def evidence(key: str) -> float | None:
-        if key not in cases:
-            return None
-        with suppress(InputError, OSError):  # It is reported below, and for that case alone.
-            if (pictures := _pictures_of(cases[key])) and pictures.is_rate_assumed:
-                return None
-            return true_seconds(cases[key]) or header_of(cases[key]).seconds
-        return None
-
+    videos, listing = CaseVideos(cases, measured=(cases if only is None else only) if measure else ()), source.listing()
     files = {path: _name_by_recording(source, path, name, videos) for path, name in listing.files.items()}
-    preset = source.preset or find_phases(files, source.options, videos)
-    label_set = LabelSet(files, preset, source.options, wanted, skip_empty=True, videos=videos)
-    if only is None:
-        label_set.skipped += listing.skipped
-    labels, strays = CaseLabels({}, {}, []), []
-    for key, annotation in settle_each(label_set, evidence).items():
-        if key not in cases:
-            strays.append(annotation)
-            continue
+    read = read_labels(Listing(files, listing.skipped), source.preset, source.options, videos, only)
+    labels = CaseLabels({}, read.problems, list(read.strays))
+    for name, annotation in read.annotations.items():
+        case = cases[name]
         try:
-            _check_recording(source, annotation, cases[key], wait=measure)
-            seconds = true_seconds(cases[key])
-            labels.annotations[key] = fitted(annotation, cases[key], source.options) if seconds and fit else annotation
+            _check_recording(source, annotation, case, wait=measure)
+            seconds = case.seconds() if measure else case.known_seconds()
+            labels.annotations[name] = fitted(annotation, case, source.options) if seconds else annotation
         except InputError as error:
-            labels.problems[key] = error
+            labels.problems[name] = error
             continue
         is_short = annotation.timeline.duration < (seconds or 0) - source.options.max_length_difference
         if is_short and annotation.may_end_early and not annotation.sources:
-            label_set.note(annotation.path, ["the labels end before the recording does; the rest is unlabelled"])
-    labels.strays.extend(label_set.names[key] for key in label_set.tracks if key not in cases)
-    labels.problems.update(_problems_of(label_set, videos, labels.annotations))
-    labels.problems.update({listing.files[path] + path.suffix: error for path, error in label_set.unreadable.items()})
-    label_set.report_notes()
-    return labels, strays
-
-
-def _problems_of(label_set: LabelSet, videos: CaseVideos, labelled: Container[str]) -> Iterator[tuple[str, InputError]]:
-    """A name that could mean several cases is the problem of each that has no labels of its own."""
-    only = label_set.only
-    for key, error in label_set.problems.items():
-        meant = (
-            [key] if key in videos.cases else [name for name in videos.meanings.get(key, ()) if name not in labelled]
-        )
-        yield from ((name, error) for name in meant if only is None or name in only)
-        if not meant and only is None:
-            yield label_set.names.get(key, key.removeprefix(NO_CASE)), error
+            read.notes.add(annotation.path, "the labels end before the recording does; the rest is unlabelled")
+    read.notes.report()
+    return labels
 
 
 def _check_recording(source: LabelSource, annotation: Annotation, case: Case, wait: bool) -> None:
@@ -186,9 +139,9 @@ def _name_by_recording(source: LabelSource, path: Path, name: str, videos: CaseV
     return name
 
 
-def fitted(annotation: Annotation, case: Case, options: ReadOptions) -> Annotation:
+def fitted(annotation: Annotation, case: Case, options: ReadOptions, seconds: int | None = None) -> Annotation:
     """With a timeline as long as the recording. It is an error if the two cannot belong together."""
-    timeline, seconds = annotation.timeline, case.seconds()
+    timeline, seconds = annotation.timeline, seconds or case.seconds()
     slack, flags = options.max_length_difference, f"{options.flag('fps')} and {options.flag('unit')}"
     if pictures := _pictures_of(case):
         if pictures.is_rate_assumed and timeline.duration < _CONFIRMING_SHARE * seconds - slack:
@@ -199,9 +152,7 @@ def fitted(annotation: Annotation, case: Case, options: ReadOptions) -> Annotati
             )
         slack += pictures.spacing - 1  # Sparse pictures do not show just where the video ends.
         flags = f"{options.flag('fps')} and {setting_name('frame_fps')}"
-    samples = math.ceil(seconds * timeline.fps - 1e-6)
-    trimmed = trim_reference(annotation, samples, case.files[0], slack, flags)
-    return annotation._replace(timeline=filled_up(trimmed, samples), as_written=timeline)
+    return fit_to_recording(annotation, seconds, case.files[0], slack, flags)
 
 
 def _pictures_of(case: Case) -> "PictureFolder | None":

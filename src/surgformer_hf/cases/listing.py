@@ -1,39 +1,79 @@
 """The recordings in some files and folders, each under a name of its own, before any are joined."""
 
 import os
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
-from .. import progress
-from ..errors import InputError, listed
+from ..errors import InputError
 from ..labels.formats import SUFFIXES as LABEL_SUFFIXES
 from ..storage.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES, digest, visible_files
 from .case import Case
 
+UNREACHABLE = "is a link to something that is not there; plug in its drive, or remove the link"
+
 _PLAINLY_NO_RECORDING = LABEL_SUFFIXES | {".db", ".docx", ".html", ".ini", ".log", ".md", ".pdf", ".yaml", ".yml"}
+# Where Windows, macOS and network drives keep what was deleted, earlier states, and previews.
+_SYSTEM_FOLDERS = frozenset(
+    {"$recycle.bin", "recycler", "recycled", "system volume information", "__macosx", "lost+found"}
+    | {"network trash folder", "@eadir", "#recycle", "#snapshot", "@recycle", "@recently-snapshot", "~snapshot"}
+)
+_RESERVED_ON_WINDOWS = re.compile(r"(^|/)(con|prn|aux|nul|com\d|lpt\d)(?=$|[./])", re.IGNORECASE)
 
 
-def list_recordings(inputs: Sequence[Path], may_be_empty: bool = False) -> list[Case]:
-    """A case for each video or, in a folder without videos, for each subfolder of pictures. Links are followed."""
-    by_file: dict[Path, Case] = {}
-    repeats = []
+@dataclass
+class Recordings:
+    """What some files and folders hold.
+
+    Attributes:
+        cases: One for each video or, in a folder without videos, for each subfolder of pictures.
+        links: Those that lead to the same file as one of `cases`, each with that one.
+        skipped: By the folder that was searched, the files in it that are of no known kind.
+        unplugged: The links to folders that are not there, each with its name below the folder that was searched.
+    """
+
+    cases: list[Case] = field(default_factory=list)
+    links: list[tuple[Case, Case]] = field(default_factory=list)
+    skipped: dict[Path, list[Path]] = field(default_factory=dict)
+    unplugged: dict[Path, str] = field(default_factory=dict)
+
+
+def list_recordings(inputs: Sequence[Path], may_be_empty: bool = False) -> Recordings:
+    """Links are followed. Of several ways to one file, the one without a link gives the case its name."""
+    found = Recordings()
+    by_file: dict[Path, dict[Path, Case]] = defaultdict(dict)
     for given in inputs:
-        found = _in_folder(given) if given.is_dir() else [Case(given.stem, (given,))]
-        if not (found or may_be_empty):
+        cases = _search_folder(given, found) if given.is_dir() else [Case(given.stem, (given,))]
+        if not (cases or may_be_empty):
             raise InputError(f"holds no videos ({' '.join(sorted(VIDEO_SUFFIXES))})", given)
-        for case in found:
-            first = by_file.setdefault(case.files[0].resolve(), case)
-            if first.files[0].absolute() != case.files[0].absolute():
-                repeats.append(f"{case.files[0]} (as {first.name})")
-    if repeats:
-        progress.note(f"counted once, being links to the same recording: {listed(repeats)}")
-    return list(by_file.values())
+        for case in cases:
+            by_file[case.files[0].resolve()].setdefault(case.files[0].absolute(), case)
+    for ways in by_file.values():
+        real, *links = sorted(ways.values(), key=is_reached_by_link) if len(ways) > 1 else ways.values()
+        found.cases.append(real)
+        found.links += [(link, real) for link in links]
+    return found
+
+
+def is_reached_by_link(case: Case) -> bool:
+    """Tell whether one of its files is a link, or one of the folders that its name has."""
+    depth = case.name.count("/")
+    return any(step.is_symlink() for path in case.files for step in (path, *path.parents[:depth]))
+
+
+def portable_name(name: str) -> str:
+    """The name, changed if Windows would take a file that is called so for a device.
+
+    >>> portable_name("2024/CON"), portable_name("aux/op1"), portable_name("control")
+    ('2024/CON_', 'aux_/op1', 'control')
+    """
+    return _RESERVED_ON_WINDOWS.sub(r"\1\2_", name)
 
 
 def with_distinct_names(cases: Sequence[Case], reserved: Iterable[str]) -> list[Case]:
-    """Cases that share a name are told apart by their folders and, failing that, by their suffixes."""
+    """Tell apart the cases that share a name, in any letter case: by their folders or, failing that, their suffixes."""
     places = defaultdict(set)
     for case in cases:
         places[case.name.casefold()].add(_place(case).parent)
@@ -68,18 +108,27 @@ def _pictures_among(files: Sequence[Path]) -> set[Path]:
     return {path for path in files if path.suffix.lower() in PICTURE_SUFFIXES}
 
 
-def _in_folder(folder: Path) -> list[Case]:
-    files = visible_files(folder)
+def _search_folder(folder: Path, found: Recordings) -> list[Case]:
+    """Return the folder's cases, and add to `found` what else it holds."""
+    names = {path: path.relative_to(folder) for path in visible_files(folder)}
+    files = [path for path, name in names.items() if _SYSTEM_FOLDERS.isdisjoint(map(str.lower, name.parts[:-1]))]
     if videos := [path for path in files if path.suffix.lower() in VIDEO_SUFFIXES]:
-        cases = [Case(path.relative_to(folder).with_suffix("").as_posix(), (path,)) for path in videos]
+        cases = [Case(names[path].with_suffix("").as_posix(), (path,), _unreachable(path)) for path in videos]
         used = set(videos)
     elif files and all(path.parent == folder for path in files) and len(used := _pictures_among(files)) > 1:
         cases = [Case(Path(os.path.normpath(folder.absolute())).name, (folder,))]
     else:
         used = {path for path in _pictures_among(files) if path.parent != folder}
         cases = [Case(path.relative_to(folder).as_posix(), (path,)) for path in sorted({p.parent for p in used})]
-    skipped = [path for path in files if path not in used and path.suffix.lower() not in _PLAINLY_NO_RECORDING]
-    if skipped:
-        names = listed([path.relative_to(folder).as_posix() for path in skipped])
-        progress.note(f"{folder}: skipped {len(skipped)} that {'are' if skipped[1:] else 'is'} no video: {names}")
+    for path in files:
+        if path in used or path.suffix.lower() in _PLAINLY_NO_RECORDING:
+            continue
+        if _unreachable(path):
+            found.unplugged[path] = names[path].as_posix()
+        else:
+            found.skipped.setdefault(folder, []).append(path)
     return cases
+
+
+def _unreachable(path: Path) -> str | None:
+    return None if path.exists() else UNREACHABLE

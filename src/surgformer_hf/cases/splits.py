@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path, PurePosixPath
@@ -15,7 +15,7 @@ from ..storage.identity import sampled_identity
 from .case import Case, Cases
 from .finding import CaseSource, find_cases
 from .labelled import CaseLabels, LabelledCase, read_case_labels
-from .operations import operation_keys
+from .operations import Link, group_by_operation, stated_operations
 
 Selection = str | int | Sequence[str | int]
 
@@ -64,10 +64,10 @@ def find_splits(
         flags = [setting_name(f"{split}_videos") for split in ("train", "validation", "test")]
         raise InputError(f"no split has any videos: name them with {flags[0]}, {flags[1]} or {flags[2]}")
     errors: list[InputError] = []
-    takes_all = [split for split in used if words[split] == [ALL] and not _select(cases, ALL)]
+    takes_all = [split for split in used if words[split] == [ALL] and not select_cases(cases, ALL)]
     named: dict[str, list[Case]] = {}
     for split, chosen in words.items():
-        found = {word: _select(cases, word) for word in chosen}
+        found = {word: select_cases(cases, word) for word in chosen}
         named[split] = list(dict.fromkeys(chain.from_iterable(found.values())))
         if split in used and split not in takes_all and (missing := [word for word in chosen if not found[word]]):
             remedy = f"choose others with {setting_name(f'{split}_videos')}"
@@ -89,7 +89,7 @@ def find_splits(
     else:
         labels = read_case_labels(cases, source.labels, wanted)
     errors += _problems(cases, [case for split in used for case in named[split]], labels, labels_dir, bool(takes_all))
-    errors += _shared_videos(named, operation, {name: each.operation for name, each in labels.annotations.items()})
+    errors += shared_between(named, operation, stated_operations(labels.annotations))
     if errors:
         raise errors_together(errors)
     if labels.strays:
@@ -106,7 +106,7 @@ def expand_selection(selection: Selection, cases: Cases | None = None) -> list[s
         is_one_name = cases is not None and str(item) in cases  # It may have a comma.
         for word in [str(item)] if is_one_name else filter(None, map(str.strip, str(item).split(","))):
             span = re.fullmatch(r"(\d{1,6})\s*[-–]\s*(\d{1,6})", word)
-            if span and int(span[1]) <= int(span[2]) and not (cases and _select(cases, word)):
+            if span and int(span[1]) <= int(span[2]) and not (cases and select_cases(cases, word)):
                 words += map(str, range(int(span[1]), int(span[2]) + 1))
             else:
                 words.append(video_key(word) if cases is None else word)
@@ -116,17 +116,17 @@ def expand_selection(selection: Selection, cases: Cases | None = None) -> list[s
 def training_cases(cases: Cases, splits: Mapping[str, Selection]) -> set[Case]:
     """Those that training takes if they have labels."""
     words = {split: expand_selection(selection, cases) for split, selection in splits.items()}
-    named = {split: {case for word in own for case in _select(cases, word)} for split, own in words.items()}
+    named = {split: {case for word in own for case in select_cases(cases, word)} for split, own in words.items()}
     return set(cases).difference(*named.values()) if words["train"] == [ALL] else named["train"]
 
 
 def refuse_shared_videos(splits: Mapping[str, Sequence[Case]], operation: str | None = None) -> None:
     """No video, nor a copy of one, nor another part of its operation, may be in two splits."""
-    if errors := _shared_videos(splits, operation, {}):
+    if errors := shared_between(splits, operation):
         raise errors_together(errors)
 
 
-def _select(cases: Cases, word: str) -> list[Case]:
+def select_cases(cases: Cases, word: str) -> list[Case]:
     """The case with that name, or else those in the subfolder with it."""
     if word in cases:
         return [cases[word]]
@@ -169,23 +169,24 @@ def _problems(
             progress.note(f"passed over, as it is named after no video in use: {error}")
 
 
-def _shared_videos(
-    splits: Mapping[str, Sequence[Case]], pattern: str | None, linked: Mapping[str, str | None]
+def shared_between(
+    splits: Mapping[str, Sequence[Case]], pattern: str | None, links: Iterable[Link] = ()
 ) -> list[InputError]:
+    """An error for each case whose recording or operation is in an earlier split too."""
     if len(splits := {split: chosen for split, chosen in splits.items() if chosen}) < 2:
         return []
     names = list(dict.fromkeys(case.name for chosen in splits.values() for case in chosen))
-    operations = operation_keys(names, pattern, {name: linked.get(name) for name in names})
+    operations = group_by_operation(names, pattern, links, may_divide_parts=True)
+    operation_of = {name: members[0] for members in operations for name in members}
     errors = []
     split_of_file: dict[str, str] = {}
     first_of_operation: dict[str, tuple[str, Case]] = {}
-    for split, case in ((split, case) for split, chosen in splits.items() for case in chosen):
+    for split, case in ((split, case) for split, chosen in splits.items() for case in chosen if not case.problem):
         homes = {path: split_of_file.setdefault(sampled_identity(path), split) for path in case.files}
-        other_split, other = first_of_operation.setdefault(operations[case.name], (split, case))
+        other_split, other = first_of_operation.setdefault(operation_of[case.name], (split, case))
         if path := next((path for path, home in homes.items() if home != split), None):
-            errors.append(
-                InputError(f"is in the {split} split, and it or a copy is in the {homes[path]} split too", path)
-            )
+            cause = f"is in the {split} split, and it or a copy is in the {homes[path]} split too"
+            errors.append(InputError(cause, path))
         elif other_split != split:
             errors.append(
                 InputError(

@@ -1,7 +1,9 @@
 """`cases.csv`: a row for each case, with a team's own columns, such as the surgeon, the grade or the date."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from .. import progress
@@ -21,14 +23,18 @@ class CaseTable:
     Attributes:
         columns: The team's own headings, without the one of the cases' names.
         rows: By the names of the cases, each column's text. A case may have no row.
+        problems: By the name of a case, why its row cannot be used.
+        strays: The rows that match no case, each as its name and its line.
     """
 
     columns: tuple[str, ...] = ()
     rows: dict[str, dict[str, str]] = field(default_factory=dict)
+    problems: dict[str, InputError] = field(default_factory=dict)
+    strays: list[str] = field(default_factory=list)
 
     def column(self, heading: str) -> dict[str, str]:
         """By case, the values that are not empty. Those that differ only in letter case are spelt as the first is."""
-        if (found := next((own for own in self.columns if name_key(own) == name_key(heading)), None)) is None:
+        if (found := next((each for each in self.columns if name_key(each) == name_key(heading)), None)) is None:
             raise InputError(f"{FILE_NAME} has no column {heading!r}; it has {listed(self.columns, 20) or 'none'}")
         spellings: dict[str, str] = {}
         return {
@@ -37,37 +43,74 @@ class CaseTable:
 
 
 def read_case_table(path: Path, cases: Cases) -> CaseTable:
-    """An empty table if there is no such file. Rows that match no case are named in a note."""
+    """Read the table for a use that needs all of it: a faulty row is an error, and one that matches no case a note."""
+    table = read_rows(path, cases)
+    if table.problems:
+        raise next(iter(table.problems.values()))
+    if table.strays:
+        progress.note(f"{path}: these rows match no case: {listed(table.strays)}")
+    return table
+
+
+def read_rows(path: Path, cases: Cases) -> CaseTable:
+    """Read the table, where a faulty row costs only its own case. It is empty if there is no such file."""
     if not path.exists() or not (rows := text_grid(path, read_text(path)).rows):
         return CaseTable()
 
+    @cache
     def case_of(cell: str) -> str | None:
-        try:
-            case = cases.match(cell.removeprefix("'").replace("\\", "/")) if cell else None
-        except InputError as error:
-            raise InputError(error.cause, path) from None
-        return case.name if case else None
+        with suppress(InputError):
+            return _case_named(cell, cases)
+        return None
 
     position, name_column = _find_header(rows, case_of, path)
     (line, header), body = rows[position], rows[position + 1 :]
     columns = {index: cell.strip() for index, cell in enumerate(header) if cell.strip() and index != name_column}
     if len({name_key(heading) for heading in columns.values()}) < len(columns):
-        raise InputError("has two columns with one heading", f"{path}, line {line}")
+        raise InputError("has two columns with one heading; rename one", f"{path}, line {line}")
 
-    table, strays = CaseTable(tuple(columns.values())), []
+    table = CaseTable(tuple(columns.values()))
     for line, cells in body:
+        cell, place = cell_at(cells, name_column), f"{path}, line {line}"
         values = {heading: cell_at(cells, index) for index, heading in columns.items()}
-        if any(cell.strip() for cell in cells[len(header) :]):
-            raise InputError(
-                "has more cells than headings; quote a cell that holds a separator", f"{path}, line {line}"
-            )
-        if (name := case_of(cell_at(cells, name_column))) is None:
-            strays.append(f"{cell_at(cells, name_column) or 'no name'} (line {line})")
+        if (name := case_of(cell)) is None:
+            if unclear := _unclear(cell, cases, place):
+                table.problems.update(unclear)
+            else:
+                table.strays.append(f"{cell or 'no name'} (line {line})")
+        elif any(extra.strip() for extra in cells[len(header) :]):
+            cause = "has more cells than headings; quote a cell that holds a separator"
+            table.problems.setdefault(name, InputError(cause, place))
         elif table.rows.setdefault(name, values) != values:
-            raise InputError(f"is a second row for {name}, and differs from the first", f"{path}, line {line}")
-    if strays:
-        progress.note(f"{path}: these rows match no case: {listed(strays)}")
+            cause = f"is a second row for {name}, and differs from the first; keep one of them"
+            table.problems.setdefault(name, InputError(cause, place))
+    for name in table.problems:
+        table.rows.pop(name, None)
     return table
+
+
+def _case_named(cell: str, cases: Cases) -> str | None:
+    """A row is for the case that has its name today or, if no single one has, for the one whose labels have."""
+    if not (spelling := _spelling(cell)):
+        return None
+    with suppress(InputError):
+        if case := cases.match_today(spelling):
+            return case.name
+    return case.name if (case := cases.match(spelling)) else None
+
+
+def _unclear(cell: str, cases: Cases, place: str) -> dict[str, InputError]:
+    """If the name could mean several cases, that is the problem of each."""
+    try:
+        _case_named(cell, cases)
+    except InputError as error:
+        meant = [case.name for case in cases if Cases([case]).match(_spelling(cell))]
+        return dict.fromkeys(meant, InputError(error.cause, place))
+    return {}
+
+
+def _spelling(cell: str) -> str:
+    return cell.removeprefix("'").replace("\\", "/")
 
 
 def _find_header(rows: list[Row], case_of: Callable[[str], str | None], path: Path) -> tuple[int, int]:

@@ -25,6 +25,7 @@ Fact = TypeVar("Fact")
 
 _SAMPLED_BYTES = 1 << 20
 _SAMPLE_DIGITS = 16
+_END_BYTES = 1 << 16
 # An edit within one tick of the file system's clock would leave no trace. FAT's tick is 2 s, and others' a few ms.
 _COARSE_TICK_NS, _FINE_TICK_NS = 2_000_000_000, 20_000_000
 _IS_WINDOWS = sys.platform == "win32"
@@ -74,6 +75,13 @@ def sample_of(identity: str) -> str:
 
 def same_recording(one: str, other: str) -> bool:
     return Identity(one).matches(other)
+
+
+def end_of(path: Path, size: int) -> tuple[int, str]:
+    """That size, and a hash of the bytes just before it. A file that has only grown since still gives the same."""
+    with path.open("rb") as file:
+        file.seek(max(size - _END_BYTES, 0))
+        return size, hashlib.sha256(file.read(min(max(size, 0), _END_BYTES))).hexdigest()[:16]
 
 
 def remember(fact: str, files: Files, compute: Callable[[Any], Fact]) -> Fact:

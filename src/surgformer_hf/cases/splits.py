@@ -113,11 +113,13 @@ def expand_selection(selection: Selection, cases: Cases | None = None) -> list[s
     return list(dict.fromkeys(words))
 
 
-def training_cases(cases: Cases, splits: Mapping[str, Selection]) -> set[Case]:
-    """Those that training takes if they have labels."""
+def cases_of_splits(cases: Cases, splits: Mapping[str, Selection]) -> dict[str, set[Case]]:
+    """The cases that each split takes if they have labels. Where none is named for training, it takes the rest."""
     words = {split: expand_selection(selection, cases) for split, selection in splits.items()}
-    named = {split: {case for word in own for case in select_cases(cases, word)} for split, own in words.items()}
-    return set(cases).difference(*named.values()) if words["train"] == [ALL] else named["train"]
+    named = {split: {case for word in chosen for case in select_cases(cases, word)} for split, chosen in words.items()}
+    rest = set(cases).difference(*named.values())
+    takes_rest = {split for split, chosen in words.items() if chosen == [ALL] or (split == "train" and not chosen)}
+    return {split: named[split] or (rest if split in takes_rest else set()) for split in splits}
 
 
 def refuse_shared_videos(splits: Mapping[str, Sequence[Case]], operation: str | None = None) -> None:

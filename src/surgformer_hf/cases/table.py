@@ -7,10 +7,12 @@ from functools import cache
 from pathlib import Path
 
 from .. import progress
-from ..errors import InputError, listed
+from ..errors import InputError, explain_writing, listed
 from ..labels.formats.grids import Row, cell_at, text_grid
+from ..labels.formats.own import as_table, as_text
 from ..labels.formats.source import read_text
 from ..labels.names import fold, name_key
+from ..storage.files import write_text
 from .case import Cases
 
 FILE_NAME = "cases.csv"
@@ -57,12 +59,7 @@ def read_rows(path: Path, cases: Cases) -> CaseTable:
     if not path.exists() or not (rows := text_grid(path, read_text(path)).rows):
         return CaseTable()
 
-    @cache
-    def case_of(cell: str) -> str | None:
-        with suppress(InputError):
-            return _case_named(cell, cases)
-        return None
-
+    case_of = _lookup(cases)
     position, name_column = _find_header(rows, case_of, path)
     (line, header), body = rows[position], rows[position + 1 :]
     columns = {index: cell.strip() for index, cell in enumerate(header) if cell.strip() and index != name_column}
@@ -87,6 +84,42 @@ def read_rows(path: Path, cases: Cases) -> CaseTable:
     for name in table.problems:
         table.rows.pop(name, None)
     return table
+
+
+def write_cell(path: Path, cases: Cases, name: str, heading: str, text: str) -> None:
+    """Set one case's value, adding the file, the column or the row if need be. All other cells stay as they are."""
+    read_rows(path, cases)  # A table that cannot be read is left alone.
+    content, case_of = read_text(path) if path.exists() else "", _lookup(cases)
+    numbered = text_grid(path, content).rows or [(1, ["case"])]
+    position, name_column = _find_header(numbered, case_of, path)
+    header_line = content.split("\n")[numbered[position][0] - 1]
+    separator = next((mark for mark in "\t;|" if mark in header_line), ",")
+    rows = [list(cells) for _, cells in numbered]
+    header = rows[position]
+    if name_key(heading) not in map(name_key, header):
+        header += [""] * (max(map(len, rows[position:])) - len(header)) + [heading]
+    column = list(map(name_key, header)).index(name_key(heading))
+    if not (matching := [row for row in rows[position + 1 :] if case_of(cell_at(row, name_column)) == name]):
+        rows.append([""] * name_column + [as_text(name)])
+        matching = rows[-1:]
+    for row in matching:
+        row += [""] * (len(header) - len(row))
+        row[column] = as_text(text)
+    table = as_table(rows[0], rows[1:], separator)
+    with explain_writing(path.parent):
+        write_text(path.resolve(), table if table.isascii() else f"\ufeff{table}")  # Excel needs the mark.
+
+
+def _lookup(cases: Cases) -> Callable[[str], str | None]:
+    """For a cell, the name of the one case that it means, if there is one."""
+
+    @cache
+    def case_of(cell: str) -> str | None:
+        with suppress(InputError):
+            return _case_named(cell, cases)
+        return None
+
+    return case_of
 
 
 def _case_named(cell: str, cases: Cases) -> str | None:

@@ -1,46 +1,70 @@
 """`surgformer status`."""
 
 import json
-from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 from .. import progress
-from ..errors import counted, listed
-from ..project import require_project
+from ..errors import counted
+from ..project import Project
 from ..project.status import Status
+from ..records import Problem, Record
 from ..results.tables import Table, print_tables
-from . import command_parser
+from ..settings import Layer, Settings, build, setting
+from .parser import Command
 
 FORMAT_VERSION = 1
 
 _EPILOG = """\
-A case is new, predicted, in progress or checked.
+A case is new, predicted, in progress or checked, or it has a problem.
 
 example, in a project's folder or below it:
   surgformer status --json"""
 
 
-def main(argv: Sequence[str]) -> None:
-    parser = command_parser("status", _EPILOG)
-    parser.add_argument("--json", action="store_true", help="print JSON")
-    arguments = parser.parse_args(argv)
-    project = require_project()
-    status = Status(project, cases := project.find_cases())
-    project.case_table(cases)  # For its note on rows that match no case.
-    if strays := status.labels.strays:
-        progress.note(f"{project.labels}: these labels fit no case, or cannot be read: {listed(strays)}")
-    for error in status.results.damaged.values():
-        progress.note(str(error))
-    if arguments.json:
-        rows = [
-            {"name": case.name, "state": case.state, "files": [path.name for path in case.files], "remark": case.remark}
-            for case in status.cases
-        ]
-        print(
-            json.dumps({"format_version": FORMAT_VERSION, "cases": rows, "next": status.next_step._asdict()}, indent=2)
-        )
+@dataclass(frozen=True, kw_only=True)
+class StatusSettings(Settings):
+    json: bool = setting(False, "Print JSON.", one_call=True)
+
+
+COMMAND = Command([StatusSettings], _EPILOG)
+
+
+def run(flags: Layer) -> None:
+    settings, project = build(StatusSettings, flags), Project.here()
+    project.require_file()
+    status = Status(project)
+    problems = status.records.problems
+    for problem in problems:
+        progress.note(str(problem))
+    if settings.json:
+        content = {
+            "format_version": FORMAT_VERSION,
+            "cases": list(map(_describe_case, status.cases)),
+            "problems": list(map(_describe_problem, problems)),
+            "next": status.next_step._asdict(),
+        }
+        print(json.dumps(content, indent=2))
         return
     if status.cases:
-        cells = [[case.name, case.state, case.remark or ""] for case in status.cases]
+        cells = [[record.name, record.state, record.remark or ""] for record in status.cases]
         counts = ", ".join(f"{count} {state}" for state, count in sorted(status.counts.items()))
         print_tables([Table(counted(len(cells), "case", "cases"), ["Case", "State", ""], cells, counts)])
     print(f"{status.next_step.advice}.")
+
+
+def _describe_case(record: Record) -> dict[str, Any]:
+    return {
+        "name": record.name,
+        "state": record.state,
+        "files": record.case.file_names,
+        "remark": record.remark,
+        "problem": record.problem and _describe_problem(record.problem),
+        "seconds": record.seconds,
+        "flags": record.flags,
+        "twins": record.twins,
+    }
+
+
+def _describe_problem(problem: Problem) -> dict[str, str]:
+    return {"cause": problem.cause, "remedy": problem.remedy}

@@ -1,148 +1,183 @@
-"""Where a project stands: each case's state, and the next useful step. It hashes, scans and decodes nothing."""
+"""Where a project stands: whether its model, check and predictions are current, and the next useful step."""
 
 from collections import Counter
-from dataclasses import dataclass, field, fields
+from collections.abc import Collection
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from ..cases.case import Case, Cases
-from ..cases.label_folder import LabelFolder
-from ..cases.labelled import LabelledCase, read_case_labels
-from ..cases.splits import training_cases
+from ..cases.labelled import LabelledCase
+from ..cases.splits import cases_of_splits
+from ..checkpoints.model_files import read_settings
 from ..checkpoints.provenance import FILE_NAME as PROVENANCE_FILE
-from ..checkpoints.provenance import FORMAT_VERSION as PROVENANCE_VERSION
-from ..errors import InputError, counted
-from ..results.folder import Result, ResultFolder
-from ..storage.files import read_versioned_json
-from ..training.label_digests import CHECK_RECORD, labels_unseen_by
+from ..errors import counted, listed
+from ..records import Record, Records, State
+from ..records.basis import Changes, recorded_basis
+from ..records.splits import labelled_case
+from ..runtime.run_options import LaterFrames
+from ..settings import build
 
 if TYPE_CHECKING:
     from .project import Project
 
-State = Literal["new", "predicted", "in progress", "checked"]
 # One operation cannot tell a phase from a patient's looks, and two leave nothing to choose settings on.
 ADVISED_CASES = 3
 
-
-@dataclass(frozen=True)
-class ProjectCase(Case):
-    """
-    Attributes:
-        state: How far a person has labelled it or, if nobody has, whether there is a prediction.
-        remark: What is wrong with it, or calls for a look.
-    """
-
-    state: State = field(default="new", compare=False)
-    remark: str | None = field(default=None, compare=False)
+ProjectCase = Record
 
 
 class Step(NamedTuple):
-    name: Literal["add", "label", "train", "check", "predict", "done"]
+    name: Literal["add", "fix", "label", "train", "check", "predict", "done"]
     advice: str
 
 
 class Status:
-    """As things are when each attribute is first asked for. Pass the cases, labels or results, if at hand."""
+    """As things are when each attribute is first asked for. Pass the project's records, if they are at hand."""
 
-    def __init__(
-        self,
-        project: "Project",
-        cases: Cases | None = None,
-        labels: LabelFolder | None = None,
-        results: ResultFolder | None = None,
-    ) -> None:
+    def __init__(self, project: "Project", records: Records | None = None, *_: object) -> None:
         self._project = project
-        self._cases = project.find_cases() if cases is None else cases
-        self.labels = LabelFolder(project.label_source, self._cases) if labels is None else labels
-        self.results = ResultFolder(project.predicted_dir, missing_ok=True) if results is None else results
+        self.records = records if isinstance(records, Records) else _records_of(project)
+        self.cases = list(self.records)
         self.has_model = project.has_model
 
     @cached_property
-    def cases(self) -> list[ProjectCase]:
-        return [self._with_state(case) for case in self._cases]
-
-    @cached_property
     def counts(self) -> Counter[State]:
-        return Counter(case.state for case in self.cases)
+        return Counter(record.state for record in self.cases)
 
     @cached_property
+    def model_changes(self) -> Changes:
+        """What has changed since the model was trained. Of a model that does not say what it learnt, nothing has."""
+        if not (self.has_model and (basis := recorded_basis(self._provenance, self._settings_in_model))):
+            return Changes()
+        splits = ("train", "validation") if basis.format_version else ("train",)
+        return basis.changes(self._videos_of(splits), self._training_settings)
+
+    @property
+    def why_retrain(self) -> str | None:
+        """Why the model is out of date, if it is."""
+        if not self.model_changes:
+            return None
+        changes = str(self.model_changes)
+        if all(self.records[name].state == "checked" for name in self.model_changes.labelled):
+            changes = changes.replace(" labelled", " checked")
+        return f"{changes[0].upper()}{changes[1:]} since the model was trained"
+
+    @property
     def unlearnt(self) -> list[str]:
         """The cases whose labels, as they are now, did not go into the model."""
-        if not self.has_model:
-            return sorted(self._labelled)
-        return labels_unseen_by(self._project.model_dir, self._training_videos) or []
+        return list(self.model_changes.labelled) if self.has_model else sorted(self._labelled)
 
     @cached_property
     def unpredicted(self) -> list[str]:
-        """The cases that have no prediction by the present model."""
-        path = self._project.model_dir / PROVENANCE_FILE
-        model_id = read_versioned_json(path, PROVENANCE_VERSION).get("model_id") if path.is_file() else None
-        return [
-            name
-            for name, result in self._result_of.items()
-            if not self._cases[name].problem
-            and not (result and model_id in (None, result.prediction.model.fingerprint))
-        ]
+        """The cases that lack a prediction by the present model, with today's settings. Problems are not among them."""
+        model_id, asked = self._provenance.get("model_id"), self._later_frames
+
+        def is_current(record: Record) -> bool:
+            if record.result is None:
+                return False
+            stored = record.result.prediction
+            is_smoothed = stored.settings.smoothing_weight is not None and not stored.delay
+            is_as_asked = (is_smoothed, stored.delay) == (asked.smooth, asked.delay)
+            return is_as_asked and model_id in (None, stored.model.fingerprint)
+
+        return [record.name for record in self.cases if not record.problem and not is_current(record)]
 
     @cached_property
     def is_check_current(self) -> bool:
-        """Whether a cross-validation has run on the labels as they are now."""
+        """Whether a cross-validation has run on the labels and with the settings as they are now."""
         folder = self._project.check_dir
-        return (folder / "scores.json").is_file() and labels_unseen_by(
-            folder, self._training_videos, CHECK_RECORD
-        ) == []
+        if not (folder / "scores.json").is_file():
+            return False
+        folds = _read_json(folder, "folds.json")
+        if (basis := recorded_basis(folds, _older_settings(folds.get("settings", {})))) is None:
+            return False
+        asked = {"smooth": self._later_frames.smooth, "delay": self._later_frames.delay}
+        return not basis.changes(list(self._labelled.values()), self._training_settings | asked)
 
     @cached_property
     def next_step(self) -> Step:
-        labelled, unchecked = len(self._labelled), len(self.cases) - self.counts["checked"]
+        problems = [record.name for record in self.cases if record.problem]
+        unchecked = len(self.cases) - self.counts["checked"] - len(problems)
         if not self.cases:
             return Step("add", f"There are no recordings yet: put some in {self._project.videos}")
         if not self.has_model and unchecked and self.counts["checked"] < ADVISED_CASES:
             return Step("label", f"Label {ADVISED_CASES} operations or more: run `surgformer review`")
-        if not self.has_model:
-            return Step("train", f"{counted(labelled, 'case has', 'cases have')} labels: run `surgformer train`")
-        if self.unlearnt:
-            are_checked = all(case.state == "checked" for case in self.cases if case.name in self.unlearnt)
-            since = (
-                f"{counted(len(self.unlearnt), 'case was', 'cases were')} {'checked' if are_checked else 'labelled'}"
-            )
-            return Step("train", f"{since} since the model was trained: run `surgformer train`")
-        if self.unpredicted:
+        is_check_due = sum(video.testing is not None for video in self._labelled.values()) > 1
+        is_training_due = not self.has_model or self.model_changes
+        # Training now would leave out labels that a person has made.
+        if is_training_due and (in_the_way := [name for name in problems if self.records.has_labels(name)]):
+            return _fix(in_the_way)
+        if is_training_due and not self._labelled and unchecked:
+            return Step("label", "No case has labels to train on: run `surgformer review`")
+        if not self.has_model and self._labelled:
+            labelled = counted(len(self._labelled), "case has", "cases have")
+            return Step("train", f"{labelled} labels: run `surgformer train`")
+        if self.why_retrain:
+            return Step("train", f"{self.why_retrain}: run `surgformer train`")
+        if self.has_model and self.unpredicted:
             lacking = counted(len(self.unpredicted), "case has", "cases have")
             return Step("predict", f"{lacking} no prediction by this model: run `surgformer predict`")
-        if labelled > 1 and not self.is_check_current:
-            return Step("check", "The model has not been checked on these labels: run `surgformer cross-validate`")
+        if is_check_due and not self.is_check_current:
+            return Step("check", "The model has not been tested on these labels: run `surgformer cross-validate`")
         if unchecked:
             return Step("label", f"{counted(unchecked, 'case is', 'cases are')} not checked: run `surgformer review`")
+        if waiting := [record.name for record in self.cases if record.problem or record.waits_for]:
+            return _fix(waiting)
         return Step("done", "Every case is checked, and the model is up to date")
 
     @cached_property
-    def _labelled(self) -> set[str]:
-        return {case.name for case in self.cases if case.state in ("in progress", "checked")}
+    def _labelled(self) -> dict[str, LabelledCase]:
+        return {record.name: labelled_case(record) for record in self.cases if record.for_training is not None}
+
+    def _videos_of(self, splits: Collection[str]) -> list[LabelledCase]:
+        """The cases that training would take for those splits."""
+        chosen = cases_of_splits(self.records.cases, self._project.data.selections)
+        names = {case.name for split in splits for case in chosen[split]}
+        return [video for name, video in self._labelled.items() if name in names]
 
     @cached_property
-    def _training_videos(self) -> list[LabelledCase]:
-        if not self._labelled:
-            return []
-        names = self._labelled & {case.name for case in training_cases(self._cases, self._project.data.selections)}
-        found = read_case_labels(self._cases, self._project.label_source, names, measure=False).annotations
-        return [LabelledCase(self._cases[name], annotation) for name, annotation in found.items()]
+    def _provenance(self) -> dict[str, Any]:
+        return _read_json(self._project.model_dir, PROVENANCE_FILE)
 
     @cached_property
-    def _result_of(self) -> dict[str, Result | None]:
-        return {case.name: self.results.of(case) for case in self._cases}
+    def _later_frames(self) -> LaterFrames:
+        return build(LaterFrames, self._project.layer_for(LaterFrames))
 
-    def _with_state(self, case: Case) -> ProjectCase:
-        own, result = {each.name: getattr(case, each.name) for each in fields(Case)}, self._result_of[case.name]
-        try:
-            labels = self.labels.read(case)
-        except (InputError, OSError) as error:
-            return ProjectCase(**own, remark=case.problem or str(error))
-        state: State = labels.state if labels.state != "none" else "predicted" if result else "new"
-        remark = case.problem or (labels.hold if labels.state == "none" else None)
-        if result and not remark:
-            if result.prediction.incomplete:
-                remark = "its recording is cut off"
-            elif result.prediction.unfamiliar and state != "checked":
-                remark = "unfamiliar to the model"
-        return ProjectCase(**own, state=state, remark=remark)
+    @cached_property
+    def _training_settings(self) -> dict[str, Any]:
+        return {"phases": list(self._project.phases)}
+
+    @property
+    def _settings_in_model(self) -> dict[str, Any]:
+        """What the files of a model from before `Basis` show of its settings."""
+        if self._provenance.get("basis"):
+            return {}
+        config = _read_json(self._project.model_dir, "config.json")
+        processor = _read_json(self._project.model_dir, "video_preprocessor_config.json")
+        return {
+            "phases": list(config.get("id2label", {}).values()),
+            "crop_margin": processor.get("do_crop_margin"),
+            "frame_interval": processor.get("frame_interval"),
+            "model_name_or_path": self._provenance.get("base_model"),
+        }
+
+
+def _fix(names: list[str]) -> Step:
+    return Step("fix", f"{listed(names)} {'needs' if len(names) == 1 else 'need'} a look: the list above says why")
+
+
+def _older_settings(settings: dict[str, Any]) -> dict[str, Any]:
+    """Those of a check from before `Basis`, without the encoder, which it spelt in another way."""
+    return {"crop_margin": False} | {name: value for name, value in settings.items() if name != "model_name_or_path"}
+
+
+def _read_json(folder: Path, name: str) -> dict[str, Any]:
+    return (read_settings(str(folder), name) or {}) if (folder / name).is_file() else {}
+
+
+def _records_of(project: "Project") -> Records:
+    from dataclasses import replace
+
+    from ..results.folder import ResultFolder
+
+    return Records(replace(project.source, project=project.folder), ResultFolder(project.predicted_dir, True))

@@ -110,9 +110,11 @@ class Claim:
         if self.file is None and not self.labels.labelling.phases:
             return None
         if self.is_for_another:
-            remedy = f"if it fits this one, run {self._confirm_command}, and else move it away"
+            cause = f"{self.path}: was made for another recording than today's {self.case.name}"
+            if self.length and not self.has_same_length:
+                cause += f", one of {_clock(self._labelled_seconds)} and not {_clock(self.length.seconds)}"
             return Problem(
-                f"{self.path}: was made for another recording than today's {self.case.name}", remedy, "recording"
+                cause, f"if it fits this one, run {self._confirm_command}, and else move it away", "recording"
             )
         try:
             return self._vouched()
@@ -136,9 +138,8 @@ class Claim:
     @property
     def has_same_length(self) -> bool:
         """Whether the recording is as long as the one that they were made for, as it is if it was encoded anew."""
-        earlier = self.labels.labelling.seconds if self.file is None or not self.tie else self.tie.seconds
         allowed = self.phases.options.max_length_difference
-        return self.length is not None and abs(self.length.seconds - earlier) <= allowed
+        return self.length is not None and abs(self.length.seconds - self._labelled_seconds) <= allowed
 
     def todays_tie(self) -> Tie:
         """The tie between these labels and the recording as it is now, which must have been measured."""
@@ -164,11 +165,14 @@ class Claim:
 
     @cached_property
     def annotation(self) -> Annotation:
-        """The labels as they are written, in today's phases."""
+        """The labels as they are written, in today's phases, with any rows that nobody has confirmed."""
         if self.file:
             return self.file._replace(timeline=self.phases.timeline(self.file.timeline))
-        sources = tuple((span.start, span.end, span.source) for span in self.labels.labelling.spans)
-        timeline = replace(self.labels, is_for_another=False).timeline(self.phases.names)
+        spans, id_of = self.labels.labelling.spans, {name: index for index, name in enumerate(self.phases.names)}
+        phase_ids = [id_of.get(span.phase or "", UNLABELLED) for span in spans]
+        lengths = [span.end - span.start for span in spans]
+        timeline = Timeline(np.repeat(np.array(phase_ids, np.int64), lengths), self.phases.names)
+        sources = tuple((span.start, span.end, span.source) for span in spans)
         return Annotation(self.name, self.path, timeline, may_end_early=True, sources=sources)
 
     @cached_property
@@ -191,6 +195,11 @@ class Claim:
             vouched = VouchedLabels.from_file(annotation, confirmed_gaps, is_measured and not self._has_open_end)
         unknown = tuple(phase for phase in self.phases.names if phase not in self.known_phases)
         return replace(vouched, unknown_phases=unknown)
+
+    @property
+    def _labelled_seconds(self) -> int:
+        """The length of the recording that they were made for."""
+        return self.tie.seconds if self.file and self.tie else self.labels.labelling.seconds
 
     @property
     def _has_open_end(self) -> bool:

@@ -115,8 +115,10 @@ class LabelFiles:
             return None
         if version := versions.vouching_for(content):
             return SavedTable(name, path, version, is_edited=False, has_file=content is not None)
-        newest = next((each for each in versions.newest_first() if not each.is_aside), None)
-        return SavedTable(name, path, newest, is_edited=True, has_file=True) if newest and content else None
+        newest = next((each for each in versions.newest_first() if each.is_for_marks or not each.is_aside), None)
+        if newest is None or not (content or newest.is_for_marks):
+            return None
+        return SavedTable(name, path, newest, is_edited=content is not None, has_file=content is not None)
 
     def id_of(self, name: str, path: Path, is_saved_in_app: bool = False) -> LabelsId:
         return LabelsId(label_key(name), file_key(path, self._root), "" if is_saved_in_app else self._checksum(path))

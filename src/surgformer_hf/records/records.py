@@ -120,10 +120,12 @@ class Records:
         """Tell whether any labels were found for the case, be they of use or not."""
         return bool(self[name].vouched) or (bool(self[name].problem) and self._survey.is_labelled(self.cases[name]))
 
-    def refresh(self) -> None:
-        """Look again at the recordings, the labels and the results."""
+    def refresh(self, results: "ResultFolder | None" = None) -> None:
+        """Look again at the recordings, the labels and the results, which are those given from now on."""
         with self._lock:
-            if self.results is not None:
+            if results is not None:
+                self.results, self._inputs = results, self._inputs._replace(results=results)
+            elif self.results is not None:
                 self.results.refresh()
             self._look()
 

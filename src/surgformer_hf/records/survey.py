@@ -22,6 +22,7 @@ from ..labels.names import name_key
 from ..labels.options import ReadOptions
 from ..labels.presets import FOUND, Preset
 from ..labels.saved.folder_settings import Settings
+from ..labels.saved.spans import Labelling
 from ..labels.saved.store import Labels, SavedLabels
 from ..labels.vocabulary import Vocabulary
 from ..spot_checks import SpotChecks
@@ -115,17 +116,16 @@ class Survey:
             self.claims[case.name] = deciding
         problem = next(self._problems_of(case, claims), None)
         vouched = deciding.outcome if deciding and not problem else None
-        table = self._table_of(deciding.case if deciding else case)
-        is_marked = table is not None and identity.matches(table.version.recording)
-        if table and (is_marked or (deciding and not deciding.is_for_another)):
-            labelling = table.version.labelling
-            record = replace(record, outside_marks=labelling.outside, doubted_seconds=labelling.skipped)
+        labels = deciding.labels if deciding else self._labels_without_claim(case)
+        marks = Labelling() if labels.is_for_another else labels.labelling
         unconfirmed = deciding.unconfirmed if deciding and not problem else None
         return replace(
             record,
             problem=problem and self._in_plain_names(problem, case),
             vouched=vouched if isinstance(vouched, VouchedLabels) else None,
-            labels=deciding.labels if deciding else self._labels_without_claim(case),
+            labels=labels,
+            outside_marks=marks.outside,
+            doubted_seconds=marks.skipped,
             result=result,
             phase_of=self._phase_ids(result.prediction.phases) if result else {},
             unconfirmed=unconfirmed,
@@ -211,7 +211,7 @@ class Survey:
             names = listed([path.relative_to(folder).as_posix() for path in paths])
             yield Problem(f"{folder}: these are no video of a known kind: {names}", "convert them, or move them away")
         if strays := self.strays:
-            remedy = "put their recordings back, or attach them with `surgformer confirm CASE --from LABELS`"
+            remedy = "put their recordings back, or attach them with `surgformer confirm CASE --attach LABELS`"
             yield Problem(f"{self._label_source.path}: these labels fit no case: {listed(strays)}", remedy)
         for error in self.stray_errors.values():
             yield Problem.of(error, "correct it, or move it away")

@@ -1,41 +1,32 @@
-"""`summary.csv`: every operation in a folder of results, once, with the seconds in each phase."""
+"""`summary.csv`: every operation once, with the seconds in each phase. In a project it has a row for each record."""
 
 import csv
 import io
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 
 from .. import progress
 from ..cases.case import Case
 from ..errors import InputError
 from ..labels.formats.own import as_table, as_text
+from ..records import Record, Records, Voucher
 from ..storage.files import printable, write_text
 from ..storage.identity import sample_of
 from ..storage.output_folder import OutputFolder
 from ..timeline import Timeline
+from . import summary_of_inputs
 from .before_ledger import holds
 from .exports import SUMMARY_NAME
 from .folder import Result, ResultFolder, name_suffix
 
 _OWNER = "summary"
 _BEFORE_PHASES = ("case", "seconds", "segments", "uses_later_frames")
-_AFTER_PHASES = ("checked", "unfamiliar", "incomplete", "model", "model_id")
-
-
-@dataclass(frozen=True)
-class SummaryInputs:
-    """What a project adds to the results.
-
-    Attributes:
-        cases: All of its cases, if only some are being predicted.
-        checked: By the names of the cases, the labels that a person has checked. They take a prediction's place.
-        columns: By the names of the cases, the text under each heading of `cases.csv`.
-    """
-
-    checked: Mapping[str, Timeline] = field(default_factory=dict)
-    columns: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    cases: Iterable[Case] | None = None
+_AFTER_PHASES = (
+    *("checked", "unfamiliar", "incomplete", "model", "model_id"),
+    *("state", "labelled_seconds", "unlabelled_seconds", "outside_seconds", "flags", "problem"),
+)
+SummaryInputs = summary_of_inputs.SummaryInputs
 
 
 def check_summary(folder: OutputFolder, results: ResultFolder) -> None:
@@ -44,7 +35,7 @@ def check_summary(folder: OutputFolder, results: ResultFolder) -> None:
         names = _listed_names(folder)
         listed = sorted((result for result in results if _cell(result.name) in names), key=lambda result: result.name)
         phases = _phases_of(listed)
-        rows = ([as_text(result.name), *_figures(result.prediction.timeline(), phases)] for result in listed)
+        rows = ([as_text(result.name), *_older_figures(result.prediction.timeline(), phases)] for result in listed)
         if holds(folder.path / SUMMARY_NAME, as_table([*_BEFORE_PHASES, *map(as_text, phases)], rows)):
             folder.adopt([SUMMARY_NAME], _OWNER)
     folder.check([SUMMARY_NAME], _OWNER)
@@ -55,49 +46,30 @@ def has_summary(folder: OutputFolder) -> bool:
 
 
 def write_summary(
-    folder: OutputFolder, results: ResultFolder, cases: Iterable[Case], project: SummaryInputs | None = None
+    folder: OutputFolder, results: ResultFolder, cases: Iterable[Case], records: Records | None = None
 ) -> None:
-    """Where a recording has results under several names, those of `cases` win."""
-    own_cases = project.cases if project else None
-    cases = [*cases, *(own_cases or ())]
-    case_of: dict[Result, Case] = {}
-    for case in cases:
-        if (result := results.of(case)) and (result not in case_of or result.case_name == case.name):
-            case_of[result] = case
-    counted = _each_operation_once(results, case_of, _listed_names(folder), project is not None)
-    if own_cases is not None:  # A project is its recordings as they are now. The results of others merely stay.
-        counted = [result for result in counted if result in case_of]
-    if project:
-        # A case's name must not stand for the recording that had it before.
-        taken = {case.name for case in cases}
-        names = {r: r.name + name_suffix(r.recording or "") if r.name in taken else r.name for r in counted}
-        names |= {result: case_of[result].name for result in counted if result in case_of}
+    """Sum up a project's `records` and any other `cases` or, without a project, all of the results.
+
+    Where a recording has results under several names, those of `cases` win.
+    """
+    if isinstance(records, SummaryInputs):
+        return summary_of_inputs.write_summary(folder, results, cases, records)
+    if records is None:
+        table = summary_csv(_records_of_results(folder, results, cases))
     else:
-        names = {r: r.name if results.named(r.case_name) else r.case_name for r in counted}
-    if len(set(names.values())) < len(names):
-        names = {result: result.name for result in counted}
-    table = summary_csv({name: result for result, name in names.items()}, project or SummaryInputs())
+        records.refresh(results)
+        visitors = _records_of_visitors(results, cases, records)
+        if not (len(records) or visitors):  # A drive that is not plugged in looks like an empty folder.
+            return None
+        table = summary_csv([*records, *visitors], records.phases, records.columns)
     with folder.writing(_OWNER) as draft:
         write_text(draft / SUMMARY_NAME, table)
 
 
-def summary_csv(results: Mapping[str, Result], project: SummaryInputs) -> str:
-    """A prediction of an unfamiliar video and a recording that is cut off have no durations to count."""
-    names = sorted(results)
-    checked_phases = (phase for labels in project.checked.values() for phase in labels.phase_names)
-    phases = list(dict.fromkeys([*_phases_of(results[name] for name in names), *checked_phases]))
-    headings = list(dict.fromkeys(heading for columns in project.columns.values() for heading in columns))
-
-    def row(name: str) -> list[str]:
-        stored, labels = results[name].prediction, project.checked.get(name)
-        seconds, segments, is_offline, *durations = _figures(stored.timeline() if labels is None else labels, phases)
-        if stored.incomplete or (stored.unfamiliar and labels is None):
-            segments, durations = "", [""] * len(phases)
-        flags = map(_flag, (labels is not None, stored.unfamiliar, stored.incomplete))
-        model = (as_text(stored.model.name), stored.model.fingerprint or "") if labels is None else ("", "")
-        own = (_as_given(project.columns.get(name, {}).get(heading, "")) for heading in headings)
-        return [as_text(name), seconds, segments, is_offline, *durations, *flags, *model, *own]
-
+def summary_csv(records: Iterable[Record], phases: Sequence[str] = (), headings: Sequence[str] = ()) -> str:
+    """A row for each record. A duration that is not known is an empty cell, and the row says why."""
+    records = sorted(records, key=lambda record: record.name)
+    phases = list(dict.fromkeys([*phases, *(phase for record in records for phase in record.phases)]))
     ours = {*_BEFORE_PHASES, *_AFTER_PHASES}
     header = [
         *_BEFORE_PHASES,
@@ -105,7 +77,12 @@ def summary_csv(results: Mapping[str, Result], project: SummaryInputs) -> str:
         *_AFTER_PHASES,
         *(f"{heading} (cases.csv)" if heading in ours or heading in phases else heading for heading in headings),
     ]
-    return as_table(list(map(as_text, header)), map(row, names))
+    return as_table(list(map(as_text, header)), (_row(record, phases, headings) for record in records))
+
+
+def as_given(text: str) -> str:
+    """A team's value as a cell. A negative number is no formula, and stays a number."""
+    return text if re.fullmatch(r"-\d+([.,]\d+)?", text) else as_text(text)
 
 
 def remove_rows(folder: OutputFolder, names: Collection[str]) -> None:
@@ -119,15 +96,77 @@ def remove_rows(folder: OutputFolder, names: Collection[str]) -> None:
         write_text(draft / SUMMARY_NAME, as_table(header, (row for row in rows if row[0] not in cells)))
 
 
+def _row(record: Record, phases: Sequence[str], headings: Sequence[str]) -> list[str]:
+    timeline, durations, outside = record.timeline, record.durations or {}, record.outside
+    stored = record.result.prediction if record.result and not record.problem else None
+    model = stored.model if stored and record.state != "checked" else None
+    cells = {
+        "case": as_text(record.name),
+        "seconds": _number(record.seconds),
+        "segments": _number(len(timeline.segments) if timeline and durations else None),
+        "uses_later_frames": _flag(timeline.uses_later_frames if timeline else None),
+        "checked": _flag(record.state == "checked"),
+        "unfamiliar": _flag(stored.unfamiliar if stored else None),
+        "incomplete": _flag(None if record.seconds is None else record.is_cut_off),
+        "model": as_text(model.name) if model else "",
+        "model_id": (model and model.fingerprint) or "",
+        "state": record.state,
+        "labelled_seconds": _number(record.seconds_from(Voucher.PERSON, Voucher.ANSWERS) if timeline else None),
+        "unlabelled_seconds": _number(record.unlabelled_seconds),
+        "outside_seconds": _number(None if outside is None else sum(end - start for start, end in outside)),
+        "flags": "; ".join(record.flags),
+        "problem": as_text(str(record.problem or "")),
+    }
+    return [
+        *(cells[column] for column in _BEFORE_PHASES),
+        *(_number(durations.get(phase)) for phase in phases),
+        *(cells[column] for column in _AFTER_PHASES),
+        *(as_given(record.columns.get(heading, "")) for heading in headings),
+    ]
+
+
+def _records_of_results(folder: OutputFolder, results: ResultFolder, cases: Iterable[Case]) -> list[Record]:
+    case_of: dict[Result, Case] = {}
+    for case in cases:
+        if (result := results.of(case)) and (result not in case_of or result.case_name == case.name):
+            case_of[result] = case
+    counted = _each_operation_once(results, case_of, _listed_names(folder))
+    names = {result: result.name if results.named(result.case_name) else result.case_name for result in counted}
+    if len(set(names.values())) < len(names):
+        names = {result: result.name for result in counted}
+    return [_record_of(result, name) for result, name in names.items()]
+
+
+def _records_of_visitors(results: ResultFolder, cases: Iterable[Case], records: Records) -> list[Record]:
+    """Of the cases that were predicted into a project's folder, and are not among its recordings."""
+    known = {sample for record in records if record.result for sample in record.result.file_samples}
+    known_files = {record.files for record in records}
+    visitors = []
+    for case in (case for case in cases if case.files not in known_files):
+        if (result := results.of(case)) and known.isdisjoint(result.file_samples):
+            known.update(result.file_samples)
+            name = case.name + name_suffix(result.recording or "") if case.name in records else case.name
+            visitors.append(_record_of(result, name))
+    return visitors
+
+
+def _record_of(result: Result, name: str) -> Record:
+    """Of a case that is known by its result alone."""
+    stored = result.prediction
+    phase_ids = {phase: phase_id for phase_id, phase in enumerate(stored.phases)}
+    return Record(
+        Case(name, (result.path,)), stored.phases, result.seconds, stored.incomplete, result=result, phase_of=phase_ids
+    )
+
+
 def _each_operation_once(
-    results: ResultFolder, case_of: Mapping[Result, Case], listed: Collection[str], in_project: bool
+    results: ResultFolder, case_of: Mapping[Result, Case], listed: Collection[str]
 ) -> list[Result]:
-    """A joined case counts in place of its parts, unless a project now has them apart."""
+    """A joined case counts in place of its parts."""
     files = {result: _files_of(result, case_of.get(result), results) for result in results}
 
     def precedence(result: Result) -> tuple[bool | str, ...]:
-        is_other, is_single = result not in case_of, len(files[result]) == 1
-        return in_project and is_other, is_single, is_other, _cell(result.name) not in listed, result.name
+        return len(files[result]) == 1, result not in case_of, _cell(result.name) not in listed, result.name
 
     counted_as: dict[str, Result] = {}
     for result in sorted(files, key=precedence):
@@ -157,7 +196,8 @@ def _files_of(result: Result, case: Case | None, results: ResultFolder) -> list[
     return [sample_of(source.content), *(lengths if adds_up else [result.name])]
 
 
-def _figures(timeline: Timeline, phases: Sequence[str]) -> list[str]:
+def _older_figures(timeline: Timeline, phases: Sequence[str]) -> list[str]:
+    """The cells of a summary from before the ledger."""
     durations = timeline.durations
     in_phases = (f"{durations[phase]:g}" if phase in durations else "" for phase in phases)
     return [f"{timeline.duration:g}", str(len(timeline.segments)), _flag(timeline.uses_later_frames), *in_phases]
@@ -171,9 +211,8 @@ def _flag(value: bool | None) -> str:
     return "" if value is None else str(value).lower()
 
 
-def _as_given(text: str) -> str:
-    """A negative number is no formula, and stays a number."""
-    return text if text.removeprefix("-").replace(".", "", 1).isdecimal() else as_text(text)
+def _number(value: float | None) -> str:
+    return "" if value is None else f"{value:g}"
 
 
 def _cell(name: str) -> str:

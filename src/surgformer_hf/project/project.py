@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
@@ -17,6 +18,8 @@ from ..errors import InputError, KeptFileError, MissingInputError, explain_writi
 from ..labels.presets import Preset, find_preset
 from ..labels.saved.folder_settings import Settings as SavedSettings
 from ..labels.settings import PhaseNames
+from ..records import Records
+from ..results.folder import ResultFolder
 from ..settings import (
     Given,
     Layer,
@@ -143,7 +146,7 @@ class Project:
     @cached_property
     def source(self) -> CaseSource:
         self.require_file()
-        return self.data.source(may_be_empty=True)
+        return replace(self.data.source(may_be_empty=True), project=self.folder, names=dict(self.keys.names))
 
     @cached_property
     def preset(self) -> Preset:
@@ -169,6 +172,10 @@ class Project:
 
     def find_cases(self) -> Cases:
         return find_cases(self.source)
+
+    def records(self, measure: bool = True, output: OutputFolder | None = None) -> Records:
+        """What is known of each case. `Records` explains the arguments."""
+        return Records(self.source, ResultFolder(self.predicted_dir, missing_ok=True), measure=measure, output=output)
 
     def case_table(self, cases: Cases) -> CaseTable:
         return read_case_table(self.table_file, cases)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, fields
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn
 
@@ -142,7 +143,7 @@ def trainer_parser() -> "HfArgumentParser":
 def _names(method: str) -> set[str]:
     if method == "memory":
         return {*declarations(RecipeChoice, *MEMORY_GROUPS)}
-    return {*declarations(RecipeChoice, *CLIP_GROUPS), *_trainer_names()}
+    return {*declarations(RecipeChoice, *CLIP_GROUPS), *(_trainer_names() if find_spec("transformers") else ())}
 
 
 def _trainer_names() -> list[str]:

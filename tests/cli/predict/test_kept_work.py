@@ -3,10 +3,12 @@ import os
 import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import pytest
 
+from surgformer_hf import Project
 from surgformer_hf.cases.synthetic import write_video
 from surgformer_hf.prediction.batch import run as archive_run
 from surgformer_hf.storage.files import write_text
@@ -104,12 +106,10 @@ def test_a_recording_is_counted_and_computed_once_however_it_is_moved_copied_or_
 
 
 def test_a_second_run_into_the_folder_is_refused(predict, archive, out, checkpoint, monkeypatch):
-    from surgformer_hf.cli import main
-
     refusals = []
     with ThreadPoolExecutor(1) as pool:
-        command = [str(archive), "--smooth", f"--model={checkpoint}", f"--output={out}"]
-        during_labelling(monkeypatch, lambda: refusals.append(pool.submit(main, command).exception()))
+        second = partial(Project(None).predict, videos=archive, smooth=True, model=checkpoint, output=out)
+        during_labelling(monkeypatch, lambda: refusals.append(pool.submit(second).exception()))
         assert predict(archive, "--formats")[0] == 0
     assert "another run is writing here" in str(refusals[0])
 

@@ -17,12 +17,12 @@ _HEAD = """\
 
 <!-- Written by scripts/write_settings_page.py, from the declarations in the source. -->
 
-`label_fps` here is `--label-fps` or `--label_fps` to a command, a key of [`surgformer.yaml`](../project.md#settings), and a
-keyword of `Project`'s methods. Those marked * belong to one call, and are no keys. A setting that is true or false is also
-given as `--NAME` or `--no-NAME`. A repeated flag adds to a list; of any other, the last wins.
+`label_fps` here is `--label-fps` or `--label_fps` to a command, a key of [`surgformer.yaml`](../project.md#settings),
+and a keyword of `Project`'s methods. Those marked * belong to one call, and are no keys. A setting that is true or
+false is also given as `--NAME` or `--no-NAME`. A repeated flag adds to a list; of any other, the last wins.
 
 Other spellings: `output` and `output_dir` stand for each other, `encoder` for `model_name_or_path`, and `cases` for
-`case_table`. `fps`, `labels_fps` and `reference_fps` stand for `label_fps`, and likewise for the other `label_` settings.
+`case_table`. `fps`, `labels_fps` and `reference_fps` stand for `label_fps`, and so on for the other `label_` settings.
 """
 
 

@@ -24,6 +24,7 @@ COMMANDS = {
     "init": "start a project: a folder in which no command needs flags",
     "status": "say where a project stands, and what to do next",
     "review": "label, correct and review recordings in the browser",
+    "confirm": "say that labels fit a changed recording, are whole, or lack an added phase",
     "labels": "show what was understood from label files, or write them in another format",
     "prepare": "decode a data set's videos once, ahead of training",
     "train": "train, validate and test a model",

@@ -2,7 +2,7 @@
 
 from .. import progress
 from ..project import Project
-from ..project.confirming import ConfirmSettings, confirm
+from ..project.confirming import ConfirmSettings
 from ..settings import Layer
 from .parser import Command
 
@@ -25,7 +25,7 @@ COMMAND = Command([ConfirmSettings], _EPILOG)
 
 
 def run(flags: Layer) -> int:
-    settled, waiting = confirm(*Project.here().settle(ConfirmSettings, flags))
+    settled, waiting = Project.here().confirm(**flags)
     for name, doubt in settled.items():
         print(f"{name}: confirmed that {_SETTLED[doubt]}")
     for name, problem in waiting.items():

@@ -18,7 +18,7 @@ from ..errors import InputError, KeptFileError, MissingInputError, explain_writi
 from ..labels.presets import Preset, find_preset
 from ..labels.saved.folder_settings import Settings as SavedSettings
 from ..labels.settings import PhaseNames
-from ..records import Records
+from ..records import Record, Records
 from ..results.folder import ResultFolder
 from ..settings import (
     Given,
@@ -38,7 +38,7 @@ from ..storage.output_folder import OutputFolder
 from ..timeline import Timeline
 from ..training.data_arguments import DataArguments
 from ..training.settings import TRAINING_GROUPS, Plan, read_recipe, with_recipe
-from . import features, predicting, training
+from . import confirming, features, predicting, training
 from .places import is_within
 from .settings_file import (
     DEFAULT_RECIPE,
@@ -48,7 +48,6 @@ from .settings_file import (
     only_for_training,
     read_settings_file,
 )
-from .status import ProjectCase, Status
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel
@@ -162,9 +161,9 @@ class Project:
         return self.source.labels
 
     @property
-    def cases(self) -> list[ProjectCase]:
-        """Each has its `name`, its `files` and its `state`: "new", "predicted", "in progress" or "checked"."""
-        return Status(self).cases
+    def cases(self) -> list[Record]:
+        """Each has its `name`, `files` and `state`: "new", "predicted", "in progress", "checked" or "problem"."""
+        return list(self.records())
 
     @property
     def has_model(self) -> bool:
@@ -173,7 +172,7 @@ class Project:
     def find_cases(self) -> Cases:
         return find_cases(self.source)
 
-    def records(self, measure: bool = True, output: OutputFolder | None = None) -> Records:
+    def records(self, *, measure: bool = True, output: OutputFolder | None = None) -> Records:
         """What is known of each case. `Records` explains the arguments."""
         return Records(self.source, ResultFolder(self.predicted_dir, missing_ok=True), measure=measure, output=output)
 
@@ -232,6 +231,11 @@ class Project:
     def features(self, **settings: Any) -> int:
         """Write each case's features, with its labels, into `features/`. Return the number of cases that failed."""
         return features.write(*self.settle(features.FeatureSettings, settings))
+
+    @signature_of(confirming.ConfirmSettings)
+    def confirm(self, **settings: Any) -> confirming.Confirmed:
+        """Take a person's word that labels fit a changed recording, are whole, or lack a phase that was added."""
+        return confirming.confirm(*self.settle(confirming.ConfirmSettings, settings))
 
     def settle(self, group: type[Group], settings: Mapping[str, Any]) -> tuple["Project", Group]:
         """A call's settings over the file's, and the project that is to do the work.

@@ -90,7 +90,11 @@ def _run_settings(project: "Project", given: Layer, output: Path) -> RunSettings
     layer = with_recipe(lay_over(of_project, given))
     if not project.data.dataset:  # Only a public data set has splits of its own.
         layer.setdefault("train_videos", Given("all", "train_videos"))
-    return run_settings(layer)
+    settings = run_settings(layer)
+    if given.keys() & {"data_dir", "videos_dir"}:
+        return settings
+    ties_in = None if "labels_dir" in given else project.folder  # Its ties are to its own labels.
+    return settings._replace(data=replace(settings.data, project=ties_in, names=project.source.names))
 
 
 def _writes_into(project: "Project", settings: RunSettings | MemorySettings, folder: Path) -> bool:

@@ -1,6 +1,7 @@
 """The settings that both ways of training share: which videos and labels a run uses, and how its model sees them."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..cases.finding import CaseSource, joined_cases
@@ -42,6 +43,9 @@ class DataArguments(CacheSettings, Leaks, CaseReading, LabelSettings):
     train_videos: list[str] | None = setting(None, "Names, numbers or ranges, such as 1-32; or all.", "V")
     validation_videos: list[str] | None = setting(None, "The only videos that may pick a checkpoint.", "V")
     test_videos: list[str] | None = setting(None, "Videos that are scored once, at the end.", "V")
+    project: Path | None = None
+    """The project whose recordings and labels these are. It ties them together, and may give its cases `names`."""
+    names: Mapping[str, str] = field(default_factory=dict)
 
     def source(self, may_be_empty: bool = False) -> CaseSource:
         folders = (self.data_dir, self.videos_dir, self.labels_dir)
@@ -53,6 +57,8 @@ class DataArguments(CacheSettings, Leaks, CaseReading, LabelSettings):
             self.join_parts,
             frame_fps=self.frame_fps,
             may_be_empty=may_be_empty,
+            project=self.project,
+            names=self.names,
         )
 
     @property

@@ -323,3 +323,74 @@ def test_limits(tmp_path, video, monkeypatch):
     monkeypatch.setattr(video_index, "MAX_PIXELS", 1000)
     with pytest.raises(ValueError, match="the limit is 8K"):
         read_frames(video)
+
+
+@pytest.mark.parametrize("suffix", [".mkv", ".mp4", ".ts"])
+@pytest.mark.parametrize("still_first", [False, True])
+def test_a_larger_still_picture_is_not_the_recording(tmp_path, suffix, still_first):
+    film, still, path = tmp_path / "film.mp4", tmp_path / "still.mp4", tmp_path / f"op{suffix}"
+    encode(film, 3, X264, size=SMALL)
+    encode(still, 0.04, X264)
+    order = ("-map", "1", "-map", "0") if still_first else ("-map", "0", "-map", "1")
+    ffmpeg("-i", film, "-i", still, *order, "-c", "copy", path)
+    assert stamps(read_frames(path)) == [0, 1000, 2000]
+
+
+def write_dicom(path, fragments, syntax, **attributes):
+    import pydicom
+
+    data = pydicom.Dataset()
+    data.file_meta = pydicom.dataset.FileMetaDataset()
+    data.file_meta.TransferSyntaxUID = syntax
+    data.SOPClassUID, data.SOPInstanceUID = pydicom.uid.VideoEndoscopicImageStorage, "2.25.1"
+    data.update(attributes)
+    data.add_new("PixelData", "OB", pydicom.encaps.encapsulate(fragments, has_bot=False))
+    data.save_as(path, enforce_file_format=True)
+    return path
+
+
+MPEG2_SYNTAX, H264_SYNTAX, JPEG_SYNTAX = (f"1.2.840.10008.1.2.4.{number}" for number in (100, 102, 50))
+
+
+@pytest.mark.parametrize(
+    ("inner", "codec", "syntax", "fragment_bytes"),
+    [
+        ("v.mp4", X264, H264_SYNTAX, 10**9),
+        ("v.mp4", X264, f"{H264_SYNTAX}.1", 1000),
+        ("v.ts", X264, H264_SYNTAX, 10**9),
+        ("v.h264", X264, H264_SYNTAX, 10**9),
+        ("v.mpg", MPEG2, MPEG2_SYNTAX, 10**9),
+    ],
+)
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_dicom_video_is_read_as_the_stream_in_it(tmp_path, inner, codec, syntax, fragment_bytes):
+    encode(tmp_path / inner, 7, codec, size=SMALL)
+    content = (tmp_path / inner).read_bytes()
+    fragments = [content[start : start + fragment_bytes] for start in range(0, len(content), fragment_bytes)]
+    path = write_dicom(tmp_path / "op.dcm", fragments, syntax, NumberOfFrames=175, CineRate=25)
+    assert stamps(read_frames(path, fps=1 / 3)) == [0, 3000, 6000]
+    assert not Recording(path).is_incomplete
+
+
+def test_dicom_with_a_jpeg_for_each_frame_runs_at_its_stated_rate(tmp_path):
+    encode(tmp_path / "%02d.jpg", 3, "-q:v 2", fps=5, size=SMALL)
+    pictures = [path.read_bytes() for path in sorted(tmp_path.glob("*.jpg"))]
+    path = write_dicom(tmp_path / "op.dcm", pictures, JPEG_SYNTAX, NumberOfFrames=15, FrameTime=200)
+    assert stamps(read_frames(path)) == [0, 1000, 2000]
+    with pytest.raises(InputError, match="states no frame rate"):
+        read_frames(write_dicom(path, pictures, JPEG_SYNTAX, NumberOfFrames=15))
+    with pytest.raises(InputError, match="single picture"):
+        read_frames(write_dicom(path, pictures[:1], JPEG_SYNTAX))
+
+
+def test_a_cut_off_dicom_video_is_incomplete_or_refused(tmp_path):
+    encode(tmp_path / "v.ts", 7, X264, size=SMALL)
+    path = write_dicom(tmp_path / "op.dcm", [(tmp_path / "v.ts").read_bytes()], H264_SYNTAX, NumberOfFrames=175)
+    content = path.read_bytes()
+    path.write_bytes(content[: len(content) * 2 // 3])
+    with pytest.warns(UserWarning, match="cut off"):
+        assert Recording(path).is_incomplete
+    for size in range(132, 400, 7):
+        path.write_bytes(content[:size])
+        with pytest.raises(InputError):
+            Recording(path)

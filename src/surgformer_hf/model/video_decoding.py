@@ -107,11 +107,11 @@ def _packets_leading_to(wanted: NDArray[np.int64], index: PacketIndex) -> NDArra
         ends = wanted + (0 if len(restarts) == total else MAX_REORDERING)
     else:
         entries = np.union1d([0], keys.number)
-        own = _latest(entries, wanted)
-        is_fresh = np.isin(own, keys.number[keys.is_fresh_start])
+        group = _latest(entries, wanted)
+        is_fresh = np.isin(group, keys.number[keys.is_fresh_start])
         # In an open group, frames that are stored after the key frame but shown before it refer to the group before.
-        suffices = is_fresh & (index.times[wanted] >= index.times[own])
-        starts = np.where(suffices, own, _latest(entries, np.maximum(own - 1, 0)))
+        suffices = is_fresh & (index.times[wanted] >= index.times[group])
+        starts = np.where(suffices, group, _latest(entries, np.maximum(group - 1, 0)))
         ends = wanted + index.may_split_fields
 
     opened = np.zeros(total + 1, dtype=np.int32)

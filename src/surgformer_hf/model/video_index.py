@@ -3,16 +3,19 @@
 import os
 import re
 from array import array
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import lru_cache
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .dicom import open_dicom
 from .input_error import InputError, MissingInputError
 
 try:  # Under `try`, so that a Hub repo loads without it.
@@ -34,6 +37,8 @@ _PROGRESSIVE = 1  # FFmpeg's AV_FIELD_PROGRESSIVE.
 _TRANSPORT_PACKET_BYTES, _SYNC_BYTE = (188, 192, 204), 0x47
 # A copy that was broken off may leave the rest of the file as zeros. No packet of these codecs starts with so many.
 _NEVER_BLANK_CODECS, _BLANK = ("h264", "hevc", "mpeg4", "mpeg2video", "mjpeg", "prores"), bytes(8)
+# Of several video streams, one that has under a tenth of the busiest one's first packets is a still or a slide show.
+_PACKETS_TO_COUNT, _LEAST_SHARE_OF_PACKETS = 3000, 0.1
 
 UNKNOWN = -(2**63)
 
@@ -97,25 +102,51 @@ def inspect_key_frame(packet: Any, number: int) -> KeyFrame:
 
 @contextmanager
 def open_video(path: Path) -> Iterator[Any]:
-    """The file's video stream."""
-    if av is None:
-        raise ImportError("reading video files needs PyAV: pip install av")
-    if not path.is_file():
-        raise MissingInputError("no such file", path)
-    options = {"protocol_whitelist": "file", "fflags": "+genpts"}
-    # Recorders write metadata that is not UTF-8. PyAV 19 always allows that, and has dropped the argument.
-    leniency = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
-    try:
-        container = av.open(f"file:{path}", container_options=options, **leniency)
-    except av.FFmpegError as error:
-        raise InputError(f"not a video, or cut off before its index was written ({error.strerror})", path) from error
-    with container:
+    """The file's video stream: of several, the largest that moves."""
+    with _open_container(path) as container:
         streams = [s for s in container.streams.video if not s.disposition & av.stream.Disposition.attached_pic]
         if not streams or container.format.name.endswith(_NOT_RECORDINGS):
             raise InputError("not a video", path)
         if not (decodable := [stream for stream in streams if stream.codec_context is not None]):
             raise InputError("there is no decoder for its video", path)
+        if len(decodable) > 1:
+            packets = _count_first_packets(path, path.stat().st_mtime_ns)
+            enough = _LEAST_SHARE_OF_PACKETS * max(packets[stream.index] for stream in decodable)
+            decodable = [stream for stream in decodable if packets[stream.index] >= enough]
         yield max(decodable, key=lambda stream: stream.codec_context.width * stream.codec_context.height)
+
+
+@contextmanager
+def _open_container(path: Path) -> Iterator[Any]:
+    if av is None:
+        raise ImportError("reading video files needs PyAV: pip install av")
+    if path.is_dir():
+        raise InputError("is a folder, and a video file is needed here", path)
+    if not path.is_file():
+        raise MissingInputError("no such file", path)
+    options = {"protocol_whitelist": "file", "fflags": "+genpts"}
+    # Recorders write metadata that is not UTF-8. PyAV 19 always allows that, and has dropped the argument.
+    leniency = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
+    with open_dicom(path) as dicom:
+        if dicom and dicom.frame_rate:
+            options["framerate"] = str(dicom.frame_rate)
+        try:
+            source, form = (dicom, dicom.format) if dicom else (f"file:{path}", None)
+            container = av.open(source, "r", form, container_options=options, **leniency)
+        except av.FFmpegError as error:
+            cause = f"not a video, or cut off before its index was written ({error.strerror})"
+            raise InputError(cause, path) from error
+        with container:
+            yield container
+
+
+@lru_cache(maxsize=64)
+def _count_first_packets(path: Path, modified: int) -> Counter[int]:
+    """By the index of each video stream. A still track may declare any length, or none. `modified` keys the cache."""
+    with _open_container(path) as container:
+        streams = container.streams.video
+        indices = (packet.stream.index for packet in read_packets(streams[0], all_streams=True))
+        return Counter(islice(filter({stream.index for stream in streams}.__contains__, indices), _PACKETS_TO_COUNT))
 
 
 def read_packets(stream: Any, all_streams: bool = False) -> Iterator[Any]:
@@ -152,17 +183,18 @@ class PacketIndex:
     """It has as many packets as it declares."""
     ends_early: bool
     ends_mid_packet: bool
-    """A transport stream declares no length, but its size shows a cut."""
+    """A transport stream declares no length, but its size shows a cut. So do a DICOM file's fragments."""
     is_clean: bool
     """An indexed container with plain key frames, whose packets are all timed, whole, shown and accounted for."""
 
 
 def scan_packets(path: Path) -> PacketIndex:
-    with open_video(path) as stream:
+    with open_video(path) as stream, open_dicom(path) as dicom:
         container, codec = stream.container, stream.codec_context
         declared = _declared_seconds(stream)
         check_limits(path, declared or 0, codec.width, codec.height)
-        if container.format.flags & av.format.Flags.no_timestamps.value and not codec.framerate:
+        stated_rate = dicom.frame_rate if dicom else 0
+        if container.format.flags & av.format.Flags.no_timestamps.value and not (codec.framerate or stated_rate):
             raise InputError(
                 "is a bare stream that states no frame rate; give it one with `ffmpeg -r RATE -i FILE -c copy NEW.mp4`",
                 path,
@@ -170,7 +202,7 @@ def scan_packets(path: Path) -> PacketIndex:
         packets = _list_packets(path, stream)
         times, key_frames, is_corrupt = packets.times, packets.key_frames, packets.is_corrupt
 
-        nominal_step = 1 / float(stream.guessed_rate or 25)
+        nominal_step = 1 / float(stated_rate or stream.guessed_rate or 25)
         timed_by_order = container.format.name == "avi" or bool(np.isnan(times).all())
         if timed_by_order:
             is_timed = not np.isnan(packets.decode_times).any()
@@ -193,7 +225,12 @@ def scan_packets(path: Path) -> PacketIndex:
             and bool((key_frames.is_fresh_start & ~key_frames.brings_parameters).all())
             and not (ends_early or is_corrupt.any() or np.isnan(times).any())
             and stream.frames in (0, len(times))
+            and not dicom
         )
+        if dicom:
+            ends_mid_packet = dicom.is_cut_off
+        else:
+            ends_mid_packet = container.format.name == "mpegts" and _ends_mid_packet(path, key_frames)
         return PacketIndex(
             times=times,
             key_frames=key_frames,
@@ -205,7 +242,7 @@ def scan_packets(path: Path) -> PacketIndex:
             joints=joints,
             is_whole=is_whole,
             ends_early=ends_early,
-            ends_mid_packet=container.format.name == "mpegts" and _ends_mid_packet(path, key_frames),
+            ends_mid_packet=ends_mid_packet,
             is_clean=is_clean,
         )
 
@@ -222,12 +259,12 @@ class _Packets(NamedTuple):
 
 
 def _list_packets(path: Path, stream: Any) -> _Packets:
-    tick, has_own_duration = float(stream.time_base), stream.duration is not None
+    tick, states_duration = float(stream.time_base), stream.duration is not None
     may_be_blank = stream.codec_context.name not in _NEVER_BLANK_CODECS
     stamps, flags, key_rows = array("d"), array("b"), bytearray()
     file_end, count, written = 0.0, 0, 0
     # Where only the whole file has a duration, sound that outlasts the picture must not pass for a cut.
-    for packet in read_packets(stream, all_streams=not has_own_duration):
+    for packet in read_packets(stream, all_streams=not states_duration):
         if packet.stream is stream:
             if packet.is_keyframe:
                 key_rows += np.array(inspect_key_frame(packet, count), _KEY_FRAME_ROW).tobytes()
@@ -236,7 +273,7 @@ def _list_packets(path: Path, stream: Any) -> _Packets:
             count += 1
             if may_be_blank or memoryview(packet)[: len(_BLANK)] != _BLANK:
                 written = count
-        if not has_own_duration and packet.pts is not None:
+        if not states_duration and packet.pts is not None:
             file_end = max(file_end, (packet.pts + (packet.duration or 0)) * float(packet.time_base))
     if not written:
         raise InputError("holds no frames", path)

@@ -161,7 +161,7 @@ class Recording:
             # Frames are reordered in the decoder, so any of the last few may stand in for a lost one.
             if index.ends_early:
                 self._packets = self._packets[: max(len(self._packets) - 4, 1)]
-            return index.ends_early
+            return index.ends_early or index.ends_mid_packet
 
         is_cut = index.ends_early
         # Only decoding shows that the last packet of a format without lengths stops short.

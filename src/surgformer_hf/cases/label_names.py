@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
-from itertools import takewhile
+from itertools import accumulate, takewhile
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 from ..errors import InputError
@@ -85,6 +85,15 @@ class CaseVideos(Videos):
                 return None
             return (case.seconds() if key in self._measured else case.known_seconds()) or header_of(case).seconds
         return None
+
+    def part_starts(self, key: str) -> list[float]:
+        if key not in self.cases:
+            return []
+        case = self.cases[key]
+        if starts := case.starts() if key in self._measured else case.known_starts():
+            return starts
+        lengths = [header_of(Case(key, (path,))).seconds or 0 for path in case.files[:-1]]
+        return list(accumulate(lengths, initial=0.0)) if all(lengths) else []
 
     def frame_rate(self, key: str) -> float | None:
         if key in self.cases and key not in self._rates:

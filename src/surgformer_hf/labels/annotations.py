@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import progress
-from ..errors import InputError
+from ..errors import InputError, listed
 from ..timeline import UNLABELLED, Timeline, runs_of
 from .formats.own import ACCEPTED, INFERRED, UNDECIDED
 from .formats.track import NoLabelsError, Span, Track, Unit
@@ -29,7 +29,6 @@ from .videos import Videos
 from .vocabulary import preset_from_labels
 
 __all__ = [
-    "SLIGHT_OVERLAP",
     "Annotation",
     "Reading",
     "errors_together",
@@ -41,10 +40,10 @@ __all__ = [
 
 Files = Mapping[Path, str]
 """Label files that belong together, each with the name that its place gives it."""
+Stretches = tuple[tuple[float, float], ...]
 
-SLIGHT_OVERLAP = 0.5
-"""The seconds of overlap that are put down to an unsteady hand, and need no flag."""
-
+_UNSTEADY_HAND = 0.5  # In seconds, as are the next three.
+_INCLUDED_END = 1.0
 _SEAM = 0.0015  # BORIS stops a state one millisecond before it starts the next.
 _END_SLACK = 2
 
@@ -58,8 +57,10 @@ class Annotation(NamedTuple):
     """Whether it lists only the labelled stretches, so that the recording may go on after it."""
     is_prediction: bool = False
     """Whether its file says that a model made it."""
-    overlaps: tuple[tuple[float, float], ...] = ()
+    overlaps: Stretches = ()
     """The stretches, in seconds, that two segments claim."""
+    conflicts: Stretches = ()
+    """Those of them that are too long to be slips, and are refused unless the user allows them."""
     notes: tuple[str, ...] = ()
     """Facts about how it was read."""
     sources: tuple[Span, ...] = ()
@@ -68,8 +69,10 @@ class Annotation(NamedTuple):
     """A name that it shares with the other recordings of one operation, if its file gives one."""
     as_written: Timeline | None = None
     """The timeline before it was cut or filled up to its recording's length, if it has been."""
-    blank: tuple[tuple[float, float], ...] = ()
+    blank: Stretches = ()
     """The stretches, in seconds, whose rows have times and no phase."""
+    left_out: tuple[str, ...] = ()
+    """The point events among its rows, each with its place in the file."""
 
     def samples_from(self, *sources: str) -> NDArray[np.bool_]:
         """Which samples have one of these sources, such as those that were inferred or merely accepted."""
@@ -270,10 +273,15 @@ def _annotation(labels: LabelSet, timing: Timing, key: str, track: Track) -> Ann
             "is a model's prediction, not a person's labels; keep results in another folder, "
             f"or give {options.flag('allow_predictions')} to take it for the truth"
         )
-    track, overlaps = _check_overlaps(timing.in_seconds(key, track), options)
+    track = timing.in_seconds(key, track)
+    overlaps, conflicts = _overlaps(track, options)
+    if overlaps and not options.allow_overlaps:
+        track = track.noting(f"segments overlap by at most {_INCLUDED_END:g} s; there the later start wins")
     ids = labels.phase_ids(track)
     assert track.ends is not None
-    spans = zip(track.starts.tolist(), track.ends.tolist(), ids, strict=True)
+    spans = list(zip(track.starts.tolist(), track.ends.tolist(), ids, strict=True))
+    if not (track.is_sampled or track.is_prediction):
+        track = _noting_unsampled(track, spans, options.sample_fps)
     undecided = {(start, end) for start, end, source in track.sources if source in UNDECIDED}
     unlabelled = [(start, end) for start, end, phase_id in spans if phase_id == UNLABELLED]
     return Annotation(
@@ -283,11 +291,23 @@ def _annotation(labels: LabelSet, timing: Timing, key: str, track: Track) -> Ann
         may_end_early=not track.covers_recording,
         is_prediction=track.is_prediction,
         overlaps=overlaps,
+        conflicts=conflicts,
         notes=track.notes,
         sources=track.sources,
         operation=track.operation,
+        left_out=track.left_out,
         blank=tuple(stretch for stretch in unlabelled if stretch not in undecided),
     )
+
+
+def _noting_unsampled(track: Track, spans: Iterable[tuple[float, float, int]], fps: float) -> Track:
+    missed = [
+        repr(label[:80])
+        for label, (start, end, phase_id) in zip(track.labels, spans, strict=True)
+        if phase_id != UNLABELLED and end > 0 and _samples_before(start, fps) == _samples_before(end, fps)
+    ]
+    note = f"segments that lie between two samples are left out: {listed(list(dict.fromkeys(missed)))}"
+    return track.noting(note) if missed else track
 
 
 def _check_agreement(one: Annotation, other: Annotation) -> None:
@@ -305,18 +325,22 @@ def _check_agreement(one: Annotation, other: Annotation) -> None:
             )
 
 
-def _check_overlaps(track: Track, options: ReadOptions) -> tuple[Track, tuple[tuple[float, float], ...]]:
+def _overlaps(track: Track, options: ReadOptions) -> tuple[Stretches, Stretches]:
+    """The stretches that two segments claim, and those of them that are no slips. These raise, unless allowed."""
     assert track.ends is not None
     starts, reached = track.starts[1:], np.maximum.accumulate(track.ends)[:-1]
     ends = np.minimum(track.ends[1:], reached)
-    rows = np.flatnonzero(ends - starts > 1e-6)
-    if len(rows) and not options.allow_overlaps:
-        if len(serious := np.flatnonzero(ends - starts > SLIGHT_OVERLAP)):
-            row = int(serious[0]) + 1
-            other = track.place(int(np.argmax(track.ends[:row])))
-            raise track.error(f"overlaps {other}; with {options.flag('allow_overlaps')} the later start wins", row)
-        track = track.noting(f"segments overlap by at most {SLIGHT_OVERLAP:g} s; there the later start wins")
-    return track, tuple(zip(starts[rows].tolist(), ends[rows].tolist(), strict=True))
+    goes_on = track.ends[1:] > reached
+    is_conflict = ends - starts > np.where(goes_on, _INCLUDED_END, _UNSTEADY_HAND) + 1e-6
+    if is_conflict.any() and not options.allow_overlaps:
+        row = int(np.argmax(is_conflict)) + 1
+        other = track.place(int(np.argmax(track.ends[:row])))
+        raise track.error(f"overlaps {other}; with {options.flag('allow_overlaps')} the later start wins", row)
+
+    def stretches(chosen: NDArray[np.bool_]) -> Stretches:
+        return tuple(zip(starts[chosen].tolist(), ends[chosen].tolist(), strict=True))
+
+    return stretches(ends - starts > 1e-6), stretches(is_conflict)
 
 
 def _sample(track: Track, ids: Sequence[int], preset: Preset, fps: float) -> Timeline:

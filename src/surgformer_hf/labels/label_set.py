@@ -17,10 +17,10 @@ from .names import number_in, video_key
 from .options import ReadOptions
 from .presets import Preset
 from .tiers import choose_tier
-from .videos import VideoTrack, names_of, place
+from .videos import VideoTrack, joined_parts, names_of, place
 from .vocabulary import Vocabulary
 
-_NAMES_VIDEOS = re.compile(r"video|case|observation|recording|file|\.eaf|\[", re.IGNORECASE)
+_NAMES_VIDEOS = re.compile(r"video|case|observation|recording|file|\.eaf|\.jpe?g|\.png|\[", re.IGNORECASE)
 _COPYING_SECONDS = 2  # Files that were copied together have dates this close, whatever their age.
 
 
@@ -133,7 +133,7 @@ class LabelSet:
     def _add(self, file: LabelFile, tiers: list[VideoTrack], is_shared: bool) -> None:
         key = tiers[0].key
         try:
-            track = choose_tier(file, [placed.track for placed in tiers])
+            track = choose_tier(file, [joined_parts(placed, self.videos) for placed in tiers])
             if not (any(track.labels) or track.is_reviewed):
                 return self.leave_out(key, NoLabelsError("labels nothing", file.path), file.path, is_shared)
             track = to_segments(track, self.vocabulary, self.options)

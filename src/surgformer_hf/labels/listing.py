@@ -36,7 +36,7 @@ def list_label_files(source: Path) -> Listing:
     paths = [path for path in visible_files(source) if path.suffix.lower() not in _FOOTAGE_AND_PAGES]
     repeats = own.repeats_among(paths)
     for path in (path for path in paths if path not in repeats):
-        if path.suffix.lower() in SUFFIXES and not _is_companion(path) and may_hold_labels(path):
+        if may_hold_labels(path) and not _is_companion(path):
             listing.files[path] = path.relative_to(source).with_suffix("").as_posix()
         else:
             listing.skipped.append(path)

@@ -11,6 +11,9 @@ NO_LABEL = ("", "unlabelled", "unlabeled")
 
 _LABEL_WORDS = re.compile(r"(?<=.)([\s_.-](phases?|labels?|pred|predictions?|annotations?)){1,8}$")
 _BEFORE_A_NUMBER = re.compile(r"^(video|vid|label|annotations?|case|hei[_-]?chole)[\s_-]*(?=\d)")
+_THE_END = re.compile(
+    r"((un)?till?|to)?(the)?(end|stop|finish(ed)?)(of(the)?)?(video|recording|operation|surgery|procedure|case)?"
+)
 _ID = re.compile(r"(-?\d{1,9})(?:[.,]0+)?")
 
 
@@ -22,6 +25,11 @@ def name_key(name: str) -> str:
     """
     joined = re.sub(r"[\s_-]+", "-", fold(name).removeprefix("'"))
     return re.sub(r"(?<!\d)-|-(?!\d)", "", joined)
+
+
+def is_the_end(text: str) -> bool:
+    """Whether it says `End`, `end of video` or the like, in place of a phase or a time."""
+    return bool(_THE_END.fullmatch(name_key(text)))
 
 
 def number_in(label: str) -> int | None:

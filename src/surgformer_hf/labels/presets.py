@@ -152,7 +152,7 @@ PRESETS = {
             plausible_minutes=(8, 240),
             crop_margin=True,
             forgiveness="cholec80",
-            spellings={theirs: own for own, theirs in _AS_IN_CHOLEC80.items()},
+            spellings={in_cholec80: phase for phase, in_cholec80 in _AS_IN_CHOLEC80.items()},
             license="cc-by-nc-sa-4.0",
             credit="recorded and labelled by CAMMA, University of Strasbourg (Nwoye et al., 2022)",
         ),

@@ -20,7 +20,7 @@ from .formats.track import MAX_SECONDS, Track, Unit, check_length
 from .names import video_key
 from .options import ReadOptions
 from .presets import Preset
-from .videos import Videos, is_near, is_within
+from .videos import Videos, allowed_overrun, is_near, is_within
 
 _HOUR = 3600
 _LONG_OPERATION = 4 * _HOUR
@@ -115,6 +115,8 @@ class Timing:
         self._plain_numbers, self._frame_rates = _PlainNumbers(evidence), _FrameRates(evidence)
 
     def in_seconds(self, key: str, track: Track) -> Track:
+        self._refuse_dotted_minutes(key, track)
+        self._refuse_later_in_queue(key, track)
         if track.unit is Unit.UNSTATED:
             track = self._from_plain_numbers(key, track)
         elif track.unit is Unit.FRAMES:
@@ -156,6 +158,28 @@ class Timing:
         fps, note = self._frame_rates.rate_of(key, track)
         return _scaled(track.noting(note) if note else track, 1 / fps)
 
+    def _refuse_dotted_minutes(self, key: str, track: Track) -> None:
+        length = track.dotted_end and self._length_of(key)
+        if length and track.dotted_end and track.dotted_end <= length + allowed_overrun(length):
+            flag = self._options.flag("unit")
+            raise track.error(
+                "its times could be minutes and seconds, as in 12.50 for 12:50, or decimals; "
+                f"give {flag} min:sec if so, or else {flag} {'s or min' if track.unit is Unit.UNSTATED else 'min'}"
+            )
+
+    def _refuse_later_in_queue(self, key: str, track: Track) -> None:
+        """Refuse times that may count from an earlier recording, which its file does not name."""
+        starts_at_once = track.starts[0] <= 2
+        if not track.observed_seconds or starts_at_once or self._options.origin is not None:
+            return
+        length = self._length_of(key)
+        if length and track.observed_seconds > length + allowed_overrun(length):
+            raise track.error(
+                f"its total length is {track.observed_seconds:g} s and the recording's {length:g} s, so its times "
+                "may run on from a recording queued before; use BORIS's project file, or give the time at which this "
+                f"one starts with {self._options.flag('origin')}"
+            )
+
     def _refuse_stretched_minutes(self, key: str, track: Track) -> None:
         length = self._length_of(key)
         fits = track.end < _HOUR if length is None else is_within(track.end, length)
@@ -192,6 +216,8 @@ class Timing:
         if track.ends is None or np.isfinite(track.ends[-1]):
             return track
         if (length := self._length_of(key)) is None:
+            if not track.lists_changes:
+                raise track.error("has no end, and the recording is not at hand to give it one; write the time", -1)
             raise track.error(
                 "has starts but no 'end' column, so the last phase has no length; "
                 "add a last row with the time and 'End'"

@@ -10,13 +10,14 @@ import numpy as np
 
 from ..errors import InputError, listed
 from .formats import TABLE_SUFFIXES
-from .formats.track import Medium, Track
+from .formats.track import Medium, Track, Unit
 from .names import file_name_in, name_key, video_key, without_video_suffix
 
 # A file with such a name is not named after its video.
 _GENERIC_NAME = re.compile(
     r"(all|phases?|labels?|annotations?|segments|timings?|events|predictions?|export|sheet|table|raters?|data|[\s_-])+"
 )
+_SLACK = 2  # In seconds.
 
 
 class Videos:
@@ -48,6 +49,10 @@ class Videos:
         """In seconds. It may be costly, so it is asked only in doubt."""
         return self._length_of(key)
 
+    def part_starts(self, key: str) -> list[float]:
+        """The second at which each of a video's files starts; none if they are not at hand."""
+        return []
+
     def frame_rate(self, key: str) -> float | None:
         return None
 
@@ -66,6 +71,11 @@ def is_near(seconds: float, length: float) -> bool:
 
 def is_within(seconds: float, length: float) -> bool:
     return seconds < length or is_near(seconds, length)
+
+
+def allowed_overrun(length: float) -> float:
+    """The seconds by which labels may outlast a recording, as when a person rounds its end up: 1%, from 2 to 30."""
+    return min(max(2, 0.01 * length), 30)
 
 
 class VideoTrack(NamedTuple):
@@ -114,6 +124,42 @@ def place(track: Track, names: Sequence[str], videos: Videos) -> list[VideoTrack
     return [VideoTrack(key, without_video_suffix(name), _within(track, medium, 0, None))]
 
 
+def joined_parts(placed: VideoTrack, videos: Videos) -> Track:
+    """The track with its times counted from the operation's start, if a sheet counts them within its parts."""
+    key, _, track = placed
+    if track.parts is None:
+        return track
+    heading, numbers, is_for_each_time = track.parts
+    index = numbers - min(numbers.min(), 1)
+    if not index.any():
+        return track
+    times = np.stack([track.starts, track.starts if track.ends is None else track.ends])
+    remedy = "or count all times from the operation's start and delete that column"
+    bounds = np.array([*videos.part_starts(key), videos.length(key) or np.inf])
+    if index.max() >= len(bounds) - 1:
+        steps = times[0, 1:] - times[1, :-1]
+        runs_on = len(steps) and (steps > 0 if track.ends is None else np.abs(steps) <= _SLACK).all()
+        if runs_on and not is_for_each_time:
+            return track
+        cause = f"its column {heading!r} counts times within parts, and part {numbers.max()} is not at hand"
+        raise track.error(f"{cause}; join the recordings as one case, {remedy}")
+
+    limits = np.where(np.isinf(times), np.inf, np.diff(bounds)[index] + _SLACK)
+    fits_parts, fits_whole = (times <= limits).all(), (times >= bounds[index] - _SLACK).all()
+    if fits_whole and not fits_parts and track.unit is not Unit.FRAMES:
+        return track
+    may_be_minutes = track.unit in (Unit.UNSTATED, Unit.MINUTES_SECONDS) and (60 * times <= limits).all()
+    is_sure = fits_parts and (is_for_each_time or not fits_whole)
+    if not is_sure or may_be_minutes or track.unit is Unit.FRAMES:
+        cause = f"its times are not plainly seconds within the parts that its column {heading!r} names"
+        raise track.error(f"{cause}; head them 'start_part', 'start (s)' and 'end (s)' if they are, {remedy}")
+    starts, ends = times + bounds[index]
+    note = f"its times count within the parts that {heading!r} names"
+    return track.noting(
+        note, starts=starts, ends=None if track.ends is None else ends, unit=Unit.SECONDS, dotted_end=None
+    )
+
+
 def _is_several_videos(medium: Medium, name: str, videos: Videos) -> bool:
     """Queued files are one video only if a known case, or else their own names, join them under the track's name."""
     if len(medium.files) < 2 or videos.made_of(medium.files):
@@ -141,7 +187,11 @@ def _split(track: Track, name: str, queue: Medium, videos: Videos) -> list[Video
     ):
         key = videos.made_of([location]) or videos.key_of(part)
         placed.append(
-            VideoTrack(key, without_video_suffix(part), _within(track, queue, start, length).with_(operation=name))
+            VideoTrack(
+                key,
+                without_video_suffix(part),
+                _within(track, queue, start, length).with_(operation=name, observed_seconds=None),
+            )
         )
     if len({each.key for each in placed}) < len(placed):
         raise track.error(f"its times run on through {listed(parts)}, whose names cannot be told apart")

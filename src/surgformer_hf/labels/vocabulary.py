@@ -17,7 +17,7 @@ MOST_PHASES = 500
 
 class Vocabulary:
     def __init__(self, preset: Preset, options: ReadOptions) -> None:
-        self._preset, self._options = preset, options
+        self._preset, self._options, self.phases = preset, options, preset.phases
         ids = dict.fromkeys(NO_LABEL, UNLABELLED) | {name_key(phase): i for i, phase in enumerate(preset.phases)}
         aliases = {**preset.spellings, **options.renames}
         for old, new in aliases.items():

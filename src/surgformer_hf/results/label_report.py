@@ -6,7 +6,7 @@ from typing import Any
 from ..cases.case import Case, Cases
 from ..cases.labelled import fitted
 from ..errors import InputError, listed, setting_name
-from ..labels.annotations import SLIGHT_OVERLAP, Annotation
+from ..labels.annotations import Annotation
 from ..labels.options import ReadOptions
 from ..timeline import UNLABELLED, runs_of
 from .exports import clock
@@ -39,10 +39,12 @@ def label_report(
             "overlaps": annotation.overlaps,
         }
         causes = []
-        overlaps = [(start, end) for start, end in annotation.overlaps if end - start > SLIGHT_OVERLAP]
-        if overlaps and not options.allow_overlaps:
+        if annotation.conflicts and not options.allow_overlaps:
             remedy = f"correct them, or give {options.flag('allow_overlaps')}"
-            causes.append(f"segments overlap at {_stretches(overlaps)}; {remedy}")
+            causes.append(f"segments overlap at {_stretches(annotation.conflicts)}; {remedy}")
+        if annotation.left_out:
+            remedy = f"give each an end if it is a phase, or else {setting_name('rename')} 'NAME='"
+            causes.append(f"point events are left out: {listed(annotation.left_out, _LISTED)}; {remedy}")
         if case:
             causes += _mismatch(annotation, case, options)
         elif len(cases):

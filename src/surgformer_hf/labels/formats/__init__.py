@@ -6,7 +6,9 @@ are settled afterwards, in the same way for all.
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -48,6 +50,7 @@ FORMATS = (
     Format((".json",), via.MARKS, via.read_project),
     Format((".json",), data_sets.CHOLECT50_MARKS, data_sets.read_cholect50),
     Format((".json",), data_sets.MULTIBYPASS140_MARKS, data_sets.read_multibypass140),
+    Format((".json",), data_sets.COCO_MARKS, data_sets.read_coco),
     Format((".boris",), (), boris.read_project),
     Format((".eaf",), (), elan.read),
     Format((".xml",), (elan.MARK,), elan.read),
@@ -55,6 +58,7 @@ FORMATS = (
     Format((".srt", ".vtt"), (), subtitles.read),
     Format((".ffmetadata",), (), own.read_chapters),
     Format((".txt",), (dumps.MARK,), dumps.read),
+    Format((".txt", ""), (label_list.RESULTS_MARK,), label_list.read_results),
 )
 
 DIALECTS: tuple[Callable[[LabelFile, Grid], list[Track] | None], ...] = (
@@ -70,7 +74,7 @@ DIALECTS: tuple[Callable[[LabelFile, Grid], list[Track] | None], ...] = (
 
 TEXT_SUFFIXES = frozenset({".txt", ".csv", ".tsv"})
 TABLE_SUFFIXES = TEXT_SUFFIXES.union(workbooks.READERS)
-SUFFIXES = TABLE_SUFFIXES.union(*(each.suffixes for each in FORMATS))
+SUFFIXES = TABLE_SUFFIXES.union(*(each.suffixes for each in FORMATS)) - {""}
 
 _HUGE_TABLE, _SAMPLE = 5_000_000, 50_000  # In characters.
 _FASTEST_RATE = 60  # Of those that are ever inferred.
@@ -80,9 +84,15 @@ _SHEET_OF_A_VIDEO = re.compile(r"(?!(sheet|table|tabelle|feuil|hoja|rater|annota
 
 
 def may_hold_labels(path: Path) -> bool:
-    """False for the JSON and XML files of other programs, which often lie among label files."""
+    """Whether to read a file that lies among label files. Other programs' JSON and XML files often do."""
+    suffix = path.suffix.lower()
+    if not suffix and path.is_file():  # It may be anything, and of any size.
+        with suppress(OSError), path.open(encoding="utf-8-sig", errors="replace") as file:
+            return _format_of(path, partial(file.read, 100)) is not None
+    if suffix not in (".json", ".xml"):
+        return suffix in SUFFIXES
     try:
-        return path.suffix.lower() not in (".json", ".xml") or _format_of(path, lambda: read_text(path)) is not None
+        return _format_of(path, lambda: read_text(path)) is not None
     except InputError:  # Too large to look into. Reading it will say so.
         return True
 

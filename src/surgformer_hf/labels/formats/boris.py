@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
+from ...errors import listed
+from ...timeline import UNLABELLED
 from ..names import file_name_in
 from .grids import HEADER_ROWS, Grid, Row, cell_at
 from .headings import MAX_COLUMNS, letters_of
@@ -29,6 +31,7 @@ class _Event(NamedTuple):
     """None where starts and stops are separate events."""
     status: str = ""
     line: int | None = None
+    observed_seconds: float | None = None
 
 
 class _Behaviour(msgspec.Struct):
@@ -58,7 +61,7 @@ class _Project(msgspec.Struct):
 def read_project(source: LabelFile) -> list[Track]:
     project = source.json(_Project)
     states = {each.code: each.category for each in project.behaviors_conf.values() if "state" in each.type.lower()}
-    events = []
+    events, points = [], []
     for name, observation in project.observations.items():
         players, known = observation.file if isinstance(observation.file, dict) else {}, observation.media_info
         media = tuple(
@@ -75,6 +78,9 @@ def read_project(source: LabelFile) -> list[Track]:
             if code in states:
                 start = time - observation.offset
                 events.append(_Event(name, media, (subject, states[code]), code, start, None))
+            else:
+                points.append(code)
+    _note_points(source, points)
     return _tracks(source, sorted(events, key=lambda event: event.start), is_named_after_video=False)
 
 
@@ -103,7 +109,8 @@ def _exported_events(source: LabelFile, headings: list[str], rows: list[Row], se
 
     if not rows:
         raise NoLabelsError("has a header but no rows", source.path)
-    kinds = zip(rows, map(letters_of, column("behaviortype", "status")), column("behavior"), strict=True)
+    kinds = list(zip(rows, map(letters_of, column("behaviortype", "status")), column("behavior"), strict=True))
+    _note_points(source, [behaviour for _, kind, behaviour in kinds if kind == "point"])
     rows = [row for row, kind, behaviour in kinds if letters_of(behaviour) and kind not in ("point", "behaviortype")]
     if not rows:
         raise NoLabelsError("holds only point events, and phases need a start and a stop", source.path)
@@ -120,6 +127,13 @@ def _exported_events(source: LabelFile, headings: list[str], rows: list[Row], se
     if (wanted := source.options.column) is not None and letters_of(wanted) in headings:
         source.heeded.add("column")
         behaviours = column(letters_of(wanted))
+    # Only the newer exports list all that was queued. The older name the file that was on screen.
+    totals = [
+        None if queue.startswith("player #") else next(iter(_lengths([total.replace(",", ".")])), None)
+        for queue, total in zip(
+            column("source"), column("totallength", "totalduration", "totalmedialength"), strict=True
+        )
+    ]
     fields = (
         column("observationid"),
         _exported_media(
@@ -134,8 +148,14 @@ def _exported_events(source: LabelFile, headings: list[str], rows: list[Row], se
         stops,
         [letters_of(kind).upper() for kind in column("behaviortype", "status")],
         [line for line, _ in rows],
+        totals,
     )
     return [_Event(*values) for values in zip(*fields, strict=True)]
+
+
+def _note_points(source: LabelFile, behaviours: Iterable[str]) -> None:
+    if names := [repr(name[:80]) for name in dict.fromkeys(behaviours) if source.vocabulary.id_of(name) != UNLABELLED]:
+        source.notes.append(f"point events are no phases, and are left out: {listed(names)}")
 
 
 def _exported_media(
@@ -148,13 +168,13 @@ def _exported_media(
     media: dict[str, tuple[Medium, ...]] = {}
     for observation, source, lengths in dict.fromkeys(zip(observations, sources, durations, strict=True)):
         players = [found for each in source.split("|") if (found := re.fullmatch(r"player #(\d): ?(.+)", each.strip()))]
-        listed = tuple(
+        queues = tuple(
             # No export has a further player's offset.
-            Medium(tuple(player[2].split(";")), 0.0 if player[1] == "1" else None, _lengths((own or "").split(";")))
-            for player, own in zip_longest(players, lengths.split("|"))
+            Medium(tuple(player[2].split(";")), 0.0 if player[1] == "1" else None, _lengths((seconds or "").split(";")))
+            for player, seconds in zip_longest(players, lengths.split("|"))
             if player
         )
-        media[observation] = listed or ((Medium(tuple(files[observation])),) if files[observation] else ())
+        media[observation] = queues or ((Medium(tuple(files[observation])),) if files[observation] else ())
     return [media[observation] for observation in observations]
 
 
@@ -172,17 +192,17 @@ def _tracks(source: LabelFile, events: Sequence[_Event], is_named_after_video: b
         groups[event.observation, event.tier].append(event)
     media = {observation: group[0].media for (observation, _), group in groups.items()}
     uses = Counter(media.values())
-    videos = {
-        name: file_name_in(own[0].files[0]) if own and uses[own] > 1 and len(own[0].files) == 1 else name
-        for name, own in media.items()
-    }
+    videos = {}
+    for name, shown in media.items():
+        shares_one_file = shown and uses[shown] > 1 and len(shown[0].files) == 1
+        videos[name] = file_name_in(shown[0].files[0]) if shares_one_file else name
     is_named_after_video &= len(set(videos.values())) == 1
 
     tracks = []
     for (observation, tier), group in groups.items():
-        video, own = videos[observation], media[observation]
-        recordings = [file_name_in(file) for medium in own for file in medium.files]
-        whole_recordings = [file_name_in(medium.files[0]) for medium in own if len(medium.files) == 1]
+        video, shown = videos[observation], media[observation]
+        recordings = [file_name_in(file) for medium in shown for file in medium.files]
+        whole_recordings = [file_name_in(medium.files[0]) for medium in shown if len(medium.files) == 1]
         is_queued = len(recordings) > len(whole_recordings)
         if not (is_named_after_video or is_queued or any(map(source.wants, (video, *recordings)))):
             continue
@@ -194,8 +214,9 @@ def _tracks(source: LabelFile, events: Sequence[_Event], is_named_after_video: b
                     ((state.start, state.stop or 0.0, state.behaviour) for state in states),
                     video=None if is_named_after_video else video,
                     aliases=tuple(filter(None, (video, *whole_recordings))),
-                    media=own,
-                    tier=tuple(filter(None, (observation if uses[own] > 1 and own else "", *tier))),
+                    media=shown,
+                    observed_seconds=group[0].observed_seconds,
+                    tier=tuple(filter(None, (observation if uses[shown] > 1 and shown else "", *tier))),
                     lines=[state.line for state in states if state.line] or None,
                 )
             )

@@ -1,9 +1,12 @@
 """The files of the public data sets that are not plain sheets."""
 
-from pathlib import Path
+import re
+from collections import defaultdict
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from ...errors import InputError
 from . import sheet
@@ -21,8 +24,9 @@ _TABLES_IN_SECONDS: tuple[tuple[dict[str, str], dict[str, Any]], ...] = (
         {"video": "videoid", "start": "start", "end": "end", "surgery": "surgeryid", "phase": "phaseid"},
         {"first_id": 0, "includes_ends": False},
     ),
-    # PitVis.
+    # PitVis, and the predictions that are submitted to its challenge.
     ({"video": "intvideo", "time": "inttime", "phase": "intstep"}, {"first_id": 1}),
+    ({"time": "inttime", "phase": "intstep"}, {"first_id": 1}),
 )
 """Each data set's headings by role, and the fields of `Track` that it settles."""
 
@@ -126,3 +130,57 @@ def read_multibypass140(source: LabelFile) -> list[Track]:
         note = f"{' and '.join(_OVERLYING_EVENTS)} are left out, as they overlie the {tier}"
         tracks.append(track.noting(note) if len(kept) < len(segments) else track)
     return tracks
+
+
+COCO_MARKS = (r'"images"\s*:\s*\[', r'"(phase|step)s?_categories"\s*:')
+
+
+class _CocoCategory(msgspec.Struct):
+    id: int
+    name: str
+
+
+class _CocoImage(msgspec.Struct):
+    id: int | str
+    file_name: str = ""
+    video_name: str = ""
+    frame_num: float | None = None
+
+
+class _Coco(msgspec.Struct):
+    images: list[_CocoImage]
+    annotations: list[dict[str, Any]]
+
+
+def read_coco(source: LabelFile) -> list[Track]:
+    """GraSP's and MuST's COCO files. Phases and steps are tiers, and each box on a frame repeats them."""
+    content = source.json(dict[str, Any])
+    coco = source.convert(content, _Coco)
+    frames = {image.id: _video_and_frame(source, image) for image in coco.images}
+    tracks = []
+    for task in (task for task in ("phases", "phase", "steps", "step") if f"{task}_categories" in content):
+        names = {each.id: each.name for each in source.convert(content[f"{task}_categories"], list[_CocoCategory])}
+        names.setdefault(-1, "")
+        labels: dict[str, dict[float, str]] = defaultdict(dict)
+        for mark in coco.annotations:
+            fields = [mark.get("image_id"), mark.get(task, mark.get(task.removesuffix("s"), -1))]
+            image, category = source.convert(fields, tuple[int | str, int])
+            if image not in frames or category not in names:
+                raise source.error(f"has an annotation whose image, {image}, or id in {task}, {category}, it lacks")
+            video, frame = frames[image]
+            label = labels[video][frame] = labels[video].get(frame) or names[category]
+            if names[category] not in ("", label):
+                raise source.error(f"gives frame {frame:g} of {video} both {label!r} and {names[category]!r}")
+        for video, by_frame in labels.items():
+            numbers = np.array(list(by_frame))
+            track = Track(source.path, list(by_frame.values()), numbers, None, Unit.FRAMES, video=video, tier=(task,))
+            tracks.append(track.with_(usual_fps=1.0) if np.ptp(numbers) == len(numbers) - 1 else track)
+    return tracks
+
+
+def _video_and_frame(source: LabelFile, image: _CocoImage) -> tuple[str, float]:
+    path = PurePosixPath(image.file_name)
+    numbers = re.findall(r"\d+", path.stem) if image.frame_num is None else [image.frame_num]
+    if not (numbers and (video := image.video_name or path.parent.name)):
+        raise source.error(f"does not say which frame of which video its image {image.id} is")
+    return video, float(numbers[-1])

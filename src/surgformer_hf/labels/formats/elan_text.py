@@ -60,7 +60,9 @@ def _read(source: LabelFile, grid: Grid) -> list[Track] | None:
     for position, (_, cells) in enumerate(rows):
         groups[file_name_in(cell_at(cells, value + 1))[:-4] if files else "", cells[0].strip()].append(position)
     whole = _track(source, rows, value, starts, ends)
-    return [whole.select(own).with_(video=video or None, tier=(tier,)) for (video, tier), own in groups.items()]
+    return [
+        whole.select(positions).with_(video=video or None, tier=(tier,)) for (video, tier), positions in groups.items()
+    ]
 
 
 def _spans(source: LabelFile, rows: Sequence[Row], timed: Sequence[int]) -> tuple[Floats, Floats]:
@@ -102,7 +104,9 @@ def _with_a_column_for_each_tier(source: LabelFile, headings: list[str], rows: l
         whole, groups = _track(source, rows, column, starts, ends), defaultdict(list)
         for position in (position for position, label in enumerate(whole.labels) if label):
             groups[videos[position]].append(position)
-        tracks += [whole.select(own).with_(video=v or None, tier=(headings[column],)) for v, own in groups.items()]
+        tracks += [
+            whole.select(positions).with_(video=v or None, tier=(headings[column],)) for v, positions in groups.items()
+        ]
     return tracks
 
 

@@ -3,11 +3,13 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from operator import methodcaller
 from pathlib import Path
 
 from ...errors import InputError
+from ...storage.files import PICTURE_SUFFIXES
 from .headings import is_header
 
 HEADER_ROWS = 100
@@ -15,6 +17,9 @@ HEADER_ROWS = 100
 
 _SEPARATORS = "\t;|,"
 _NUMBER_OR_CLOCK = re.compile(r"[-+]?\d[\d.,:;]*(e[-+]?\d+)?", re.IGNORECASE)
+_SPACED_SEGMENT = re.compile(r"\d[\d.:]* +\d[\d.:]* +[^\W\d]")
+_FLAGS = frozenset({"true", "false", "yes", "no", "success", "failure"})
+_PICTURE_ENDINGS = tuple(PICTURE_SUFFIXES)
 
 Row = tuple[int, Sequence[str]]
 
@@ -32,6 +37,14 @@ def is_numeric(cell: str) -> bool:
     return bool(_NUMBER_OR_CLOCK.fullmatch(cell.strip()))
 
 
+def is_picture(cell: str) -> bool:
+    return cell.strip().lower().endswith(_PICTURE_ENDINGS)
+
+
+def is_flag(cell: str) -> bool:
+    return cell.strip().lower() in _FLAGS
+
+
 def cell_at(cells: Sequence[str], index: int) -> str:
     return cells[index].strip() if index < len(cells) else ""
 
@@ -47,13 +60,20 @@ def text_grid(path: Path, text: str) -> Grid:
     head = [line[:10_000] for line in filled[:HEADER_ROWS]]
     sample = [line.strip() for line in filled[:: len(filled) // 50 + 1]]
 
-    # A header settles the separator. Without one the comma comes last, since it is also a decimal mark.
+    def mostly(holds: Callable[[str], object]) -> bool:
+        return 2 * sum(bool(holds(line)) for line in sample) > len(sample)
+
+    # A header settles the separator. Without one the comma comes last, since it is also a decimal mark, and in names.
+    has_spaced_header = any(is_header(line.split()) for line in head[:1])
+    is_spaced = mostly(_SPACED_SEGMENT.match) or (has_spaced_header and "," not in head[0] and mostly(_has_times))
     marks = [mark for mark in _SEPARATORS if any(is_header(line.split(mark)) for line in head if mark in line)]
-    marks = marks or [mark for mark in _SEPARATORS if 2 * sum(mark in line for line in sample) > len(sample)]
+    likely = _SEPARATORS.replace(",", "") if is_spaced else _SEPARATORS
+    marks = marks or [mark for mark in likely if mostly(methodcaller("count", mark))]
     if marks:
         return Grid(filled_rows(_separated(path, text, marks[0])))
-    if 2 * sum(map(_has_times, sample)) > len(sample) or any(is_header(line.split()) for line in head[:1]):
-        return Grid(filled_rows(enumerate(map(_split_at_spaces, lines), start=1)))
+    if mostly(_has_times) or has_spaced_header:
+        has_flags = all(is_flag(line.split()[-1]) for line in filled if _has_times(line))
+        return Grid(filled_rows(enumerate((_split_at_spaces(line, has_flags) for line in lines), start=1)))
     return Grid([(number, [line.strip().strip('"')]) for number, line in enumerate(lines, start=1) if line.strip()])
 
 
@@ -81,18 +101,19 @@ def _swallows_rows(cell: str, separator: str) -> bool:
 def _has_times(line: str) -> bool:
     """`Phase 2` alone on a line is a name; `12 Phase 2` and `Closure 12 40` are rows."""
     words = line.split()
-    return len(words) > 1 and (is_numeric(words[0]) or all(map(is_numeric, words[-2:])))
+    return len(words) > 1 and (is_numeric(words[0]) or is_picture(words[0]) or all(map(is_numeric, words[-2:])))
 
 
-def _split_at_spaces(line: str) -> list[str]:
+def _split_at_spaces(line: str, has_flags: bool) -> list[str]:
     """In a row with a number in it, neighbouring words are one name: `12 42 Calot triangle` has three cells."""
     words = line.split()
-    is_number = list(map(is_numeric, words))
-    if not any(is_number):
+    stands_alone = [is_numeric(word) or is_picture(word) for word in words]
+    if not any(stands_alone):
         return words
+    stands_alone[-1] |= has_flags
     cells: list[list[str]] = []
     for index, word in enumerate(words):
-        if index and not is_number[index] and not is_number[index - 1]:
+        if index and not stands_alone[index] and not stands_alone[index - 1]:
             cells[-1].append(word)
         else:
             cells.append([word])

@@ -13,6 +13,7 @@ TIME_ROLES = ("start", "time", "frame", "picture")
 # The patterns match a heading in lower case, with only its letters and digits.
 _NUMBER = "(?:no|nr|num|number|id|idx|index)?"
 _PHASE = "(?:surgical|operative)?(?:phase|label|step|class|behaviou?r)(?:name|id|label|idx|index)?"
+_LIKE_PHASE = "phase|label|step|class|stage|task|gesture|surgeme|action|activity|motion|(?:motion)?primitive"
 _TRUE = "true|truth|gt|groundtruth|actual"
 _PREDICTED = "predicted|predictions?|preds?"
 _SIDES = {
@@ -34,7 +35,11 @@ _UNITS = {
     "h:min": "h+mm|hmin",
     "clock": "h+m+s+(?:ms|f+)?|timecode",
 }
+_PART = f"(?:video|file)?(?:part|clip|chunk){_NUMBER}"
 _PLAIN = {
+    "part": _PART,
+    "start_part": f"(?:start|begin|from){_PART}|{_PART}(?:start|begin)",
+    "end_part": f"(?:end|stop|to){_PART}|{_PART}(?:end|stop)",
     "frame": f"frames?{_NUMBER}",
     "picture": "path|image|file|filename",
     "video": "(?:video|case|observation)(?:id|name|file|no|number)?|recording",
@@ -78,6 +83,12 @@ def read_heading(heading: str) -> Heading | None:
         if re.fullmatch(words, letters):
             return Heading(role, "frames" if role in ("frame", "picture") else None)
     return None
+
+
+def may_head_phases(heading: str) -> bool:
+    """Whether it is one of the other words for a phase, which count only where no column is headed as one."""
+    words = f"(?:{_TRUE}|{_PREDICTED})?(?:surgical|operative)?(?:{_LIKE_PHASE})(?:e?s|name|id|label)?"
+    return bool(re.fullmatch(words, letters_of(heading)))
 
 
 def roles_in(cells: Sequence[str]) -> set[str]:

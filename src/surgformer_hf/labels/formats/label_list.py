@@ -1,4 +1,4 @@
-"""A label on each line, for one frame after another, as action segmentation code reads and writes them."""
+"""A label for one frame after another, as action segmentation code reads and writes them."""
 
 import numpy as np
 
@@ -7,10 +7,20 @@ from .headings import read_heading
 from .source import LabelFile
 from .track import Track, Unit
 
+RESULTS_MARK = r"\A\s*### Frame level recognition: ###"
+
 _EMPTY_LINE = "is empty, and would move all later labels; delete it, or write 'unlabelled' if it is a frame"
 
 
+def read_results(source: LabelFile) -> list[Track]:
+    """The predictions of MS-TCN and its successors: a title, and all labels on the next line."""
+    labels = source.text.strip().partition("\n")[2].split()
+    frames = np.arange(len(labels), dtype=np.float64)
+    return [Track(source.path, labels, frames, None, Unit.FRAMES, first_frame=0, is_prediction=True)]
+
+
 def read(source: LabelFile, grid: Grid) -> list[Track] | None:
+    """A label on each line."""
     if any(cell.strip() for _, cells in grid.rows for cell in cells[1:]):
         return None
     rows, first = grid.rows, grid.rows[0][1][0].strip()

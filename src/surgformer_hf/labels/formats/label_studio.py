@@ -101,8 +101,8 @@ def _tracks(source: LabelFile, task: _Task, annotation: _Annotation, number: int
     person = person.get("email", person.get("id")) if isinstance(person, dict) else person
     author = annotation.model_version or (f"annotator {person}" if person is not None else f"annotation {number}")
     rate = next((value for key, value in task.data.items() if name_key(key) in ("fps", "framerate")), None)
-    for (control, unit), own in spans.items():
-        track = Track.of(source.path, own, unit, tier=(control, author), rater=author)
+    for (control, unit), of_control in spans.items():
+        track = Track.of(source.path, of_control, unit, tier=(control, author), rater=author)
         if unit is Unit.FRAMES:  # They count from 1, at the rate in the project's settings, which no export holds.
             fps, length = source.convert([rate, task.data.get("frame_count")], list[float | None])
             track = track.with_(first_frame=1, includes_ends=True, fps=fps, tool_fps=_DEFAULT_FPS, length=length)

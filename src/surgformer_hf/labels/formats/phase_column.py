@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 from ..names import name_key
 from .grids import Row, cell_at
-from .headings import letters_of, read_heading
+from .headings import letters_of, may_head_phases, read_heading
 from .source import LabelFile
 from .track import NoTableError
 
@@ -20,13 +20,13 @@ def choose_phase_column(
     """The column's index. Those in `taken` hold times and videos."""
     options, flag = source.options, source.options.flag("column")
     if options.column is not None:
-        source.heeded.add("column")
-        return _named_column(source, line, headings)
+        return named_column(source, line, headings)
 
     sample = rows[:: len(rows) // _SAMPLED_ROWS + 1]
     samples = {i: [cell_at(cells, i) for _, cells in sample] for i in range(len(headings)) if i not in taken}
     names_phases = {i for i, cells in samples.items() if source.vocabulary.share_of_phases(cells) > 0.5}
     rivals = _rivals(headings, samples, names_phases)
+    rivals = rivals or [index for index, cells in samples.items() if any(cells) and may_head_phases(headings[index])]
     if not rivals:
         raise source.error(
             f"cannot tell which of {list(headings[:8])} holds the phase; name it with {flag}", line, NoTableError
@@ -36,8 +36,8 @@ def choose_phase_column(
         rivals = _distinct(sorted(rivals, key=lambda index: index not in names_phases), headings, rows)
 
     sides = {index: side_of(headings[index]) for index in rivals}
-    own_side = "prediction" if options.role == "prediction" else "reference"
-    chosen = [i for i in rivals if sides[i] == own_side] or [i for i in rivals if sides[i] is None] or rivals
+    wanted_side = "prediction" if options.role == "prediction" else "reference"
+    chosen = [i for i in rivals if sides[i] == wanted_side] or [i for i in rivals if sides[i] is None] or rivals
     if len(chosen) > 1 and len(names_phases.intersection(chosen)) == 1 and _are_of_different_kinds(chosen, headings):
         chosen = list(names_phases.intersection(chosen))
     if len(chosen) > 1:
@@ -45,10 +45,10 @@ def choose_phase_column(
         raise source.error(f"columns {listed} could each hold the phase, and they disagree; choose with {flag}", line)
 
     (index,) = chosen
-    if own_side == "prediction" and sides[index] == "reference":
+    if wanted_side == "prediction" and sides[index] == "reference":
         raise source.error(f"has only the true phases, in {headings[index].strip()!r}; to use it, give {flag}", line)
     if len(rivals) > 1:
-        whose = "predictions" if own_side == "prediction" else "labels"
+        whose = "predictions" if wanted_side == "prediction" else "labels"
         source.notes.append(f"the {whose} are read from the column {headings[index].strip()!r}; {flag} names another")
     return index
 
@@ -59,7 +59,8 @@ def side_of(heading: str) -> str | None:
     return "prediction" if "pred" in letters_of(heading) else None
 
 
-def _named_column(source: LabelFile, line: int, headings: Sequence[str]) -> int:
+def named_column(source: LabelFile, line: int, headings: Sequence[str]) -> int:
+    source.heeded.add("column")
     wanted, flag = str(source.options.column), source.options.flag("column")
     found = [index for index, heading in enumerate(headings) if name_key(heading) == name_key(wanted)]
     if len(found) == 1:

@@ -10,17 +10,18 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
-from ..names import name_key
+from ..names import file_name_in, is_the_end, name_key, number_in
 from .grids import Grid, Row, cell_at
 from .headings import letters_of
 from .layout import Layout, find_layout
 from .phase_column import side_of
 from .source import LabelFile
-from .times import parse_times, refuse_grouped_digits, without_digit_groups
-from .track import Floats, NoLabelsError, Track, Unit
+from .times import dotted_end, parse_times, refuse_grouped_digits, without_digit_groups
+from .track import Floats, NoLabelsError, Parts, Track, Unit
 
 _SUMMARY = re.compile(r"(grand)?(totals?|sum|average|mean)(time|duration|length)?")
 _DIGITS = re.compile(r"\d+")
+_PICTURE_NUMBER = re.compile(r"[\s_.-]?(?<!\d)\d++[^\d/\\]*+$")
 _NO_TIME = ("", "-", "–", "—", "n/a", "na")
 
 
@@ -33,7 +34,10 @@ def read_layout(source: LabelFile, grid: Grid, layout: Layout, **facts: Any) -> 
     rows = layout.rows if layout.is_exact else _rows_of_labels(source, layout)
     if not rows:
         raise NoLabelsError("has a header but no rows", source.path)
-    videos = _by_video(source, rows, layout.columns["video"]) if "video" in layout.columns else {"": rows}
+    if "video" in layout.columns:
+        videos = _by_video(source, rows, layout.columns["video"])
+    else:
+        videos = _by_picture_path(rows, layout) if layout.time_role == "picture" else {"": rows}
     if len(videos) == 1:
         return [
             each.with_(aliases=tuple(filter(None, videos)), **facts) for each in _by_rater(source, grid, layout, rows)
@@ -94,6 +98,20 @@ def _by_video(source: LabelFile, rows: list[Row], column: int) -> dict[str, list
     return videos
 
 
+def _by_picture_path(rows: list[Row], layout: Layout) -> dict[str, list[Row]]:
+    """A picture's video is the last part of its path, apart from its number, that is not the same for all."""
+    paths = [cell_at(cells, layout.columns["picture"]) for _, cells in rows]
+    if layout.headings and len(set(map(_picture_number, paths))) == len(paths):
+        return {"": rows}
+    places = [re.split(r"[/\\]", _PICTURE_NUMBER.sub("", path))[::-1] for path in paths]
+    varying = (names for names in zip(*places, strict=False) if len(set(names)) > 1)
+    common = next(filter(None, places[0]), "")
+    videos: dict[str, list[Row]] = {}
+    for name, row in zip(next(varying, [common] * len(rows)), rows, strict=True):
+        videos.setdefault(name, []).append(row)
+    return videos
+
+
 def _by_rater(source: LabelFile, grid: Grid, layout: Layout, rows: list[Row]) -> list[Track]:
     """A tier for each, unless they took turns and so made one series of labels together."""
     if "rater" not in layout.columns:
@@ -106,8 +124,8 @@ def _by_rater(source: LabelFile, grid: Grid, layout: Layout, rows: list[Row]) ->
             rater = spellings.setdefault(name_key(cell), cell)
         by_rater.setdefault(rater, []).append(row)
     tracks = [
-        _track(source, grid, layout, own).with_(tier=tuple(filter(None, [rater])), rater=rater or None)
-        for rater, own in by_rater.items()
+        _track(source, grid, layout, of_rater).with_(tier=tuple(filter(None, [rater])), rater=rater or None)
+        for rater, of_rater in by_rater.items()
     ]
     source.raters.update(dict.fromkeys(filter(None, by_rater)))
     in_order = sorted(tracks, key=lambda track: track.starts.min())
@@ -119,8 +137,12 @@ def _by_rater(source: LabelFile, grid: Grid, layout: Layout, rows: list[Row]) ->
 
 def _track(source: LabelFile, grid: Grid, layout: Layout, rows: list[Row]) -> Track:
     labels = [cell_at(cells, layout.columns["phase"]) for _, cells in rows]
-    (starts, *others), unit = _times(source, grid, layout, rows)
-    ends = (others[0] + (starts if "duration" in layout.columns else 0)) if others else None
+    columns, is_open = _time_cells(layout, rows)
+    (starts, *others), unit = _times(source, grid, layout, rows, columns)
+    ends = None
+    if others:
+        ends = np.where(is_open, np.inf, starts + others[0] if "duration" in layout.columns else others[0])
+    may_be_dotted = source.options.unit is None and layout.unit in (None, "min")
     track = Track(
         source.path,
         labels,
@@ -129,6 +151,8 @@ def _track(source: LabelFile, grid: Grid, layout: Layout, rows: list[Row]) -> Tr
         unit,
         [line for line, _ in rows],
         headings=tuple(letters_of(layout.headings[i]) for i in _time_columns(layout) if layout.headings),
+        parts=_parts(source, layout, rows),
+        dotted_end=dotted_end([cell for cells in columns for cell in cells]) if may_be_dotted else None,
         fps=None if source.options.fps else _stated_rate(layout, rows),
         is_prediction=source.options.column is None and _is_headed_as_predicted(layout),
     )
@@ -138,6 +162,8 @@ def _track(source: LabelFile, grid: Grid, layout: Layout, rows: list[Row]) -> Tr
         track = track.with_(usual_fps=1.0)  # Pictures are extracted at a rate of their own, nearly always this.
     if layout.headings and layout.time_role == "time" and unit is Unit.UNSTATED and _is_dense(starts):
         track = track.with_(unit=Unit.SECONDS)  # No one keeps a row for each millisecond.
+    if any(is_open):
+        track = track.noting("a last row that has no end lasts until the recording does")
     if ends is not None:
         track = _check_empty_phases(track, layout, rows)
     is_open_to_doubt = unit is Unit.CLOCK and layout.unit != "h:min" and source.options.unit is None
@@ -149,6 +175,39 @@ def _track(source: LabelFile, grid: Grid, layout: Layout, rows: list[Row]) -> Tr
 
 def _time_columns(layout: Layout) -> list[int]:
     return [layout.columns[role] for role in (layout.time_role, "end", "duration") if role in layout.columns]
+
+
+def _time_cells(layout: Layout, rows: list[Row]) -> tuple[list[list[str]], list[bool]]:
+    """The columns of times, and which rows leave their end open. There the start stands in for it."""
+    starts, *others = ([cell_at(cells, index) for _, cells in rows] for index in _time_columns(layout))
+    if layout.time_role == "picture":
+        return [list(map(_picture_number, starts))], []
+    if not others or layout.is_exact:
+        return [starts, *others], [False] * len(rows)
+    is_open = [not end[:1].isdigit() and (end.lower() in _NO_TIME or is_the_end(end)) for end in others[0]]
+    return [
+        starts,
+        [start if lacks else end for start, end, lacks in zip(starts, others[0], is_open, strict=True)],
+    ], is_open
+
+
+def _parts(source: LabelFile, layout: Layout, rows: list[Row]) -> Parts | None:
+    """An empty cell repeats the one before it, as under a merged cell."""
+    columns = layout.columns
+    if (of_start := columns.get("start_part", columns.get("part"))) is None:
+        return None
+    is_for_each_time, numbers = "start_part" in columns, [1]
+    for line, cells in rows:
+        for cell in (cell_at(cells, of_start), cell_at(cells, columns.get("end_part", of_start))):
+            number = number_in(
+                letters_of(cell).removeprefix("part") if cell[:1].isalpha() else cell or str(numbers[-1])
+            )
+            if number is None or number < 0:
+                if is_for_each_time:
+                    raise source.error(f"{cell[:80]!r} is not the number of a part", line)
+                return None
+            numbers.append(number)
+    return Parts(layout.headings[of_start].strip(), np.array(numbers[1:]).reshape(-1, 2).T, is_for_each_time)
 
 
 def _is_headed_as_predicted(layout: Layout) -> bool:
@@ -170,14 +229,14 @@ def _check_empty_phases(track: Track, layout: Layout, rows: list[Row]) -> Track:
     return track.noting("rows with an empty phase are unlabelled") if detailed else track
 
 
-def _times(source: LabelFile, grid: Grid, layout: Layout, rows: list[Row]) -> tuple[list[Floats], Unit]:
+def _times(
+    source: LabelFile, grid: Grid, layout: Layout, rows: list[Row], columns: list[list[str]]
+) -> tuple[list[Floats], Unit]:
     """The starts, and the ends or durations if there are any."""
     options, unit = source.options, layout.unit
     indices = _time_columns(layout)
-    columns = [[cell_at(cells, index) for _, cells in rows] for index in indices]
-    if layout.time_role == "picture":
-        columns = [[_picture_number(cell) for cell in columns[0]]]
-    if options.unit is not None and unit in (None, "clock", "min:sec"):
+    is_heading_open = unit in (None, "clock", "min:sec") or (unit == "min" and options.unit in ("min", "min:sec"))
+    if options.unit is not None and is_heading_open:
         source.heeded.add("unit")
         unit = options.unit
 
@@ -205,11 +264,12 @@ def _times(source: LabelFile, grid: Grid, layout: Layout, rows: list[Row]) -> tu
 
 
 def _picture_number(path: str) -> str:
-    name = path.rpartition("/")[2]
+    name = file_name_in(path)
     return (_DIGITS.findall(name.rpartition(".")[0] or name) or [path])[-1]
 
 
 def _stated_rate(layout: Layout, rows: list[Row]) -> float | None:
     rates = {cell_at(cells, layout.columns["fps"]) for _, cells in rows} if "fps" in layout.columns else set()
     rate = rates.pop().replace(",", ".") if len(rates) == 1 else ""
-    return float(rate) or None if re.fullmatch(r"\d{1,3}(\.\d+)?", rate) else None
+    is_a_rate = re.fullmatch(r"\d{1,3}(\.\d+)?", rate) and float(rate) > 0
+    return float(rate) if is_a_rate else None

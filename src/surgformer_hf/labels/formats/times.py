@@ -18,6 +18,7 @@ _TIME_OF_DAY = re.compile(
     r"(?P<date>\d{1,4}[-./]\d\d?[-./]\d{1,4}[ t]+)?(\d\d?):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?(?:(?P<half>[ap])m)?"
 )
 _SPELLED = re.compile(r"(?:(\d+) ?h ?)?(?:(\d+) ?(?:min|m|') ?)?(?:(\d+(?:\.\d+)?) ?(?:sec|s|\"|''))?")
+_DOTTED = re.compile(r"\d+(?:[.,][0-5]\d?)?")
 _DIGIT_GROUP = re.compile(r"(?<=\d) (?=\d{3}\b)")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _GROUPINGS = [
@@ -45,8 +46,9 @@ def parse_times(cells: Sequence[str], unit: str | None, options: ReadOptions, fa
     valid = np.isfinite(values) & (values >= 0)
     if unit == "frames":
         valid &= is_plain & (values == np.floor(values))
-    elif unit in ("min:sec", "h:min") and is_plain.all():  # 1.30 may well mean 1:30.
-        valid &= values == np.floor(values)
+    is_dotted = unit in ("min:sec", "h:min") and is_plain.all() and not all(map(str.isdecimal, cells))
+    if is_dotted:
+        valid &= [bool(_DOTTED.fullmatch(cell)) for cell in cells]
     if not valid.all():
         row = int(np.argmin(valid))
         expected = {"frames": "a frame number", "min:sec": "a time in m:ss", "h:min": "a time in h:mm"}
@@ -54,10 +56,31 @@ def parse_times(cells: Sequence[str], unit: str | None, options: ReadOptions, fa
 
     if unit == "frames":
         return values, Unit.FRAMES
+    if is_dotted:
+        return _undotted(values) * (60 if unit == "h:min" else 1), Unit.SECONDS
     if unit in _SECONDS_IN:
         values = np.where(is_plain, values * _SECONDS_IN[unit], values)
         forms.add(Unit.SECONDS)
     return values, min(forms, key=_PRECEDENCE.index)
+
+
+def dotted_end(cells: Sequence[str]) -> float | None:
+    """The latest time in seconds if 12.50 means 12:50; None unless they look so. A spreadsheet drops the last 0.
+
+    >>> dotted_end(["0", "2.5", "12.45"]), dotted_end(["0", "2.5", "12.75"]), dotted_end(["0", "2.5"])
+    (765.0, None, None)
+    """
+    if not all(map(_DOTTED.fullmatch, cells)):
+        return None
+    values = np.array([float(cell.replace(",", ".")) for cell in cells])
+    has_two_decimals = any(cell[-3:-2] in (".", ",") for cell in cells)
+    has_seconds = np.isfinite(values).all() and (values % 1).any()
+    return float(_undotted(values).max()) if has_two_decimals and has_seconds else None
+
+
+def _undotted(values: Floats) -> Floats:
+    seconds, minutes = np.modf(values)
+    return 60 * minutes + np.round(100 * seconds)
 
 
 def without_digit_groups(columns: list[list[str]]) -> list[list[str]]:
@@ -103,7 +126,7 @@ def _parse(cell: str, unit: str | None, options: ReadOptions, fail: Callable[[st
         if clock[1] is None:
             return (60 * total, Unit.CLOCK) if unit == "h:min" else (total, Unit.MINUTES_SECONDS)
         # A spreadsheet turns a typed 25:10 into 25:10:00.
-        is_stretched = options.unit == unit == "min:sec" and not seconds
+        is_stretched = options.unit == "min:sec" and unit == "min:sec" and not seconds
         return (total / 60, Unit.MINUTES_SECONDS) if is_stretched else (total, Unit.CLOCK)
     if timecode := _TIMECODE.fullmatch(cell):
         return _timecode_seconds(timecode, options, fail), Unit.CLOCK

@@ -48,6 +48,16 @@ class Medium(NamedTuple):
     lengths: tuple[float, ...] = ()
 
 
+class Parts(NamedTuple):
+    """Which of an operation's recordings each row of a sheet starts and ends in, numbered from 0 or from 1."""
+
+    heading: str
+    numbers: NDArray[np.int64]
+    """Those of the starts above those of the ends."""
+    is_for_each_time: bool
+    """Whether the start and the end have a column each. A single column may be about something else."""
+
+
 @dataclass(frozen=True, eq=False)
 class Track:
     """One series of labels for one video, as its file gives them. A field is None where the file does not say."""
@@ -56,7 +66,7 @@ class Track:
     labels: list[str]
     starts: Floats
     ends: Floats | None
-    """None where each row holds until the next."""
+    """None where each row holds until the next. The last is infinite if it lasts until the recording ends."""
     unit: Unit
     lines: list[int] | None = None
     video: str | None = None
@@ -64,6 +74,9 @@ class Track:
     aliases: tuple[str, ...] = ()
     """Further names that the file gives the video."""
     media: tuple[Medium, ...] = ()
+    parts: Parts | None = None
+    observed_seconds: float | None = None
+    """How long all the recordings in the tool's player lasted, where its file names only some of them."""
     operation: str | None = None
     """The name of the whole, if the track was cut from one that ran through several recordings."""
     is_shared: bool = False
@@ -86,6 +99,8 @@ class Track:
     """Whether the rows are known to be the starts of phases, and not samples."""
     may_be_stretched: bool = False
     """Whether every time is h:mm:00, which is what a spreadsheet makes of a typed m:ss."""
+    dotted_end: float | None = None
+    """Its end in seconds if 12.50 means 12:50, where all its times could be read so."""
     length: float | None = None
     """Of the recording, in the track's unit."""
     is_sampled: bool = False
@@ -98,6 +113,8 @@ class Track:
     """In a table that the app saved, who decided each stretch."""
     is_in_code_page: bool = False
     """Whether its file is not Unicode, so that letters beyond ASCII may have been misread."""
+    left_out: tuple[str, ...] = ()
+    """The point events that were taken out of its rows, each with its place."""
     notes: tuple[str, ...] = ()
 
     @staticmethod
@@ -159,7 +176,8 @@ class Track:
         return f"{self.labels[row][:80]!r} at {self.starts[row]:g}"
 
     def error(self, cause: str, row: int | None = None) -> InputError:
-        video = [f"video {self.video}"] if self.video and not (self.lines and row is not None) else []
+        has_line = self.lines and row is not None
+        video = [f"video {self.video}"] if self.video and not has_line else []
         return InputError(cause, ", ".join([str(self.path), *video, *([] if row is None else [self.place(row)])]))
 
 

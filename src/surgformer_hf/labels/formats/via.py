@@ -84,6 +84,6 @@ def read_export(source: LabelFile, grid: Grid) -> list[Track] | None:
 
 def _tracks(source: LabelFile, spans: Mapping[tuple[str, str], list[Span]]) -> list[Track]:
     return [
-        Track.of(source.path, own, video=file_name_in(file), media=(Medium((file,)),), tier=(tier,))
-        for (file, tier), own in spans.items()
+        Track.of(source.path, of_tier, video=file_name_in(file), media=(Medium((file,)),), tier=(tier,))
+        for (file, tier), of_tier in spans.items()
     ]

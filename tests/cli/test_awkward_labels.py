@@ -173,10 +173,10 @@ def test_cases_with_like_names_get_their_own_labels(read, tmp_path, videos, labe
             {"v.txt": '"#file:///v.mp4 -- offset: 3000, duration: 9"\nP\t\t0.0\t2.0\tCut\nP\t\t2.0\t3.0\tCut'},
             "v.mp4 starts",
         ),
-        ({"v.mp4": 300}, {"v.csv": "0,2,Cut\n2,5,Close"}, "could be minutes or seconds; say which with --unit"),
+        ({"v.mp4": 300}, {"v.csv": "0,2,Cut\n2,5,Close"}, "could be minutes or seconds; say which with --label-unit"),
         ({"v.mp4": 4}, {"v.txt": "Cut\nCut\n\nClose\nClose"}, "line 3: is empty, and would move all later labels"),
         ({"v.mp4": 9}, {"v.csv": "0,8,Close", "v.eaf": eaf({"a": [(0, 8, "Cut")]})}, "disagree from 0 s"),
-        ({}, {"v.csv": "start,end,phase,rater\n0,9,Cut,Ann\n0,9,Close,Ben"}, "'Ann', 'Ben'; choose with --tier"),
+        ({}, {"v.csv": "start,end,phase,rater\n0,9,Cut,Ann\n0,9,Close,Ben"}, "'Ann', 'Ben'; choose with --label-tier"),
     ],
 )
 def test_what_would_be_a_guess_is_refused(refusal, tmp_path, videos, labels, cause):

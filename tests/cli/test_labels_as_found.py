@@ -68,7 +68,7 @@ def test_a_flag_after_the_phase_is_no_part_of_it(labels, text, flags):
 
 def test_further_columns_without_a_header_are_a_doubt(labels):
     files = {"op.txt": "0 10 S1 1\n10 15 S2 0"}
-    assert "--column" in labels(files)["refusal"]
+    assert "--label-column" in labels(files)["refusal"]
     assert segments(labels(files, "--column", 3)) == {"op": [("S1", 0, 10), ("S2", 10, 15)]}
 
 
@@ -164,7 +164,7 @@ def boris_export(start):
 
 
 def test_an_export_through_queued_recordings_is_not_read_late(labels):
-    assert "--origin" in labels(boris_export(20), videos={"b.mp4": 80})["refusal"]
+    assert "--label-origin" in labels(boris_export(20), videos={"b.mp4": 80})["refusal"]
     assert segments(labels(boris_export(20), "--origin", 20)) == {"b": [("A", 0, 10), ("B", 10, 30)]}
 
 
@@ -176,7 +176,7 @@ def test_an_export_that_starts_at_0_is_of_the_first_in_its_queue(labels):
 @pytest.mark.parametrize(("end", "seconds"), [("1.20", 80), ("3.00", 180)])
 def test_minutes_with_a_dot_before_the_seconds_are_a_doubt(labels, header, end, seconds):
     files = {"op.csv": f"{header}\n0.00,0.50,A\n0.50,{end},B"}
-    assert "--unit min:sec" in labels(files, videos={"op.mp4": seconds})["refusal"]
+    assert "--label-unit min:sec" in labels(files, videos={"op.mp4": seconds})["refusal"]
     assert segments(labels(files, "--unit", "min:sec")) == {"op": [("A", 0, 50), ("B", 50, seconds)]}
     assert segments(labels(files, "--unit", "min"))["op"][0] == ("A", 0, 30)
 

@@ -112,10 +112,3 @@ class CaseVideos(Videos):
 
 def _stems(file_names: Iterable[str]) -> tuple[str, ...]:
     return tuple(fold(without_video_suffix(name)) for name in file_names)
-
-
-NO_CASE = "/"
-
-
-def Wanted(names: set[str], videos: CaseVideos) -> set[str]:
-    return names

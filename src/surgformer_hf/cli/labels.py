@@ -1,34 +1,36 @@
 """`surgformer labels`."""
 
-import argparse
 import json
 import os
 import sys
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..cases.case import Cases
 from ..cases.finding import CaseSource, find_cases
 from ..cases.label_names import CaseVideos
 from ..cases.labelled import LabelSource
+from ..cases.settings import CaseReading
 from ..cases.splits import LABEL_FOLDERS
-from ..errors import InputError, MissingInputError, listed
+from ..errors import InputError, MissingInputError, listed, setting_name
 from ..labels.annotations import errors_together, read_labels
 from ..labels.formats import SUFFIXES
 from ..labels.listing import Listing
-from ..labels.presets import find_preset
+from ..labels.settings import LabelSettings
 from ..labels.writing import COUNTING_FRAMES, FORMATS, export_labels
 from ..progress import Reporter, reporting_to
+from ..project import Project
+from ..project.places import is_same_place, is_within
 from ..results.label_report import Report, label_report, report_tables
 from ..results.tables import inert, print_tables
+from ..settings import Layer, build, like, setting
 from ..storage.files import VIDEO_SUFFIXES
-from . import command_parser, reject_unused_flags
-from .annotation_flags import add_annotation_flags, read_options
+from .parser import Command
 from .streams import say
 
 _EPILOG = """It reads tables (csv, tsv, txt, xlsx, xls, ods), BORIS, ELAN, CVAT, Label Studio, VIA 3, SRT,
-WebVTT, predictions, and the files of the public data sets.
+WebVTT, COCO, predictions, and the files of the public data sets.
 
 examples:
   surgformer labels                      in a project
@@ -36,6 +38,43 @@ examples:
   surgformer labels labelled --to elan --output for-elan"""
 
 _FEW_VIDEOS = 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelsSettings(LabelSettings):
+    paths: list[Path] = setting(
+        [], "Label files, predictions or their folders; a project's by default.", "PATH", positional=True, one_call=True
+    )
+    videos: Path | None = setting(
+        None, "The recordings, if not beside the labels or in ../videos.", "DIR", one_call=True
+    )
+    frame_fps: float | None = like(CaseReading, "frame_fps")
+    rate: float = setting(1.0, "Samples kept for each second.", "FPS", above=0, one_call=True)
+    segments: bool = setting(False, "List every video's segments.", one_call=True)
+    json: bool = setting(False, "Print JSON.", one_call=True)
+    to: str | None = setting(None, f"Write them as {', '.join(FORMATS)}.", "FORMAT", choices=FORMATS, one_call=True)
+    output: Path | None = setting(None, "The folder to write them into.", "DIR", one_call=True)
+    output_fps: float = setting(25.0, "The rate of the frames that are written.", "R", one_call=True)
+    url_prefix: str = setting("", "What Label Studio needs before a recording's name.", "URL", one_call=True)
+    prediction_fps: float | None = like(
+        LabelSettings, "label_fps", help="The same, as `score` spells it.", one_call=True
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if bool(self.to) != bool(self.output):
+            raise InputError(f"give {setting_name('to')} and {setting_name('output')} together")
+        if self.to in COUNTING_FRAMES and not self.rate <= self.output_fps <= 120:
+            raise InputError(f"{setting_name('output_fps')} must be from {setting_name('rate')}, {self.rate:g}, to 120")
+
+    def without_effect(self) -> Iterator[tuple[Iterable[str], str]]:
+        if self.to not in COUNTING_FRAMES:
+            yield ["output_fps"], f"without {setting_name('to')} {' or '.join(COUNTING_FRAMES)}"
+        if self.to != "label-studio":
+            yield ["url_prefix"], f"without {setting_name('to')} label-studio"
+
+
+COMMAND = Command([LabelsSettings], _EPILOG)
 
 
 class _Notes(Reporter):
@@ -46,14 +85,19 @@ class _Notes(Reporter):
         self.texts[text] = None
 
 
-def main(argv: Sequence[str]) -> None:
-    arguments = _parser().parse_args(argv)
-    _check(arguments)
-    source, paths = _source(arguments)
+def run(flags: Layer) -> None:
+    project, paths = Project.here(), list(map(_labels_in, build(LabelsSettings, flags).paths))
+    if not all(is_within(path, project.labels) for path in paths):
+        project = Project(None)
+    project, settings = project.settle(LabelsSettings, flags)
+    if not (paths or project.has_file):
+        raise InputError("name the label files or their folder, or run this in a project")
+    paths = paths or [project.labels]
+    source = _source(project, settings, paths[0])
     assert source.labels is not None
     options, notes = source.labels.options, _Notes()
     # Overlaps and predictions are to be shown here, where other commands refuse them.
-    lenient = replace(options, allow_overlaps=options.allow_overlaps or not arguments.to, allow_predictions=True)
+    lenient = replace(options, allow_overlaps=options.allow_overlaps or not settings.to, allow_predictions=True)
     labels = replace(source.labels, options=lenient)
     with reporting_to(notes):
         listing = _listing(paths)
@@ -67,90 +111,39 @@ def main(argv: Sequence[str]) -> None:
     unlabelled = [case.name for case in cases if case.name not in annotations and case.name not in read.problems]
     if unlabelled and any(path.is_dir() for path in paths):
         notes.note(f"no labels for {len(unlabelled)} of the recordings: {listed(unlabelled)}")
-    if not annotations or (errors and arguments.to):
+    if not annotations or (errors and settings.to):
         raise errors_together(errors or [InputError("labels nothing", paths[0])])
 
     report = label_report(annotations, cases, options, list(notes.texts))
-    if arguments.to:
+    if settings.to:
         recordings = {case.name: case.files[0] for case in cases if len(case.files) == 1 and not case.is_pictures}
-        fps, prefix = arguments.output_fps or 25.0, arguments.url_prefix or ""
-        report["written"] = export_labels(annotations, arguments.to, arguments.output, recordings, fps, prefix)
-    if arguments.json:
+        assert settings.output is not None
+        report["written"] = export_labels(
+            annotations, settings.to, settings.output, recordings, settings.output_fps, settings.url_prefix
+        )
+    if settings.json:
         print(json.dumps(report | {"problems": [*report["problems"], *map(str, errors)]}, indent=2))
     else:
-        _show(report, arguments.segments or len(annotations) <= _FEW_VIDEOS, arguments.output, bool(errors))
+        _show(report, settings.segments or len(annotations) <= _FEW_VIDEOS, settings.output, bool(errors))
     if errors:
         raise errors_together(errors)
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = command_parser("labels", _EPILOG)
-    add = parser.add_argument
-    add(
-        "paths",
-        type=Path,
-        nargs="*",
-        metavar="PATH",
-        help="label files, predictions or their folders; or the project's",
-    )
-    add("--videos", type=Path, metavar="DIR", help="the recordings, if not beside the labels or in ../videos")
-    add("--frame-fps", type=float, metavar="R", help="the rate at which the names of extracted pictures count")
-    add("--dataset", metavar="NAME", help="a public data set, such as cholec80, for its phases and rate")
-    add("--phases", nargs="+", metavar="NAME", help="your own, in id order; by default, those that the files name")
-    add("--rate", type=float, default=1.0, metavar="FPS", help="samples kept for each second (default: 1)")
-    add("--segments", action="store_true", help="list every video's segments")
-    add("--json", action="store_true", help="print JSON")
-    add("--to", choices=FORMATS, metavar="FORMAT", help=f"write them as {', '.join(FORMATS)}")
-    add("--output", type=Path, metavar="DIR", help="the folder to write them into")
-    add("--output-fps", type=float, metavar="R", help="the rate of the frames that are written (default: 25)")
-    add("--url-prefix", metavar="URL", help="what Label Studio needs before a recording's name")
-    add_annotation_flags(parser, "")
-    add("--reference-fps", "--prediction-fps", dest="fps", type=float, help=argparse.SUPPRESS)  # As `score` spells it.
-    return parser
-
-
-def _check(arguments: argparse.Namespace) -> None:
-    if bool(arguments.to) != bool(arguments.output):
-        raise InputError("give --to and --output together")
-    if arguments.to not in COUNTING_FRAMES:
-        reject_unused_flags(arguments, {"output_fps": None}, f"without --to {' or '.join(COUNTING_FRAMES)}")
-    elif not arguments.rate <= (25 if arguments.output_fps is None else arguments.output_fps) <= 120:
-        raise InputError(f"--output-fps must be from --rate, {arguments.rate:g}, to 120")
-    if arguments.to != "label-studio":
-        reject_unused_flags(arguments, {"url_prefix": None}, "without --to label-studio")
-
-
-def _source(arguments: argparse.Namespace) -> tuple[CaseSource, list[Path]]:
-    """The recordings and how to read their labels, and where those are. Flags override a project's settings."""
-    from ..project import find_project
-
-    options, paths = read_options(arguments, "", arguments.rate), list(map(_labels_in, arguments.paths))
-    preset, project = None, find_project()
-    if project and all(_is_inside(path, project.labels) for path in paths):
-        source, paths, preset = project.source, paths or [project.labels], project.preset
-        assert source.labels is not None
-        options = source.labels.options.overridden_by(options)
-    elif paths:
-        source = CaseSource(_recordings_near(paths[0]), may_be_empty=True)
-    else:
-        raise InputError("name the label files or their folder, or run this in a project")
-    if arguments.videos:
-        if not arguments.videos.is_dir():
-            raise MissingInputError("is not a folder of recordings", arguments.videos)
-        source = replace(source, videos=[arguments.videos], joined={}, may_be_empty=False)
-    if arguments.dataset or arguments.phases:
-        preset = find_preset(arguments.dataset, arguments.phases, options.tier)
-    labels = LabelSource(paths[0], preset, options)
-    return replace(source, labels=labels, frame_fps=arguments.frame_fps or source.frame_fps), paths
+def _source(project: Project, settings: LabelsSettings, labels: Path) -> CaseSource:
+    """The recordings, and how to read their labels."""
+    source = project.source if project.has_file else CaseSource(_recordings_near(labels), may_be_empty=True)
+    if settings.videos and not (project.has_file and is_same_place(settings.videos, project.videos)):
+        if not settings.videos.is_dir():
+            raise MissingInputError("is not a folder of recordings", settings.videos)
+        source = CaseSource([settings.videos], join_parts=source.join_parts)
+    options = settings.read_options(sample_fps=settings.rate)
+    options = replace(options, fps=settings.prediction_fps or options.fps)
+    return replace(source, labels=LabelSource(labels, settings.named_preset, options), frame_fps=settings.frame_fps)
 
 
 def _labels_in(path: Path) -> Path:
     """A data set's folder stands for its labels, as it does in training."""
     return next((path / name for name in LABEL_FOLDERS if (path / name).is_dir()), path)
-
-
-def _is_inside(path: Path, folder: Path) -> bool:
-    return path.resolve().is_relative_to(folder.resolve())
 
 
 def _recordings_near(labels: Path) -> list[Path]:

@@ -355,8 +355,3 @@ def _sample(track: Track, ids: Sequence[int], preset: Preset, fps: float) -> Tim
 
 def _samples_before(seconds: float, fps: float) -> int:
     return math.ceil(seconds * fps - 1e-6)
-
-
-def settle_each(labels: LabelSet, length_of: Callable[[str], float | None]) -> dict[str, Annotation]:
-    labels.videos.length = length_of  # type: ignore[method-assign, assignment]
-    return _settle_each(labels, labels.videos)

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from ..errors import InputError
 from .formats import TABLE_SUFFIXES, TEXT_SUFFIXES, read_tracks
@@ -17,7 +16,7 @@ from .names import number_in, video_key
 from .options import ReadOptions
 from .presets import Preset
 from .tiers import choose_tier
-from .videos import VideoTrack, joined_parts, names_of, place
+from .videos import Videos, VideoTrack, joined_parts, names_of, place
 from .vocabulary import Vocabulary
 
 _NAMES_VIDEOS = re.compile(r"video|case|observation|recording|file|\.eaf|\.jpe?g|\.png|\[", re.IGNORECASE)
@@ -41,12 +40,10 @@ class LabelSet:
         files: Mapping[Path, str],
         preset: Preset,
         options: ReadOptions,
-        _videos: Any = None,
+        videos: Videos,
         only: Container[str] | None = None,
         skip_empty: bool = True,
-        videos: Any = None,
     ) -> None:
-        videos, only = (_videos, only) if videos is None else (videos, _videos)
         self.preset, self.options, self.videos, self.only, self.skip_empty = preset, options, videos, only, skip_empty
         self.vocabulary = Vocabulary(preset, options)
         self.tracks: dict[str, Track] = {}
@@ -55,8 +52,6 @@ class LabelSet:
         self.problems: dict[str, InputError] = {}
         self.unreadable: dict[Path, InputError] = {}
         self.notes = Notes()
-        self.skipped, self.report_notes = self.notes.skipped, self.notes.report
-        self.note = lambda path, texts: self.notes.add(path, *texts)
         self.raters: dict[str, None] = {}
         self._files = files
         self._heeded: set[str] = set()

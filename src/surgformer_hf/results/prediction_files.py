@@ -1,6 +1,6 @@
 """Reading predictions back: any method's files, and what our own JSON adds to ours."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -74,20 +74,18 @@ def read_both_sides(
     return {annotation.name: annotation for annotation in labels.values()}, list(map(named, found, predicted))
 
 
-def read_for_cases(
-    cases: Cases, references: LabelSource, runs: Sequence[Path], options: ReadOptions
-) -> tuple[dict[str, Annotation], list[Predictions]]:
-    """As `read_both_sides`, under the cases' names. Our own results count only for the very recording they are of."""
-    labels, predicted = read_case_labels(cases, references), []
-    labelled = [case for case in cases if case.name in labels.annotations or case.name in labels.problems]
+def read_runs_of_cases(
+    cases: Cases, labelled: Collection[str], runs: Sequence[Path], preset: Preset, options: ReadOptions
+) -> list[Predictions]:
+    """Each run's predictions for the cases named in `labelled`. Ours count only for the very recording they are of."""
+    predicted = []
     for source in runs:
         files, results = _find(source), ResultFolder(source)
-        case_of = {result.path: case.name for case in labelled if (result := results.of(case, wait=True))}
+        case_of = {result.path: name for name in labelled if (result := results.of(cases[name], wait=True))}
         ours = {path: case_of[_json_beside(path)] for path in files.stored if _json_beside(path) in case_of}
         names = {path: name for path, name in files.names.items() if path not in files.stored} | ours
         files = _Files(names, {path: files.stored[path] for path in ours})
-        videos = CaseVideos(cases, measured=labels.annotations)
-        read = read_labels(Listing(files.whole(), []), references.preset, options, videos, only=labels.annotations)
+        read = read_labels(Listing(files.whole(), []), preset, options, CaseVideos(cases, labelled), only=labelled)
         read.notes.report()
         annotations, errors = {}, list(read.problems.values())
         for name, annotation in read.annotations.items():
@@ -97,6 +95,17 @@ def read_for_cases(
                 errors.append(error)
         _raise_all(errors)
         predicted.append(_with_stored(annotations, files.stored, ours))
+    return predicted
+
+
+def read_for_cases(
+    cases: Cases, references: LabelSource, runs: Sequence[Path], options: ReadOptions
+) -> tuple[dict[str, Annotation], list[Predictions]]:
+    """As `read_both_sides`, under the cases' names."""
+    labels = read_case_labels(cases, references)
+    labelled = [case.name for case in cases if case.name in labels.annotations or case.name in labels.problems]
+    assert references.preset is not None
+    predicted = read_runs_of_cases(cases, labelled, runs, references.preset, options)
     cut_off = {name for run in predicted for name, stored in run.stored.items() if stored.incomplete}
     _raise_all(error for name, error in labels.problems.items() if name not in cut_off)
     if not labels.annotations:

@@ -3,6 +3,7 @@
 import itertools
 import os
 import shutil
+import time
 import warnings
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,7 @@ import pytest
 from safetensors.numpy import load_file
 
 from surgformer_hf import Project, Reporter, reporting_to
+from surgformer_hf.storage.identity import recording_identity
 from tests.support import contents
 from tests.support.operations import PHASES, write_labels
 
@@ -72,7 +74,7 @@ class Team:
         return self.record(self.new_path())
 
     def replace(self):
-        self.record(self.some())
+        self.confirm(self.record(self.some()))
 
     def edit_in_place(self):
         status = (path := self.some()).stat()
@@ -82,6 +84,13 @@ class Team:
             content[start : start + 3 * SIDE**2] = bytes([self.random.integers(256)]) * 3 * SIDE**2
         path.write_bytes(content)
         os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+        self.confirm(path)
+
+    def confirm(self, changed):
+        """Any labels fit the new content too. An edit between the samples shows once the file has been hashed."""
+        time.sleep(0.05)
+        recording_identity(changed)
+        Project(self.folder).records().confirm()
 
     def half_copy(self):
         path = self.add()

@@ -3,7 +3,6 @@
 Each field that a release has added has a default, so every earlier result opens.
 """
 
-import hashlib
 import json
 import re
 from collections.abc import Sequence
@@ -17,15 +16,13 @@ from numpy.typing import NDArray
 from . import __version__
 from .errors import InputError
 from .storage.files import write_text
-from .storage.identity import recording_identity, sampled_identity
+from .storage.identity import end_of, recording_identity, sampled_identity
 from .timeline import UNLABELLED, Timeline
 
 FORMAT = "surgformer-prediction"
 FORMAT_VERSION = 1
 MARK = rf'"format"\s*:\s*"{FORMAT}"'
 """The pattern that tells our JSON from any other program's."""
-
-_END_BYTES = 1 << 16
 
 Seconds = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
 WholeSeconds = Annotated[int, msgspec.Meta(ge=0, le=1_000_000)]
@@ -38,7 +35,7 @@ class UnfinishedError(InputError):
 class StoredRecording(msgspec.Struct, frozen=True, omit_defaults=True):
     """
     Attributes:
-        files: Their names, without folders.
+        files: Their names, without folders, or the pseudonyms for those.
         content: The recording's identity. Compare it with `same_recording`.
         parts: The sampled identity of each file, where there are several.
         end: The size of the last file and a hash of its last bytes, by which a copy that went on is recognised.
@@ -50,17 +47,18 @@ class StoredRecording(msgspec.Struct, frozen=True, omit_defaults=True):
     end: tuple[int, str] | None = None
 
     @classmethod
-    def of(cls, files: Sequence[Path]) -> Self:
+    def of(cls, files: Sequence[Path], names: Sequence[str] = ()) -> Self:
+        """`names` stand in for those of the files, where a pseudonym hides them."""
         parts = tuple(map(sampled_identity, files)) if len(files) > 1 else ()
-        end = _end_at(files[-1], files[-1].stat().st_size) if files[-1].is_file() else None
-        return cls(tuple(path.name for path in files), recording_identity(files), parts, end)
+        end = end_of(files[-1], files[-1].stat().st_size) if files[-1].is_file() else None
+        return cls(tuple(names or (path.name for path in files)), recording_identity(files), parts, end)
 
-    def is_start_of(self, files: Sequence[Path]) -> bool:
+    def is_start_of(self, files: Sequence[Path], names: Sequence[str]) -> bool:
         """Whether these files are the same recording, of which more has been copied or recorded since."""
-        if not self.end or self.files != tuple(path.name for path in files[: len(self.files)]):
+        if not self.end or self.files != tuple(names[: len(self.files)]):
             return False
         last = files[len(self.files) - 1]
-        return last.is_file() and _end_at(last, self.end[0]) == self.end
+        return last.is_file() and end_of(last, self.end[0]) == self.end
 
 
 class StoredModel(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -99,6 +97,8 @@ class StoredSettings(msgspec.Struct, frozen=True, kw_only=True):
     """A digest of the labels that the page shows."""
     formats: tuple[str, ...] = ()
     thumbnails: bool = False
+    keep_outside: bool = False
+    """Whether those may show what is outside the body."""
     challenge_fps: float = 25.0
 
 
@@ -228,12 +228,6 @@ class StoredPrediction(msgspec.Struct, frozen=True, kw_only=True):
 
 class _Version(msgspec.Struct):
     format_version: int
-
-
-def _end_at(path: Path, size: int) -> tuple[int, str]:
-    with path.open("rb") as file:
-        file.seek(max(size - _END_BYTES, 0))
-        return size, hashlib.sha256(file.read(min(max(size, 0), _END_BYTES))).hexdigest()[:16]
 
 
 def _mean_confidence(timeline: Timeline) -> float | None:

@@ -99,8 +99,9 @@ class OutsideFinder:
 
     def _try_default(self) -> NamedEncoder | None:
         try:
-            is_at_hand = find_file(DEFAULT_ENCODER, "config.json") is not None
-            return NamedEncoder(DEFAULT_ENCODER, None, self._cache_dir, STEP_SECONDS) if is_at_hand else None
+            if find_file(DEFAULT_ENCODER, "config.json") is None:
+                return None
+            return NamedEncoder(DEFAULT_ENCODER, None, self._cache_dir, STEP_SECONDS, crop_margin=True)
         except (InputError, OSError, ImportError):
             return None
 

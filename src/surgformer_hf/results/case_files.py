@@ -28,7 +28,7 @@ def write_case(
         ".vtt": lambda: exports.webvtt(timeline),
         ".ffmetadata": lambda: exports.ffmpeg_chapters(timeline),
         "-phase.txt": lambda: exports.challenge_table(timeline, settings.challenge_fps),
-        ".html": lambda: review_page(folder.path / name, case, timeline, stored, truth, settings.thumbnails),
+        ".html": lambda: review_page(folder.path / name, case, timeline, stored, truth),
     }
     texts = {name + suffix: renderers[suffix]() for suffix in stored.outputs}
     outdated = [name + suffix for suffix in FORMATS.values() if suffix not in stored.outputs]
@@ -69,16 +69,16 @@ def is_earlier_state(result: Result, case: Case) -> bool:
     """Whether the result is of this recording as it was before it was retouched, or before its copying had ended."""
     if (source := result.prediction.source) is None:
         return False
-    if sample_of(source.content) == sampled_identity(case.files) or source.is_start_of(case.files):
+    if sample_of(source.content) == sampled_identity(case.files) or source.is_start_of(case.files, case.file_names):
         return True
     # Some programs give a file its whole size before they fill it.
-    has_same_files = source.files == tuple(path.name for path in case.files)
+    has_same_files = source.files == case.file_names
     size = source.end[0] if source.end else None
     return result.prediction.incomplete and has_same_files and size == case.files[-1].stat().st_size
 
 
 def files_of(result: Result) -> list[Path]:
-    """Those that are there, the JSON last."""
+    """The result's files that are there, the JSON last."""
     paths = (result.path.with_name(result.path.stem + suffix) for suffix in (*result.prediction.outputs, ".json"))
     return [path for path in paths if path.is_file()]
 

@@ -73,7 +73,7 @@ def describe_media(case: Case, seconds: int | None, starts: list[float] | None) 
     stretches = pairwise([*(starts or declared_starts), seconds])
     parts = [
         {
-            "file": path.name,
+            "file": name,
             "size": path.stat().st_size,
             "start": round(start, 6),
             "length": round(end - start, 6),
@@ -83,7 +83,7 @@ def describe_media(case: Case, seconds: int | None, starts: list[float] | None) 
             "pixelAspect": float(header.pixel_aspect),
             "declaredLengths": [header.length, header.file_length],
         }
-        for path, header, (start, end) in zip(case.files, headers, stretches, strict=True)
+        for path, name, header, (start, end) in zip(case.files, case.file_names, headers, stretches, strict=True)
     ]
     return {"seconds": seconds, "parts": parts}
 
@@ -91,7 +91,7 @@ def describe_media(case: Case, seconds: int | None, starts: list[float] | None) 
 def _describe_pictures(case: Case) -> dict[str, Any]:
     folder = PictureFolder(case.files[0], case.frame_fps, case.video_fps)
     step = max(round(folder.seconds / len(folder.times)), 1)
-    part = {"file": case.files[0].name, "start": 0, "length": folder.seconds, "pixelAspect": 1}
+    part = {"file": case.file_names[0], "start": 0, "length": folder.seconds, "pixelAspect": 1}
     return {"seconds": folder.seconds, "parts": [part | {"isPictures": True, "step": step}]}
 
 

@@ -10,10 +10,12 @@ from urllib.parse import quote
 
 import jinja2
 import numpy as np
+from numpy.typing import NDArray
 
+from ... import progress
 from ...cases.case import Case
-from ...cases.joined_video import JoinedVideo
-from ...cases.key_frames import nearest_key_frames
+from ...errors import setting_name
+from ...outside import STEP_SECONDS, seconds_in
 from ...stored_prediction import StoredPrediction
 from ...timeline import Run, Timeline, runs_of
 from .media import STATIC_FOLDER, as_jpeg, describe_media
@@ -26,20 +28,15 @@ _IMPORT = re.compile(r'^import \{[^}]*\} from "\./(.+)";\n', re.MULTILINE)
 
 
 def review_page(
-    stem: Path,
-    case: Case,
-    timeline: Timeline,
-    stored: StoredPrediction,
-    truth: Timeline | None = None,
-    thumbnails: bool = False,
+    stem: Path, case: Case, timeline: Timeline, stored: StoredPrediction, truth: Timeline | None = None
 ) -> str:
     """The page for the outputs at `stem`. It links to the recording, which it does not hold, by a relative path.
 
-    Without `thumbnails`, which may show faces, it reads no more of a recording that was scanned before than its header.
+    Without thumbnails, which may show faces, it reads no more of a recording that was scanned before than its header.
     """
     media = describe_media(case, len(timeline), case.starts())
     for part, path in zip(media["parts"], case.files, strict=True):
-        part["address"] = _link(path, stem.parent)
+        part["address"] = quote(part["file"]) if case.is_pseudonymous else _link(path, stem.parent)
     data = media | {
         "name": stem.name,
         "seconds": len(timeline),
@@ -47,7 +44,7 @@ def review_page(
         "prediction": describe_prediction(timeline, stored),
         "outside": stored.outside,
         "reference": None if truth is None else runs_of(truth.phase_ids),
-        "thumbnails": _thumbnails(case, runs_of(timeline.phase_ids)) if thumbnails else {},
+        "thumbnails": _thumbnails(case, runs_of(timeline.phase_ids), stored) if stored.settings.thumbnails else {},
     }
     return _template().render(data=data)
 
@@ -80,14 +77,28 @@ def _link(video: Path, folder: Path) -> str:
     return quote(os.fsencode(Path(relative).as_posix()))
 
 
-def _thumbnails(case: Case, runs: list[Run]) -> dict[int, str]:
-    """Frames from the middle half of the longest segments, by the segments' starts."""
-    pictured = sorted(heapq.nlargest(_MAX_THUMBNAILS, runs, key=lambda run: run[1] - run[0]))
-    starts, ends, _ = np.array(pictured).T
-    middles, leeway = (starts + ends - 1) // 2, (ends - starts - 1) // 4
-    if isinstance(recording := case.open(), JoinedVideo):
-        middles = nearest_key_frames(recording, middles, middles - leeway, middles + leeway)
+def _thumbnails(case: Case, runs: list[Run], stored: StoredPrediction) -> dict[int, str]:
+    """A frame from the middle of each of the longest segments, by the segments' starts."""
+    is_allowed = _may_be_shown(stored)
+    if not is_allowed.any():
+        remedy = f"{setting_name('keep_outside')} shows them anyway"
+        progress.note(
+            f"{case.name}: has no thumbnails, as it is not known where the scope is inside the body; {remedy}"
+        )
+    second_of = {}
+    for start, end, _ in sorted(heapq.nlargest(_MAX_THUMBNAILS, runs, key=lambda run: run.end - run.start)):
+        if len(allowed := start + np.flatnonzero(is_allowed[start:end])):
+            second_of[start] = allowed[np.abs(allowed - (start + end - 1) // 2).argmin()]
     return {
         start: f"data:image/jpeg;base64,{base64.b64encode(as_jpeg(frame, _THUMBNAIL_SIZE, 75)).decode()}"
-        for (start, _, _), frame in zip(pictured, recording.frames_at(middles), strict=True)
+        for start, frame in zip(second_of, case.open().frames_at(list(second_of.values())), strict=True)
     }
+
+
+def _may_be_shown(stored: StoredPrediction) -> NDArray[np.bool_]:
+    """For each second, whether its picture may. Between the steps there could be a glimpse that nothing has seen."""
+    if stored.settings.keep_outside:
+        return np.ones(stored.seconds, dtype=bool)
+    if stored.outside is None or stored.unfamiliar:
+        return np.zeros(stored.seconds, dtype=bool)
+    return (np.arange(stored.seconds) % STEP_SECONDS == 0) & ~seconds_in(stored.outside, stored.seconds)

@@ -1,4 +1,5 @@
 import re
+import shutil
 import subprocess
 from fractions import Fraction
 
@@ -9,7 +10,8 @@ import pytest
 from surgformer_hf import read_frames
 from surgformer_hf.results.clips.key import read_key
 from surgformer_hf.storage.files import write_text
-from tests.support import contents
+from surgformer_hf.storage.identity import recording_identity
+from tests.support import FIXTURES, contents
 from tests.support.recordings import MPEG2, PATCHES, X264, ffmpeg, read_patches, read_time_ms
 from tests.support.review import needs_ffmpeg, plain_video, predicted, stamped, write_result
 
@@ -26,7 +28,7 @@ def test_a_clip_holds_exactly_the_phases_frames_across_files_and_offsets(surgfor
     write_text(tmp_path / "labels" / "a.csv", "start,end,phase\n0,5,Access\n5,8,Clip/cut\n8,12,Access")
     write_text(tmp_path / "labels" / "b.csv", "start,end,phase\n0,3,Access\n3,11,Clip/cut\n11,14,Access")
     status, output, errors = surgformer(
-        "clips", tmp_path / "labels", "--phase", "clip/CUT", "--output", tmp_path / "out", "--names"
+        "clips", tmp_path / "labels", "--phase", "clip/CUT", "--output", tmp_path / "out", "--names", "--keep-outside"
     )
     assert status == 0, errors
     a, b = output.splitlines()
@@ -43,7 +45,9 @@ def test_a_clip_holds_exactly_the_phases_frames_across_files_and_offsets(surgfor
 def test_results_give_clips_that_say_so_and_one_bad_case_stops_no_other(surgformer, tmp_path):
     plan = predicted([(1, 2), (0, 20), (1, 18)])
     for number, name in enumerate(["gone", "good", "replaced"]):
-        write_result(tmp_path / "results" / name, [plain_video(tmp_path / "v" / f"{name}.mp4", 40, number)], plan)
+        write_result(
+            tmp_path / "results" / name, [plain_video(tmp_path / "v" / f"{name}.mp4", 40, number)], plan, outside=()
+        )
     (tmp_path / "v" / "gone.mp4").unlink()
     plain_video(tmp_path / "v" / "replaced.mp4", 40, 9)
 
@@ -76,7 +80,9 @@ def cut(surgformer, tmp_path):
         if not (video := tmp_path / "videos" / f"{case}.mp4").exists():
             plain_video(video)
         write_text(tmp_path / "labels" / f"{case}.csv", f"start (s),end (s),phase\n{rows}")
-        status, _, errors = surgformer("clips", tmp_path / "labels", "--output", tmp_path / "out", *flags)
+        status, _, errors = surgformer(
+            "clips", tmp_path / "labels", "--output", tmp_path / "out", "--keep-outside", *flags
+        )
         assert status == 0, errors
         return sorted(name.partition("_")[2] for name in contents(tmp_path / "out"))
 
@@ -119,6 +125,106 @@ def test_a_mask_blacks_out_its_rectangle_even_in_a_clip_that_was_cut_before(cut,
     assert np.abs(first_frame()[:, 70:] - plain[:, 70:]).mean() < 2
 
 
+def hidden_columns(folder):
+    """For each clip, by its phase, the tens of its first picture's columns that are black from top to bottom."""
+    frames = {path.name.split("_")[1]: next(read_frames(path)) for path in folder.glob("*.mp4")}
+    return {
+        phase: [x for x in range(0, frame.shape[1] - 9, 10) if frame[:, x + 2 : x + 8].max() < 16]
+        for phase, frame in frames.items()
+    }
+
+
+ROWS = "0,2,A\n2,5,B\n5,40,C"
+
+
+def test_a_mask_stays_on_until_it_is_taken_off(cut, tmp_path):
+    cut(ROWS, "--phase=A", "--mask", 0, 0, 20, 1000)
+    cut(ROWS, "--phase=A", "--phase=B")
+    assert hidden_columns(tmp_path / "out") == {"A": [0, 10], "B": [0, 10]}
+    cut(ROWS, "--phase=A", "--mask", 40, 0, 10, 1000)
+    assert hidden_columns(tmp_path / "out") == {"A": [0, 10, 40], "B": [0, 10, 40]}
+    shutil.rmtree(tmp_path / "out")
+    cut(ROWS, "--phase=A", "--phase=B")
+    assert hidden_columns(tmp_path / "out") == {"A": [0, 10, 40], "B": [0, 10, 40]}
+    cut(ROWS, "--phase=A", "--unmask")
+    cut(ROWS, "--phase=A")
+    assert hidden_columns(tmp_path / "out") == {"A": [], "B": []}
+
+
+def test_a_new_mask_reaches_other_phases_and_clips_whose_recording_is_gone(cut, tmp_path):
+    plain_video(tmp_path / "videos" / "gone.mp4", first_stamp=1)
+    cut("0,2,Gone\n2,40,C", "--phase=Gone", case="gone")
+    for path in (tmp_path / "videos" / "gone.mp4", tmp_path / "labels" / "gone.csv"):
+        path.unlink()
+    cut(ROWS, "--phase=A")
+    cut(ROWS, "--phase=B", "--mask", 0, 0, 20, 1000)
+    assert hidden_columns(tmp_path / "out") == {"A": [0, 10], "B": [0, 10], "Gone": [0, 10]}
+
+
+def test_a_mask_that_does_not_fit_is_not_remembered_and_costs_no_clip(cut, surgformer, tmp_path):
+    cut(ROWS, "--phase=A")
+    before = contents(tmp_path / "out")
+    flags = ["--phase=A", "--output", tmp_path / "out", "--keep-outside", "--mask", 500, 0, 9, 9]
+    assert "lies outside its 128×72 picture" in surgformer("clips", tmp_path / "labels", *flags)[2]
+    assert contents(tmp_path / "out") == before
+    cut(ROWS, "--phase=A")
+
+
+def holds_hash(folder, recording):
+    content = b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())
+    return any(part[:8].encode() in content for part in recording_identity(recording).split("-"))
+
+
+@pytest.mark.parametrize("flags", [(), ("--names",)])
+def test_the_folder_holds_no_hash_of_a_recording(cut, tmp_path, flags):
+    cut(ROWS, "--phase=A", *flags)
+    assert not holds_hash(tmp_path / "out", tmp_path / "videos" / "Meier.mp4")
+
+
+def test_a_renamed_recording_keeps_its_clips(cut, tmp_path):
+    cut(ROWS, "--phase=A")
+    [clip] = (tmp_path / "out").glob("*.mp4")
+    written = clip.stat().st_mtime_ns
+    (tmp_path / "videos" / "Meier.mp4").rename(tmp_path / "videos" / "Huber.mp4")
+    (tmp_path / "labels" / "Meier.csv").unlink()
+    assert len(cut(ROWS, "--phase=A", case="Huber")) == 1
+    assert clip.stat().st_mtime_ns == written
+    assert "Meier" not in (tmp_path / "out-key.csv").read_text()
+
+
+@pytest.fixture
+def earlier(surgformer, tmp_path):
+    """Runs `clips` into a folder that release 0.3 wrote, and returns its status and errors."""
+    shutil.copytree(FIXTURES / "clips-0.3", tmp_path, dirs_exist_ok=True)
+
+    def run(folder, *flags):
+        flags = ("--phase=Repair", "--keep-outside", "--output", tmp_path / folder, *flags)
+        return surgformer("clips", tmp_path / "labels", *flags)[::2]
+
+    return run
+
+
+@pytest.mark.parametrize("flags", [("plain",), ("named", "--names"), ("masked", "--mask", 0, 0, 16, 32)])
+def test_an_earlier_releases_folder_loses_its_hashes_and_keeps_its_clips(earlier, tmp_path, flags):
+    folder, recording = tmp_path / flags[0], tmp_path / "videos" / "Meier.mp4"
+    before = {path: path.stat().st_mtime_ns for path in folder.glob("*.mp4")}
+    assert holds_hash(folder, recording)
+    assert earlier(*flags)[0] == 0
+    assert not holds_hash(folder, recording)
+    assert {path: path.stat().st_mtime_ns for path in folder.glob("*.mp4")} == before
+
+
+def test_a_mask_that_nothing_recorded_is_not_taken_off_unasked(earlier, tmp_path):
+    before = contents(tmp_path / "masked")
+    status, errors = earlier("masked")
+    assert status == 1
+    assert "--mask" in errors
+    assert contents(tmp_path / "masked") == before
+    assert not holds_hash(tmp_path / "masked", tmp_path / "videos" / "Meier.mp4")
+    assert earlier("masked", "--unmask")[0] == 0
+    assert hidden_columns(tmp_path / "masked") == {"Repair": []}
+
+
 def test_a_long_japanese_name_is_shortened(cut):
     phase = "胆嚢剥離" * 20
     assert len(cut(f"0,2,{phase}\n2,40,B", f"--phase={phase}", "--names", case="手術" * 40)) == 1
@@ -128,7 +234,7 @@ def test_labels_beside_results_are_cut_too_and_results_heed_rename(surgformer, t
     write_result(tmp_path / "mixed" / "a", [plain_video(tmp_path / "videos" / "a.mp4")], predicted([(1, 2), (0, 38)]))
     plain_video(tmp_path / "videos" / "b.mp4", first_stamp=1)
     write_text(tmp_path / "mixed" / "b.csv", "start (s),end (s),phase\n0,3,Repair\n3,40,Access")
-    flags = ["--phase=Mend", "--rename=Repair=Mend", "--names", "--output", tmp_path / "out"]
+    flags = ["--phase=Mend", "--rename=Repair=Mend", "--names", "--keep-outside", "--output", tmp_path / "out"]
     assert surgformer("clips", tmp_path / "mixed", *flags)[0] == 0
     assert sorted(contents(tmp_path / "out")) == [
         "a_Mend_00h00m00s-00h00m02s_predicted.mp4",

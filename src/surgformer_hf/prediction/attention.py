@@ -1,6 +1,8 @@
 """What a Surgformer looked at to label one second, as a figure."""
 
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,14 +10,19 @@ import torch
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from .. import progress
+from ..cases.case import Case
 from ..cases.joined_video import JoinedVideo, Videos
 from ..errors import InputError, setting_name
 from ..model import SurgformerForVideoClassification
 from ..model.clip_sampling import clip_seconds
 from ..model.video_processing_surgformer import target_second
+from ..outside import seconds_in
 from ..runtime.loading import ModelOrName, load_parts
 from ..runtime.predictor import Floats, Ints, Pixels
 from ..runtime.smoothing import ClipHead
+from .outside import OutsideFinder
+from .screening import NeedsLookError, Screen
 
 if TYPE_CHECKING:
     from ..model import SurgformerVideoProcessor
@@ -52,18 +59,24 @@ def draw_attention(
     processor: "SurgformerVideoProcessor | None" = None,
     num_frames: int | None = None,
     block: int | None = None,
+    keep_outside: bool = False,
+    trust_remote_code: bool = False,
 ) -> Figure:
     """A matplotlib figure of the clip that ends at that time: where the model looked in each frame, and at which.
 
-    It shows the recording's pictures. See `label_recording` for the arguments.
+    It shows the recording's pictures, with black for those from outside the body. For the other arguments, see
+    `label_recording`.
 
     Args:
         block: The block to show, counted from 1; the last by default.
+        keep_outside: Show those pictures too. Otherwise the recording is looked through first, once.
 
     >>> figure = draw_attention("case.mp4", 30, "surgformer-cholec80")
     >>> figure.savefig("attention.png")
     """
-    return _draw(clip_attention(video, seconds, model, processor, num_frames, block))
+    attention = clip_attention(video, seconds, model, processor, num_frames, block, trust_remote_code)
+    files = tuple(map(Path, [video] if isinstance(video, str | os.PathLike) else video))
+    return attention_figure(attention, None if keep_outside else Screen(Case(files[0].stem, files), OutsideFinder))
 
 
 @torch.no_grad()
@@ -74,13 +87,15 @@ def clip_attention(
     processor: "SurgformerVideoProcessor | None" = None,
     num_frames: int | None = None,
     block: int | None = None,
+    trust_remote_code: bool = False,
 ) -> ClipAttention:
     recording = JoinedVideo(video)
     target = target_second(seconds, recording.seconds - 1, str(recording.parts[0].path))
     parts = load_parts(model, num_frames, processor)
     network, processor, settings = parts.graph.network.eval(), parts.graph.processor, parts.manifest.settings
     if not isinstance(network, SurgformerForVideoClassification):
-        raise InputError("this is a memory model, and only a Surgformer attends over a clip")
+        kind = type(network).__name__ if parts.manifest.settings.num_frames > 1 else "memory model"
+        raise InputError(f"only a Surgformer's attention can be drawn, and this is a {kind}")
     depth = network.config.num_hidden_layers
     block = depth if block is None else block
     if not 1 <= block <= depth:
@@ -106,6 +121,19 @@ def clip_attention(
         as_array(output.aggregation_weights[block - 1][0]),
         f"{phase} ({probabilities.max():.0%}) at {target} s: the attention of block {block} of {depth}",
     )
+
+
+def attention_figure(attention: ClipAttention, screen: Screen | None) -> Figure:
+    """Draw it, without the pictures that the screen hides."""
+    if screen is None:
+        return _draw(attention)
+    first, end = int(attention.seconds[0]), int(attention.seconds[-1]) + 1
+    try:
+        is_hidden = seconds_in(screen.hidden(first, end), end)[attention.seconds]
+    except NeedsLookError as error:
+        progress.note(f"the figure shows no pictures: {error}")
+        is_hidden = np.ones(len(attention.seconds), dtype=bool)
+    return _draw(replace(attention, pictures=attention.pictures * ~is_hidden[:, None, None, None]))
 
 
 def _draw(attention: ClipAttention) -> Figure:

@@ -18,8 +18,8 @@ from ..checkpoints.provenance import seen_by
 from ..errors import InputError, KeptFileError
 from ..labels.saved.versions import HIDDEN_FOLDER as SAVED_LABELS
 from ..results.case_files import files_of, remove_result, results_of
-from ..results.clips.folder import CODE
-from ..results.clips.key import key_path, read_key, write_key
+from ..results.clips.key import ClipKey, read_key
+from ..results.clips.naming import CODE
 from ..results.folder import Result, ResultFolder
 from ..results.summary import remove_rows
 from ..runtime.feature_store import stored_files
@@ -94,7 +94,11 @@ class Traces:
             name
             for name in folder.names()
             if name.endswith(_COMPUTED_SUFFIXES)
-            and (sample_of(folder.owner_of(name) or "") in self._samples or name.startswith(tuple(codes)))
+            and (
+                sample_of(folder.owner_of(name) or "") in self._samples
+                or (folder.owner_of(name) or "").startswith(tuple(codes))
+                or name.startswith(tuple(codes))
+            )
         }
         codes |= {found[0] for name in names if (found := CODE.match(name))}
         names |= _scores_that_name(self._case.name, folder)
@@ -113,10 +117,12 @@ class Traces:
             kept += [own.path / name for name in own.names if folder.remove([name], folder.owner_of(name) or "")]
             shutil.rmtree(own.path / HIDDEN_FOLDER / "fold-results", ignore_errors=True)
         if own.codes:
+            key = ClipKey.beside(own.path)
+            key.cases = {code: case for code, case in key.cases.items() if code not in own.codes}
             try:
-                write_key(own.path, {code: name for code, name in read_key(own.path).items() if code not in own.codes})
+                key.save()
             except KeptFileError:
-                kept.append(key_path(own.path))
+                kept.append(key.path)
         return kept
 
 

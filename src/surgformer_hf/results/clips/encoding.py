@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 import av
 import numpy as np
+from numpy.typing import NDArray
 
 from ...cases.joined_video import JoinedVideo
 from ...errors import InputError, setting_name
 from ...model.video_decoding import Frame
 from ...model.video_index import open_video
+from ...outside import Stretches, seconds_in
 from ...timeline import Segment
 
 _FASTEST_RATE = 60
@@ -27,17 +29,27 @@ class Mask(NamedTuple):
     height: int
 
 
-def write_clip(path: Path, video: JoinedVideo, stretch: Segment, masks: Sequence[Mask] = ()) -> None:
-    """As H.264 at the recording's rate. It is encoded anew, since a copy could only start on a keyframe.
+def write_clip(path: Path, video: JoinedVideo, stretch: Segment, masks: Sequence[Mask], hidden: Stretches) -> None:
+    """Write H.264 at the recording's rate, with black for the `hidden` seconds, so that the timing stays.
 
-    The sound and the file's metadata, which can both identify people, are left behind.
+    It is encoded anew, since a copy could only start on a keyframe. The sound and the file's metadata, which can both
+    identify people, are left behind.
     """
-    rate, first_file = _usual_rate(video.parts[0].frame_seconds), video.parts[0].path
-    end = min(stretch.end, video.starts[-1] + video.parts[-1].duration)
-    times = stretch.start + np.arange(max(round((end - stretch.start) * rate), 1)) / float(rate)
+    times, first_file = frame_times(video, stretch.start, stretch.end), video.parts[0].path
+    is_hidden = seconds_in(hidden, int(times[-1]) + 1)[times.astype(int)]
+    frames = (
+        _masked(np.zeros_like(frame) if hide else frame, masks, first_file)
+        for frame, hide in zip(video.frames_at(times), is_hidden, strict=True)
+    )
     path.parent.mkdir(parents=True, exist_ok=True)
-    frames = (_masked(frame, masks, first_file) for frame in video.frames_at(times))
-    _encode(path, frames, rate, _upright_pixel_aspect(first_file))
+    _encode(path, frames, _usual_rate(video.parts[0].frame_seconds), _upright_pixel_aspect(first_file))
+
+
+def frame_times(video: JoinedVideo, start: float, end: float) -> NDArray[np.float64]:
+    """The times of the frames that a clip of this stretch shows."""
+    rate = _usual_rate(video.parts[0].frame_seconds)
+    end = min(end, video.starts[-1] + video.parts[-1].duration)
+    return start + np.arange(max(round((end - start) * rate), 1)) * rate.denominator / rate.numerator
 
 
 def _masked(frame: Frame, masks: Sequence[Mask], recording: Path) -> Frame:
@@ -45,7 +57,8 @@ def _masked(frame: Frame, masks: Sequence[Mask], recording: Path) -> Frame:
     frame = frame.copy() if masks else frame
     for mask in masks:
         if mask.x >= width or mask.y >= height:  # It was meant for another size, and would leave the text showing.
-            raise InputError(f"{setting_name('mask')} lies outside its {width}×{height} picture", recording)
+            numbers = " ".join(map(str, mask))
+            raise InputError(f"{setting_name('mask')} {numbers} lies outside its {width}×{height} picture", recording)
         frame[mask.y : mask.y + mask.height, mask.x : mask.x + mask.width] = 0
     return frame
 

@@ -1,179 +1,272 @@
-"""A folder of clips: which stretches it gets, what they are called, and which earlier ones they supersede."""
+"""A folder of clips that is made to be passed on: which clips it gets, and what becomes of the earlier ones."""
 
-import re
-import secrets
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
-from pathlib import Path, PurePosixPath
+from pathlib import Path
+from typing import NamedTuple, Protocol, Self
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ... import progress
+from ...cases.case import Case
 from ...cases.joined_video import JoinedVideo
-from ...errors import FullDiskError, InputError, listed, setting_name
+from ...errors import FullDiskError, InputError, counted, listed, setting_name
 from ...labels.names import name_key
+from ...migrations.clips import take_hashes_out
+from ...outside import Stretches
 from ...storage.files import digest
 from ...storage.identity import sample_of
 from ...storage.output_folder import OutputFolder
-from ...timeline import UNLABELLED, Segment, Timeline, runs_of
+from ...timeline import Segment, Timeline
 from .encoding import Mask, write_clip
-from .key import key_path, read_key, write_key
-from .sources import TimedCase
+from .key import ClipKey, KeyedCase
+from .naming import CODE, WHOLE_OPERATION, clip_name, phase_in_names, stem_of, stretch_named, stretches_of
+from .options import ClipOptions
 
-CODE = re.compile(r"case-[0-9a-f]{6}(?=_)")
-"""A case's neutral name. It is drawn at random, so that not even the cases' order shows."""
-# With the times, a name must fit the 255 bytes that file systems allow.
-_PHASE_BYTES, _CASE_BYTES = 60, 140
+_NOT_SCREENED = "not-screened"
 
 
-@dataclass(frozen=True)
-class ClipOptions:
+class Screen(Protocol):
+    """Says which seconds of one recording may not be shown. Either method may raise an `InputError`."""
+
+    def state(self, start: float, end: float) -> str:
+        """Changes whenever `hidden` would, and needs no decoding."""
+
+    def hidden(self, start: float, end: float) -> Stretches: ...
+
+
+class CaseToCut(NamedTuple):
     """
     Attributes:
-        min_seconds: Shorter stretches are left out.
-        margin: The seconds to add before and after, as far as the labels go.
-        names: Whether clips are named after their cases.
+        timeline: None for a case without phases, which can only be written whole.
+        is_predicted: For each second, whether its phase is a model's.
+        screen: None to show every second.
     """
 
-    phases: Sequence[str]
-    min_seconds: float = 0
-    margin: int = 0
-    masks: Sequence[Mask] = ()
-    names: bool = False
-
-    def __post_init__(self) -> None:
-        if not (self.margin >= 0 and self.min_seconds >= 0):
-            raise InputError(f"{setting_name('margin')} and {setting_name('min_seconds')} must be 0 or more")
-        if any(min(mask.x, mask.y) < 0 or min(mask.width, mask.height) < 1 for mask in self.masks):
-            raise InputError(f"{setting_name('mask')} takes X and Y from 0, and a width and a height from 1")
+    case: Case
+    timeline: Timeline | None
+    is_predicted: NDArray[np.bool_]
+    screen: Screen | None
 
 
-def cut_clips(cases: Sequence[TimedCase], output: Path, options: ClipOptions) -> int:
-    """Return how many cases failed. One that does stops no other."""
-    known = list(dict.fromkeys(phase for timed in cases for phase in timed.timeline.phase_names))
-    for phase in options.phases:
-        if cases and name_key(phase) not in map(name_key, known):
+class Cut(NamedTuple):
+    """
+    Attributes:
+        clips: Those that were asked for, whether they were written now or earlier.
+        failures: Each has been reported already.
+    """
+
+    clips: list[Path]
+    failures: list[Exception]
+
+
+def cut_clips(cases: Sequence[CaseToCut], output: Path, options: ClipOptions) -> Cut:
+    """Bring the folder up to date. A case that fails stops no other."""
+    known = list(dict.fromkeys(name for each in cases if each.timeline for name in each.timeline.phase_names))
+    for phase in options.phase:
+        if known and name_key(phase) not in map(name_key, known):
             raise InputError(f"there is no phase {phase!r}; the phases are {', '.join(known)}")
-    failures = 0
     with OutputFolder(output) as folder:
         clips = _ClipFolder(folder, options)
-        for timed in cases:
-            try:
-                clips.update(timed)
-            except (FullDiskError, BrokenPipeError):
-                raise
-            except (ValueError, OSError) as error:
-                progress.failed(error)
-                failures += 1
+        for each in cases:
+            with clips.going_on_after_failure():
+                clips.update(each)
+        clips.mask_the_rest()
         clips.finish()
-    return failures
+    return clips.cut
 
 
-def stretches_of(timeline: Timeline, phase: str, shortest: float, margin: int) -> list[Segment]:
-    """Those that last `shortest` or more, each widened by `margin`. Unlabelled time may show faces, and stops it.
+def code_of_clip(name: str, folder: OutputFolder) -> str | None:
+    """The code of the case that a clip shows, whether or not it is in the file's name."""
+    if making := _Making.parse(folder.owner_of(name) or ""):
+        return making.code
+    return found[0] if (found := CODE.match(name)) else None
 
-    >>> import numpy as np
-    >>> stretches_of(Timeline(np.array([0, 0, 0, 1, 1, 0, -1, 0]), ("Access", "Repair")), "Repair", 0, margin=2)
-    [Segment(start=1.0, end=6.0, phase='Repair')]
+
+def _rests_on_model(stretch: Segment, source: CaseToCut) -> bool:
+    return stretch.phase != WHOLE_OPERATION and bool(source.is_predicted[int(stretch.start) : int(stretch.end)].any())
+
+
+class _Making(NamedTuple):
+    """How a clip was made. It is the clip's owner in the ledger, which travels with the folder and so names nobody.
+
+    Attributes:
+        masks: A digest of them.
+        screening: The state of its case's `Screen`.
     """
-    labelled = [(start, end) for start, end, is_labelled in runs_of(timeline.phase_ids != UNLABELLED) if is_labelled]
-    stretches = []
-    for start, end, name in timeline.segments:
-        if name_key(name) == name_key(phase) and end - start >= shortest:
-            first, last = next((first, last) for first, last in labelled if first <= start < last)
-            stretches.append(Segment(max(start - margin, float(first)), min(end + margin, float(last)), name))
-    return stretches
 
+    code: str
+    masks: str
+    screening: str
 
-def clip_name(stem: str, stretch: Segment, is_predicted: bool) -> str:
-    """
-    >>> clip_name("2024/case01", Segment(725, 850, "Clip/cut"), is_predicted=True)
-    '2024/case01_Clip-cut_00h12m05s-00h14m10s_predicted.mp4'
-    """
-    path = PurePosixPath(stem)
-    start, end = (f"{time // 3600:02.0f}h{time % 3600 // 60:02.0f}m{time % 60:02.0f}s" for time in stretch[:2])
-    name = f"{_shortened(path.name, _CASE_BYTES)}_{_slug(stretch.phase)}_{start}-{end}"
-    return path.with_name(f"{name}_predicted.mp4" if is_predicted else f"{name}.mp4").as_posix()
+    @classmethod
+    def parse(cls, owner: str) -> Self | None:
+        parts = owner.split(" ")
+        return cls(*parts) if len(parts) == len(cls._fields) and CODE.match(f"{parts[0]}_") else None
+
+    @property
+    def owner(self) -> str:
+        return " ".join(self)
 
 
 class _ClipFolder:
-    """In the ledger, a clip's owner is its recording's identity and its masks."""
-
     def __init__(self, folder: OutputFolder, options: ClipOptions) -> None:
         self._folder, self._options = folder, options
-        self._key = read_key(folder.path)
-        self._earlier = defaultdict(list)
-        for name in folder.names():
-            if name.endswith(".mp4"):
-                self._earlier[sample_of(folder.owner_of(name) or "")].append(name)
-        self._current: set[str] = set()
+        self._key = ClipKey.beside(folder.path)
+        take_hashes_out(folder.path, self._move_hash_to_key)
+        self._made = {name: making for name in folder.names() if (making := _Making.parse(folder.owner_of(name) or ""))}
+        self._masks = self._masks_to_apply()
+        self._masks_digest = digest(self._masks)
+        self._codes_in_use: set[str] = set()
         self._lacking: dict[str, list[str]] = defaultdict(list)
+        self.cut = Cut([], [])
 
-    def update(self, timed: TimedCase) -> None:
-        case, folder, options = timed.case, self._folder, self._options
+    @contextmanager
+    def going_on_after_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except (FullDiskError, BrokenPipeError):
+            raise
+        except (ValueError, OSError) as error:
+            progress.failed(error)
+            self.cut.failures.append(error)
+
+    def update(self, source: CaseToCut) -> None:
+        """Cut what is asked of one case, and make its other clips hide what these do."""
+        case = source.case
         case.check()
         if case.is_pictures:
             raise InputError("is a folder of pictures, and a clip needs the video", case.files[0])
-        stretches = self._stretches(timed)
-        owner = f"{case.identity()} {digest(sorted(options.masks))}"
-        earlier = [name for name in self._earlier[sample_of(owner)] if name not in self._current]
-        stem = case.name if options.names or not stretches else self._code_for(case.name, earlier)
-        clips = {clip_name(stem, stretch, timed.is_predicted): stretch for stretch in stretches}
+        code = self._code_of(case)
+        stem = case.name if self._options.names else code
+        asked = {clip_name(stem, each, _rests_on_model(each, source)): each for each in self._stretches(source)}
+        others = self._remove_superseded(source, code, asked)
+        if asked or others:  # The key is written before the clips, so that no clip is ever without its entry.
+            self._key.cases[code] = KeyedCase(case.name, case.identity())
+            self._key.save()
 
-        for name in earlier:
-            own = folder.owner_of(name) or ""
-            # Of other phases, only those are superseded that show the recording as it was before an edit.
-            is_superseded = self._is_of_wanted_phase(name, timed) or not case.is_recording(own.partition(" ")[0])
-            if is_superseded and not (name in clips and own == owner) and folder.remove([name], own):
-                progress.note(f"{folder.path / name}: is out of date, but someone changed it, so it is kept")
-        folder.check(clips, owner)
         video = cache(lambda: JoinedVideo(case.files))
-        for name, stretch in clips.items():
-            if not folder.owns(name, owner):
-                with folder.writing(owner) as draft:
-                    write_clip(draft / name, video(), stretch, options.masks)
-            self._current.add(name)
-            progress.say(str(folder.path / name))
+        for name, stretch in asked.items():
+            self._cut(name, stretch, code, source.screen, video)
+            self.cut.clips.append(self._folder.path / name)
+            progress.say(str(self._folder.path / name))
+        for name in others:
+            would_show_more = source.screen is None and self._made[name].screening != _NOT_SCREENED
+            if not would_show_more and self._is_unchanged(name):
+                self._cut(name, stretch_named(name), code, source.screen, video)
+
+    def mask_the_rest(self) -> None:
+        """Lay new masks over the clips that could not be cut again, as those whose recording is not at hand."""
+        for name, making in list(self._made.items()):
+            if making.masks == self._masks_digest:
+                continue
+            if self._is_unchanged(name):
+                with self.going_on_after_failure():
+                    clip = JoinedVideo(self._folder.path / name)
+                    self._write(name, making._replace(masks=self._masks_digest), clip, Segment(0, clip.seconds + 1, ""))
+            elif (self._folder.path / name).exists():
+                progress.note(f"{self._folder.path / name}: lacks a mask, but someone changed it, so it is kept")
 
     def finish(self) -> None:
         length = f" of {self._options.min_seconds:g} s or more" if self._options.min_seconds else ""
         for phase, names in self._lacking.items():
             progress.note(f"{listed(names)}: {'have' if names[1:] else 'has'} no {phase}{length}")
-        used = {found[0] for name in self._folder.names() if (found := CODE.match(name))}
-        if (key := {code: name for code, name in self._key.items() if code in used}) != self._key:
-            write_key(self._folder.path, key)
-        if key:
-            progress.note(f"{key_path(self._folder.path)} says which case each clip is from; do not pass it on")
+        used = {making.code for making in self._made.values()}
+        self._key.cases = {code: case for code, case in self._key.cases.items() if code in used}
+        if self._options.unmask or any(making.masks == self._masks_digest for making in self._made.values()):
+            self._key.masks = self._masks
+        self._key.save()
+        if self._key.cases:
+            progress.note(f"{self._key.path} says which case each clip is from; do not pass it on")
 
-    def _stretches(self, timed: TimedCase) -> list[Segment]:
-        stretches = []
-        for phase in self._options.phases:
-            stretches += (found := stretches_of(timed.timeline, phase, self._options.min_seconds, self._options.margin))
+    def _move_hash_to_key(self, name: str, recording: str, masks: str) -> str:
+        """The new owner of a clip from release 0.3."""
+        known = (code for code, case in self._key.cases.items() if case.recording == recording)
+        code = found[0] if (found := CODE.match(name)) else next(known, None) or self._key.new_code()
+        case_name = self._key.cases[code].name if code in self._key.cases else stem_of(name)
+        self._key.cases[code] = KeyedCase(case_name, recording)
+        self._key.save()
+        return _Making(code, masks, _NOT_SCREENED).owner
+
+    def _masks_to_apply(self) -> tuple[Mask, ...]:
+        given = {Mask(*numbers) for numbers in self._options.mask}
+        if self._options.unmask:
+            return tuple(sorted(given))
+        if remembered := set(self._key.masks) - given:
+            kept = counted(len(remembered), "mask from an earlier run stays", "masks from earlier runs stay")
+            progress.note(f"{kept} on; {setting_name('unmask')} would end that")
+        has_masked_clips = any(making.masks != digest([]) for making in self._made.values())
+        if has_masked_clips and not (given or remembered):
+            cause = f"its clips have a mask that {self._key.path.name} does not record"
+            remedy = f"give it again with {setting_name('mask')}, or take it off with {setting_name('unmask')}"
+            raise InputError(f"{cause}; {remedy}", self._folder.path)
+        return tuple(sorted(given | remembered))
+
+    def _stretches(self, source: CaseToCut) -> list[Segment]:
+        options = self._options
+        stretches = [Segment(0, source.case.seconds(), WHOLE_OPERATION)] if options.whole else []
+        for phase in options.phase if source.timeline else ():
+            stretches += (found := stretches_of(source.timeline, phase, options.min_seconds, options.margin))
             if not found:
-                self._lacking[phase].append(timed.case.name)
+                self._lacking[phase].append(source.case.name)
         return stretches
 
-    def _is_of_wanted_phase(self, name: str, timed: TimedCase) -> bool:
-        wanted = set(map(name_key, self._options.phases))
-        spellings = [*self._options.phases, *(own for own in timed.timeline.phase_names if name_key(own) in wanted)]
-        return any(re.search(rf"_{re.escape(_slug(phase))}_\d\dh\d\dm\d\ds-", name) for phase in spellings)
-
-    def _code_for(self, case_name: str, earlier: Sequence[str]) -> str:
-        """The key is written before the clips, so that no clip is ever without its entry."""
-        code = next((found[0] for name in earlier if (found := CODE.match(name))), None)
-        while not code or (code in self._key and not any(name.startswith(code) for name in earlier)):
-            code = f"case-{secrets.token_hex(3)}"
-        if self._key.get(code) != case_name:
-            write_key(self._folder.path, self._key | {code: case_name})
-            self._key[code] = case_name
+    def _code_of(self, case: Case) -> str:
+        """The one that its recording had before, under any name and before any retouching, or else a new one."""
+        sample = sample_of(case.identity())
+        free = {code: keyed for code, keyed in self._key.cases.items() if code not in self._codes_in_use}
+        earlier = [code for code, keyed in free.items() if sample_of(keyed.recording) == sample]
+        code = max(earlier, key=lambda code: free[code].name == case.name) if earlier else self._key.new_code()
+        self._codes_in_use.add(code)
         return code
 
+    def _remove_superseded(self, source: CaseToCut, code: str, asked: dict[str, Segment]) -> list[str]:
+        """Return the case's earlier clips that stay though they are not asked for, being of other phases."""
+        was_retouched = code in self._key.cases and not source.case.is_recording(self._key.cases[code].recording)
+        wanted = set(map(name_key, self._options.phase))
+        phases = [name for name in source.timeline.phase_names if name_key(name) in wanted] if source.timeline else []
+        recut = {*map(phase_in_names, [*phases, *self._options.phase, *[WHOLE_OPERATION] * self._options.whole])}
+        others = []
+        for name in [name for name, making in self._made.items() if making.code == code]:
+            is_gone = not (self._folder.path / name).exists()
+            if was_retouched or is_gone or (name not in asked and stretch_named(name).phase in recut):
+                if self._folder.remove([name], self._made[name].owner):
+                    progress.note(f"{self._folder.path / name}: is out of date, but someone changed it, so it is kept")
+                else:
+                    del self._made[name]
+            elif name not in asked:
+                others.append(name)
+        return others
 
-def _slug(phase: str) -> str:
-    return _shortened(re.sub(r"[\W_]+", "-", phase).strip("-") or "phase", _PHASE_BYTES)
+    def _cut(
+        self, name: str, stretch: Segment, code: str, screen: Screen | None, video: Callable[[], JoinedVideo]
+    ) -> None:
+        start, end, _ = stretch
+        making = _Making(code, self._masks_digest, screen.state(start, end) if screen else _NOT_SCREENED)
+        earlier = self._made.get(name)
+        is_another_case = earlier is not None and earlier.code != code and earlier.code in self._key.cases
+        if earlier:  # A file that the ledger has lost is taken over later, if the very same bytes are written.
+            self._folder.check([name], making.owner if is_another_case else earlier.owner)
+        if earlier == making and (self._folder.path / name).exists():
+            return
+        hidden = screen.hidden(start, end) if screen else ()
+        if earlier == making._replace(screening=_NOT_SCREENED) and not hidden:  # The same pictures would be written.
+            self._folder.adopt([name], making.owner)
+            self._made[name] = making
+        else:
+            self._write(name, making, video(), stretch, hidden)
 
+    def _write(self, name: str, making: _Making, video: JoinedVideo, stretch: Segment, hidden: Stretches = ()) -> None:
+        with self._folder.writing(making.owner) as draft:
+            write_clip(draft / name, video, stretch, self._masks, hidden)
+            self._key.masks = self._masks  # Only now are they known to fit.
+            self._key.save()
+            if name in self._made:
+                self._folder.remove([name], self._made[name].owner)
+        self._made[name] = making
 
-def _shortened(text: str, most_bytes: int) -> str:
-    if len(encoded := text.encode(errors="surrogateescape")) <= most_bytes:
-        return text
-    return f"{encoded[: most_bytes - 7].decode(errors='ignore')}-{digest(text)[:6]}"
+    def _is_unchanged(self, name: str) -> bool:
+        return self._folder.owns(name, self._made[name].owner)

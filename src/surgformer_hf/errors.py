@@ -9,6 +9,7 @@ from pathlib import Path
 from .model.input_error import InputError, MissingInputError
 
 __all__ = [
+    "TOO_LARGE",
     "FullDiskError",
     "InputError",
     "KeptFileError",
@@ -21,6 +22,8 @@ __all__ = [
     "setting_name",
     "spelling_settings",
 ]
+
+TOO_LARGE = "takes no file of that size; lift the limit (`ulimit -f`), or use a drive that is not FAT32"
 
 _ADDRESS = re.compile(
     r"""[a-z][a-z0-9+.-]+:/                            # A scheme, which a Path leaves with one slash.
@@ -52,6 +55,8 @@ def explain_writing(folder: Path, only_if_full: bool = False) -> Iterator[None]:
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise FullDiskError("the disk is full; make room and run the command again", folder) from error
+        if error.errno == errno.EFBIG:
+            raise InputError(TOO_LARGE, folder) from error
         if only_if_full or isinstance(error, InputError):
             raise
         raise InputError(f"cannot be written to ({error.strerror or error})", folder) from error

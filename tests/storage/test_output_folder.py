@@ -83,7 +83,7 @@ def test_a_full_disk_at_any_step_leaves_whole_files_that_are_still_ours(tmp_path
         return replace(self, target)
 
     monkeypatch.setattr(Path, "replace", fail_in_time)
-    for step in range(4):  # Two drafts and two files.
+    for step in range(6):  # Two drafts, two trials of whether a file is held open, and two files.
         out, steps, failing_step = tmp_path / str(step), itertools.count(), None
         write(out, {"a": "old", "b": "old"})
         steps, failing_step = itertools.count(), step

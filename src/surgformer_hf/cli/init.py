@@ -1,6 +1,5 @@
 """`surgformer init`."""
 
-import shlex
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from ..project import Project
 from ..project.settings_file import DEFAULT_RECIPE, FILE_NAME
 from ..settings import Layer, build, setting
 from .parser import Command
+from .streams import shell_line
 
 _EPILOG = """\
 The folder may hold recordings and labels already. In it, and below it, no command needs flags.
@@ -32,5 +32,5 @@ COMMAND = Command([InitSettings], _EPILOG)
 def run(flags: Layer) -> None:
     project = Project.create(**asdict(build(InitSettings, flags)))
     print(f"Wrote {project.folder / FILE_NAME}. Recordings go in {project.videos}, and labels in {project.labels}.")
-    entering = "" if project.folder == Path() else f"cd {shlex.quote(str(project.folder))} && "
+    entering = "" if project.folder == Path() else shell_line(["cd", str(project.folder)]) + "; "
     print(f"Next: {entering}surgformer status")

@@ -4,13 +4,17 @@ import errno
 import io
 import os
 import re
+import shlex
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, redirect_stderr, suppress
 from pathlib import Path
 from typing import Any, NoReturn, TextIO
 
-from ..errors import hide_passwords
+from ..errors import TOO_LARGE, hide_passwords
+
+_DISK_IS_FULL = "the disk is full"
+_CAUSES = {errno.ENOSPC: _DISK_IS_FULL, errno.EDQUOT: _DISK_IS_FULL, errno.EFBIG: f"its drive {TOO_LARGE}"}
 
 
 def say(*words: object, to: TextIO | None = None) -> None:
@@ -23,16 +27,29 @@ def say(*words: object, to: TextIO | None = None) -> None:
 
 def report_error(error: Exception | str) -> None:
     if isinstance(error, OSError) and error.strerror:
-        cause = "the disk is full" if error.errno in (errno.ENOSPC, errno.EDQUOT) else error.strerror
+        cause = _CAUSES.get(error.errno or 0, error.strerror)
         error = f"{error.filename}: {cause}" if error.filename else cause
     say("error:", re.sub(r"[\r\n]+(?!  )", " ", str(error)))  # Only a list of problems has indented lines.
 
 
+def shell_line(words: Sequence[str]) -> str:
+    """Quote a command so that it can be pasted into this system's shell, which on Windows is PowerShell."""
+    return " ".join(map(_quoted_for_powershell, words)) if sys.platform == "win32" else shlex.join(words)
+
+
+def _quoted_for_powershell(word: str) -> str:
+    if re.fullmatch(r"[\w=:./\\-]+", word):
+        return word
+    return "'" + re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", word) + "'"  # Curly quotes end a string too.
+
+
 def escape_what_cannot_be_printed() -> None:
-    """Such as a file's name that is not UTF-8, or a phase's in a terminal that knows only ASCII."""
+    """Have the streams escape a file's name that is not UTF-8, or a phase's in a terminal that knows only ASCII."""
+    # Windows' console takes UTF-8, but a pipe gets the local code page, in which a printed path may be no path.
+    encoding = "utf-8" if sys.platform == "win32" else None
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
 @contextmanager

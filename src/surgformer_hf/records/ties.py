@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
-from filelock import FileLock
 
 from ..cases.case import Case, label_key
 from ..errors import InputError, explain_writing
 from ..outside import Stretches
 from ..storage.files import digest, read_versioned_json, write_json
 from ..storage.identity import Identity, end_of
+from ..storage.locks import file_lock
 from ..storage.output_folder import HIDDEN_FOLDER
 
 FORMAT_VERSION = 1
@@ -171,5 +171,5 @@ class Ties:
     def _locked(path: Path) -> Iterator[None]:
         with explain_writing(path.parent):
             path.parent.mkdir(exist_ok=True)
-            with FileLock(path.with_suffix(".lock")):
+            with file_lock(path.with_suffix(".lock")):
                 yield

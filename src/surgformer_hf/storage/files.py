@@ -5,10 +5,11 @@ import hashlib
 import json
 import os
 import shutil
+import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 from ..errors import InputError
@@ -21,6 +22,7 @@ VIDEO_SUFFIXES = frozenset(
 PICTURE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"})
 
 _PAUSES_FOR_READERS = (0.002, 0.01, 0.01, 0.05, 0.05, 0.1, 0.1, 0.2, 0.5, 1)
+_EXTENDED = "\\\\?\\"
 _SYSTEM_FOLDERS = ("lost+found", "System Volume Information", "$RECYCLE.BIN")
 
 
@@ -31,31 +33,74 @@ def staged(destination: Path) -> Iterator[Path]:
     The name is fixed, so the next run clears what a killed one left behind.
     """
     destination.parent.mkdir(parents=True, exist_ok=True)
-    draft = destination.with_name(f".partial-{destination.name}")
-    _remove(draft)
+    draft = draft_path(destination.with_name(f".partial-{destination.name}"))
+    remove(draft)
     try:
         yield draft
         if draft.is_file():
             flush_to_disk(draft)
         replace_file(draft, destination)
+    except OSError as error:
+        if error.errno == errno.EFBIG:  # It names no file, or else the one that was being copied.
+            error.filename = os.fspath(destination)
+        raise
     finally:
-        _remove(draft)
+        remove(draft)
+
+
+def draft_path(path: Path) -> Path:
+    """Spell a draft's path so that it works wherever its destination does, although it is longer."""
+    return Path(extended_length(path.resolve())) if sys.platform == "win32" else path
+
+
+def extended_length(path: PurePath) -> str:
+    """Spell an absolute path in the way that Windows does not limit to 260 characters."""
+    text = str(path)
+    if text.startswith(_EXTENDED):
+        return text
+    is_on_a_share = text.startswith("\\\\")
+    return f"{_EXTENDED}UNC{text[1:]}" if is_on_a_share else _EXTENDED + text
 
 
 def replace_file(new: Path, old: Path) -> None:
-    for pause in (*_PAUSES_FOR_READERS, None):
+    try:
+        patiently(lambda: new.replace(old))
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        with staged(old) as draft:  # A folder on the way is a link to another drive.
+            shutil.move(new, draft)
+
+
+def remove(path: Path) -> None:
+    """Delete a file or a whole folder, if it is there."""
+    if path.is_dir() and not path.is_symlink():
+        patiently(lambda: shutil.rmtree(path))
+    else:
+        patiently(lambda: path.unlink(missing_ok=True))
+
+
+def is_held_open(path: Path) -> bool:
+    """Tell whether another program keeps the file from being replaced, as Excel does on Windows."""
+    try:
+        patiently(lambda: path.replace(path))  # It changes nothing, but needs the same access.
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    except PermissionError:
+        return True
+    return False
+
+
+def patiently(change: Callable[[], object]) -> None:
+    """Try for two seconds: Windows refuses to rename or delete a file while anyone reads it, as virus scanners do."""
+    for pause in _PAUSES_FOR_READERS:
         try:
-            new.replace(old)
-        except OSError as error:
-            if error.errno == errno.EXDEV:  # A folder on the way is a link to another drive.
-                with staged(old) as draft:
-                    shutil.move(new, draft)
-            elif isinstance(error, PermissionError) and pause:  # Windows refuses while anyone reads the old one.
-                time.sleep(pause)
-                continue
-            else:
-                raise
-        return
+            change()
+        except PermissionError:
+            time.sleep(pause)
+        else:
+            return
+    change()
 
 
 def flush_to_disk(path: Path) -> None:
@@ -117,10 +162,3 @@ def _raise_unless_gone(error: OSError) -> None:
 
 def digest(*facts: Any) -> str:
     return hashlib.sha256(json.dumps(facts, sort_keys=True, default=str).encode()).hexdigest()[:16]
-
-
-def _remove(path: Path) -> None:
-    if path.is_dir():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)

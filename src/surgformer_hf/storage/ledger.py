@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import InputError
-from .files import write_text
+from .files import remove, write_text
 
 FORMAT_VERSION = 1
 
@@ -63,7 +63,7 @@ class Ledger:
             entries = self.entries()
             if self._journal.exists():
                 write_text(self._path, _line(entries))
-                self._journal.unlink()
+                remove(self._journal)
 
     def _catch_up(self) -> None:
         """With what other processes have written."""

@@ -7,7 +7,6 @@ says what the file is about, such as a recording's or a run's identity.
 import os
 import secrets
 import shutil
-import tempfile
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -15,12 +14,13 @@ from itertools import takewhile
 from pathlib import Path, PurePath
 from typing import Self
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from ..errors import InputError, KeptFileError, explain_writing
-from .files import flush_to_disk, replace_file
+from .files import draft_path, flush_to_disk, is_held_open, patiently, remove, replace_file
 from .identity import same_recording
 from .ledger import Entry, Ledger, checksum
+from .locks import file_lock
 
 HIDDEN_FOLDER = ".surgformer"
 _REPLACING, _LAST = "replacing", ".comes-last"
@@ -35,6 +35,7 @@ class OutputFolder:
     Args:
         joined: For the further processes of one run, which enter once the first has, and take no lock of their own.
 
+    >>> import tempfile
     >>> with tempfile.TemporaryDirectory() as path, OutputFolder(path) as folder:
     ...     folder.check(["scores.md"])
     ...     with folder.writing() as draft:
@@ -57,14 +58,14 @@ class OutputFolder:
         with ExitStack() as stack, explain_writing(self.path):
             stack.callback(self._leave_no_trace, list(takewhile(_is_absent, [self.path, *self.path.parents])))
             self._hidden.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=self.path).close()
+            self._try_writing()
             try:
-                stack.enter_context(FileLock(self._hidden / "run.lock", timeout=0, thread_local=False))
+                stack.enter_context(file_lock(self._hidden / "run.lock", timeout=0, thread_local=False))
             except Timeout:
                 stack.pop_all()
                 raise InputError("another run is writing here; wait, or choose another folder", self.path) from None
             for left_by_a_kill in self._hidden.glob("draft-*"):
-                shutil.rmtree(left_by_a_kill)
+                remove(draft_path(left_by_a_kill))
             self._finish_replacing()
             self._fold_journal()
             stack.callback(self._fold_journal_if_possible)
@@ -116,7 +117,7 @@ class OutputFolder:
                 config. It is absent while the others are replaced, and the next run finishes what a kill cut short.
         """
         with explain_writing(self.path, only_if_full=True):
-            draft = self._hidden / f"draft-{secrets.token_hex(8)}"
+            draft = draft_path(self._hidden / f"draft-{secrets.token_hex(8)}")
             draft.mkdir()  # On Windows, files from `mkdtemp` would keep its private permissions.
             try:
                 yield draft
@@ -139,10 +140,10 @@ class OutputFolder:
         """Delete those of the files that we may, and return the names of those that are kept."""
         with self._changing():
             keys = _files_among(self.path, names)
-            kept = [name for name in keys if self._reason_to_keep(name, owner)]
+            kept = [name for name in keys if self._reason_to_keep(name, owner) or is_held_open(self.path / name)]
             if gone := [name for name in keys if name not in kept and self.is_for(name, owner)]:
                 for name in gone:
-                    (self.path / name).unlink(missing_ok=True)
+                    remove(self.path / name)
                     with suppress(OSError):  # A folder that is left empty may bear a patient's name.
                         for parent in PurePath(name).parents[:-1]:
                             (self.path / parent).rmdir()
@@ -162,30 +163,39 @@ class OutputFolder:
                 # Nothing is lost where the bytes are the same, so a file from before the ledger is then taken over.
                 if old[name] != new[name] or (self.owner_of(name) is not None and not self.is_for(name, owner)):
                     self._require_replaceable(name, owner)
-            for name in new:
+            to_move = [name for name in new if key_file or old[name] != new[name]]
+            for name in to_move:
+                self._require_closed(name)
                 (self.path / name).parent.mkdir(parents=True, exist_ok=True)
             self._ledger.update({name: Entry(owner, [new[name], old[name] or new[name]]) for name in new})
             if key_file:
-                (draft / key_file).rename(draft / f"{key_file}{_LAST}")
-                draft.rename(self._hidden / _REPLACING)
+                patiently(lambda: (draft / key_file).rename(draft / f"{key_file}{_LAST}"))
+                patiently(lambda: draft.rename(self._hidden / _REPLACING))
                 self._finish_replacing()
             else:
-                for name in new:
+                for name in to_move:
                     replace_file(draft / name, self.path / name)
             self._ledger.update({name: Entry(owner, [new[name]]) for name in new}, flush=False)
 
     def _finish_replacing(self) -> None:
-        if not (waiting := self._hidden / _REPLACING).exists():
+        if not (waiting := draft_path(self._hidden / _REPLACING)).exists():
             return
         names = sorted(_files_among(waiting, ["."]), key=lambda name: name.endswith(_LAST))
         targets = [name.removesuffix(_LAST) for name in names]
         for name in targets:
             self._require_replaceable(name, self.owner_of(name) or "")
+            self._require_closed(name)
         if targets:
-            (self.path / targets[-1]).unlink(missing_ok=True)
+            remove(self.path / targets[-1])
         for name, target in zip(names, targets, strict=True):
             replace_file(waiting / name, self.path / target)
-        shutil.rmtree(waiting)
+        remove(waiting)
+
+    def _try_writing(self) -> None:
+        """Make and delete a file. On Windows, `tempfile` tries for hours where a share is read-only."""
+        trial = self.path / f".trial-{secrets.token_hex(4)}"
+        trial.touch()
+        remove(trial)
 
     def _fold_journal(self) -> None:
         with self._changing():
@@ -198,12 +208,16 @@ class OutputFolder:
     @contextmanager
     def _changing(self) -> Iterator[None]:
         """The threads and processes of one run take turns."""
-        with explain_writing(self.path), self._turn, FileLock(self._hidden / "ledger.lock"):
+        with explain_writing(self.path), self._turn, file_lock(self._hidden / "ledger.lock"):
             yield
 
     def _require_replaceable(self, name: str, owner: str) -> None:
         if reason := self._reason_to_keep(name, owner):
             raise KeptFileError(f"{reason}, so it is kept; move it, or choose another output folder", self.path / name)
+
+    def _require_closed(self, name: str) -> None:
+        if is_held_open(self.path / name):
+            raise KeptFileError("is open in another program; close it and run the command again", self.path / name)
 
     def _reason_to_keep(self, name: str, owner: str) -> str | None:
         if _is_absent(self.path / name):

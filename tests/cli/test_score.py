@@ -44,7 +44,7 @@ def test_dacat_needs_one_sides_rate_and_the_lengths_give_the_other(surgformer):
     status, output, errors = surgformer(*dacat())
     assert status == 1
     assert output == ""
-    assert "--reference-fps" in errors
+    assert "--label-fps" in errors
     found = json.loads(surgformer(*dacat(), "--reference-fps=1", "--bootstrap=0", "--json")[1])
     assert found["scored_seconds"] == 98234
 

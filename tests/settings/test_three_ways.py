@@ -23,6 +23,8 @@ BESIDE = {
     **{name: {"lora_rank": 2} for name in ("lora_alpha", "lora_dropout", "lora_targets")},
     **{name: {"fast": True} for name in ("grid", "min_confidence")},
     "case_table": {"by": "surgeon"},
+    **{name: {"output": "scores"} for name in ("figure_format", "ribbons")},
+    "published": {"method": "Ours=ours"},
 }
 VALUES = {
     "image_size": 32,

@@ -20,6 +20,7 @@ from ..labels.saved.folder_settings import Settings as SavedSettings
 from ..labels.settings import PhaseNames
 from ..records import Record, Records
 from ..results.folder import ResultFolder
+from ..results.scores.settings import ScoreSettings
 from ..settings import (
     Given,
     Layer,
@@ -54,11 +55,12 @@ if TYPE_CHECKING:
 
     from ..prediction.batch.run import Outcome
     from ..results.summary import SummaryInputs
+    from .scoring import Scored
 
 PathLike = str | os.PathLike[str]
 Result = TypeVar("Result")
 
-COMMAND_SETTINGS: Sequence[type[Settings]] = (Plan, predicting.PredictSettings, features.FeatureSettings)
+COMMAND_SETTINGS: Sequence[type[Settings]] = (Plan, predicting.PredictSettings, features.FeatureSettings, ScoreSettings)
 """What `surgformer.yaml` may set besides training."""
 
 _OUTPUT_FOLDERS = ("model", "check", "predicted", "clips", "features", "study")
@@ -226,6 +228,18 @@ class Project:
     def predict_files(self, on_written: Callable[[Path], object] = lambda _: None, **settings: Any) -> "Outcome":
         """As `predict`, but without reading the timelines back. `on_written` is told of each new table."""
         return predicting.predict(*self.settle(predicting.PredictSettings, settings), on_written)
+
+    @signature_of(ScoreSettings)
+    def score(self, **settings: Any) -> dict[str, Any]:
+        """Score `predicted/` against the labels, or any predictions against any. Return what `scores.json` holds."""
+        return self.score_with_tables(**settings).report
+
+    def score_with_tables(self, **settings: Any) -> "Scored":
+        """As `score`, with the tables that the command prints."""
+        from .scoring import score  # `status` has no use for all that it imports.
+
+        # The phases, the results and the table of cases stay this project's, whoever's labels are scored.
+        return score(self, self.settle(ScoreSettings, settings)[1])
 
     @signature_of(features.FeatureSettings)
     def features(self, **settings: Any) -> int:

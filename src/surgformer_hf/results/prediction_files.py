@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..cases.case import Cases
 from ..cases.label_names import CaseVideos
-from ..cases.labelled import LabelSource, fitted, read_case_labels
+from ..cases.labelled import LabelSource, fitted
 from ..errors import InputError
 from ..labels.annotations import (
     Annotation,
@@ -96,21 +96,6 @@ def read_runs_of_cases(
         _raise_all(errors)
         predicted.append(_with_stored(annotations, files.stored, ours))
     return predicted
-
-
-def read_for_cases(
-    cases: Cases, references: LabelSource, runs: Sequence[Path], options: ReadOptions
-) -> tuple[dict[str, Annotation], list[Predictions]]:
-    """As `read_both_sides`, under the cases' names."""
-    labels = read_case_labels(cases, references)
-    labelled = [case.name for case in cases if case.name in labels.annotations or case.name in labels.problems]
-    assert references.preset is not None
-    predicted = read_runs_of_cases(cases, labelled, runs, references.preset, options)
-    cut_off = {name for run in predicted for name, stored in run.stored.items() if stored.incomplete}
-    _raise_all(error for name, error in labels.problems.items() if name not in cut_off)
-    if not labels.annotations:
-        raise InputError("holds no labels yet; label a case with `surgformer review`", references.path)
-    return labels.annotations, predicted
 
 
 def _find(source: Path) -> _Files:

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from ... import progress
 from ...cases.case import Case, Cases
-from ...cases.folds import Link, group_by_operation, subfolders
-from ...cases.parts import natural_order
-from ...cases.table import read_case_table
+from ...cases.operations import Link, group_by_operation, natural_order, subfolders
+from ...cases.table import read_rows
 from ...errors import InputError, MissingInputError, listed, setting_name
 from ...evaluation.groups import Grouping
 from ...labels.annotations import Annotation
@@ -27,7 +27,12 @@ def group_videos(names: Sequence[str], by: str, table: Path, cases: Cases) -> Gr
     if is_subfolder:
         values = {name: folder.parts[0] for name, folder in subfolders(names).items()}
     else:
-        values = read_case_table(table, cases).column(by)
+        rows = read_rows(table, cases)
+        if faulty := [rows.problems[name] for name in names if name in rows.problems]:
+            raise faulty[0]
+        if rows.strays:
+            progress.note(f"{table}: these rows match no case: {listed(rows.strays)}")
+        values = rows.column(by)
     members = defaultdict(list)
     for name in names:
         members[values.get(name, _NO_GROUP)].append(name)
@@ -52,7 +57,7 @@ def operation_names(
         places = grouping.members.values()
     elif pattern is None and len(set((folders := subfolders(names)).values())) >= _ENOUGH_SUBFOLDERS:
         links = [*links, *folders.items()]
-    operations = (members for own in places for members in group_by_operation(own, pattern, links))
+    operations = (members for place in places for members in group_by_operation(place, pattern, links))
     return {name: members[0] for members in operations for name in members}
 
 

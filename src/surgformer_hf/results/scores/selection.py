@@ -1,14 +1,14 @@
 """Which videos `score` can fairly score, and the refusal of predictions that do not belong together."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ...cases.case import Cases
-from ...cases.folds import Link, group_by_operation
+from ...cases.operations import Link, group_by_operation, stated_operations
 from ...errors import InputError, listed, setting_name
 from ...evaluation.bootstrap import Bootstrap
 from ...evaluation.frame_scores import Rules
@@ -18,7 +18,7 @@ from ...storage.identity import sample_of
 from ...stored_prediction import StoredPrediction
 from ...timeline import UNLABELLED, Timeline
 from ..prediction_files import Predictions
-from .grouping import cases_by_name, group_videos, operation_names, stated_operations
+from .grouping import cases_by_name, group_videos, operation_names
 from .scoring import Caveats, MethodRun, Scoring
 
 SEEN = "the model was trained or chosen on them"
@@ -26,7 +26,7 @@ SEEN = "the model was trained or chosen on them"
 _COPY = "they repeat another video's recording"
 _INCOMPLETE = "their recordings are cut off"
 _UNPREDICTED = "they have no prediction"
-_RATE_FLAGS = "--reference-fps and --prediction-fps (or --reference-unit and --prediction-unit)"
+_TIMING = ("fps", "unit")
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,7 @@ class Selection:
         operation: The pattern of `group_by_operation`. By default it is the one that cross-validation used, if any.
         by: A column of the `case_table`, or "subfolder".
         cases: Those that the table's rows may name, if the recordings are at hand.
+        left_out: Why cases that have labels are not among the references.
     """
 
     skip_unpaired: bool = False
@@ -47,6 +48,7 @@ class Selection:
     by: str | None = None
     case_table: Path = Path("cases.csv")
     cases: Cases | None = None
+    left_out: Mapping[str, str] = field(default_factory=dict)
 
 
 def select(
@@ -57,12 +59,12 @@ def select(
     bootstrap: Bootstrap,
 ) -> Scoring:
     """A video that is left out for one run is left out for all, so that the methods can be compared."""
-    runs = [run for own in methods.values() for run in own]
-    stored = [(name, own) for run in runs for name, own in run.stored.items()]
-    pattern = selection.operation or _recorded_pattern([own for _, own in stored])
-    recordings = [(name, identity) for name, own in stored for identity in _recordings(own)]
+    runs = [run for method in methods.values() for run in method]
+    stored = [(name, result) for run in runs for name, result in run.stored.items()]
+    pattern = selection.operation or _recorded_pattern([result for _, result in stored])
+    recordings = [(name, identity) for name, result in stored for identity in _recordings(result)]
 
-    left_out = {name: _INCOMPLETE for name, own in stored if own.incomplete}
+    left_out = {**selection.left_out, **{name: _INCOMPLETE for name, result in stored if result.incomplete}}
     seen = _seen(stored, [*recordings, *stated_operations(references)])
     if not selection.include_seen:
         left_out |= {name: SEEN for name in sorted(seen) if name in references}
@@ -82,7 +84,7 @@ def select(
     unrecorded = sorted({result.model.name for name, result in stored if name in scored and _is_unrecorded(result)})
     return Scoring(
         _truths(scored, runs, selection.max_length_difference),
-        {method: _method_runs(own, names) for method, own in methods.items()},
+        {name: _method_runs(method, names) for name, method in methods.items()},
         rules,
         replace(bootstrap, operation_of=operations),
         Caveats(left_out, kept_seen, kept_copies, model_seconds, unrecorded),
@@ -91,7 +93,7 @@ def select(
 
 
 def _recorded_pattern(stored: Sequence[StoredPrediction]) -> str | None:
-    patterns = sorted({own.settings.operation for own in stored if own.settings.operation})
+    patterns = sorted({result.settings.operation for result in stored if result.settings.operation})
     if len(patterns) > 1:
         raise InputError(
             f"these runs grouped their videos in different ways, {listed(patterns)}; "
@@ -107,7 +109,7 @@ def _recordings(stored: StoredPrediction) -> Sequence[str]:
 
 def _seen(stored: Sequence[tuple[str, StoredPrediction]], links: Sequence[Link]) -> set[str]:
     """With the other videos of the same operations. A pattern has no say: it may group a surgeon's new operations."""
-    if not (seen := {name for name, own in stored if own.model.has_seen_recording}):
+    if not (seen := {name for name, result in stored if result.model.has_seen_recording}):
         return set()
     operations = group_by_operation(sorted({name for name, _ in stored}), links=links)
     return {name for members in operations if not seen.isdisjoint(members) for name in members}
@@ -139,11 +141,11 @@ def _unpaired(
     left_out, errors = dict[str, str](), []
     for run in runs:
         sides = (references, run.annotations, "prediction"), (run.annotations, references, "reference")
-        for own, others, lacking in sides:
-            if names := [name for name in own if name not in others and name not in settled]:
-                left_out |= dict.fromkeys(names, _UNPREDICTED if own is references else "they have no labels")
+        for side, others, lacking in sides:
+            if names := [name for name in side if name not in others and name not in settled]:
+                left_out |= dict.fromkeys(names, _UNPREDICTED if side is references else "they have no labels")
                 remedy = f"to score only the videos that have both, give {setting_name('skip_unpaired')}"
-                errors.append(InputError(f"no {lacking} for {listed(names)}; {remedy}", own[names[0]].path))
+                errors.append(InputError(f"no {lacking} for {listed(names)}; {remedy}", side[names[0]].path))
     if errors and not may_skip:
         raise errors_together(errors)
     return left_out
@@ -174,7 +176,8 @@ def _truths(references: Mapping[str, Annotation], runs: Sequence[Predictions], s
 def _fitted(reference: Annotation, run: Predictions, name: str, slack: float) -> Timeline:
     """A prediction may have a gap only where its JSON does too, since the recording has no picture there."""
     prediction = run.annotations[name]
-    truth = trim_reference(reference, len(prediction.timeline), prediction.path, slack, _RATE_FLAGS)
+    rates, units = (f"{setting_name(f'label_{kind}')} and {setting_name(f'prediction_{kind}')}" for kind in _TIMING)
+    truth = trim_reference(reference, len(prediction.timeline), prediction.path, slack, f"{rates} (or {units})")
     is_labelled = truth.phase_ids != UNLABELLED
     gaps = np.flatnonzero(is_labelled & (prediction.timeline.phase_ids[: len(truth)] == UNLABELLED))
     if len(gaps) == is_labelled.sum():
@@ -186,7 +189,7 @@ def _fitted(reference: Annotation, run: Predictions, name: str, slack: float) ->
         return replace(truth, phase_ids=truth.phase_ids[: gaps[0]])
     if len(gaps):
         cause = f"has no prediction at {gaps[0] / truth.fps:g} s, which is labelled"
-        raise InputError(f"{cause}; fill the gap, or check --prediction-fps", prediction.path)
+        raise InputError(f"{cause}; fill the gap, or check {setting_name('prediction_fps')}", prediction.path)
     return truth
 
 
@@ -215,7 +218,7 @@ def _method_run(run: Predictions, names: Sequence[str]) -> MethodRun:
         if other.uses_later_frames != first.uses_later_frames:
             continue  # The report refuses that, for any method's files.
         if (other.model.fingerprint or other.model.name) != (first.model.fingerprint or first.model.name):
-            models = (f"{own.model.name} (id {own.model.fingerprint})" for own in (first, other))
+            models = (f"{result.model.name} (id {result.model.fingerprint})" for result in (first, other))
             cause = f"{first_name} and {name} were predicted by different models, {' and '.join(models)}"
         elif differences := list(_differences(_settings(first), _settings(other))):
             cause = f"{first_name} and {name} were predicted with a different {listed(differences)}"

@@ -11,6 +11,8 @@ from .timeline import runs_of
 
 Stretches = tuple[tuple[int, int], ...]
 """Each from its start up to, but not including, its end, in whole seconds."""
+TAUGHT_FILE = "outside.json"
+"""In a model's folder: what it was taught of the outside of the body."""
 STEP_SECONDS = 4
 """Whatever looks through a recording judges at least the pictures at the multiples of this."""
 

@@ -25,7 +25,7 @@ MODEL = RELEASE / "memory-model"
 class Counting:
     """Stands in for the network, which it runs a clip at a time."""
 
-    batch_size = 1
+    backend, batch_size, is_accelerated = "torch", 1, False
 
     def __init__(self, network, dtype, before_step):
         self._network, self.dtype, self._before_step, self.steps = network, dtype, before_step, 0
@@ -50,8 +50,9 @@ def store(tmp_path):
 def new_encoder(predictor, store, monkeypatch):
     monkeypatch.setattr(stored_encoder, "_SECONDS_BETWEEN_SAVES", 0)
 
-    def make(dtype="float32", before_step=lambda _: None):
-        return StoredEncoder(replace(predictor, network=Counting(predictor.network, dtype, before_step)), store)
+    def make(dtype="float32", before_step=lambda _: None, is_asked=False):
+        network = Counting(predictor.network, dtype, before_step)
+        return StoredEncoder(replace(predictor, network=network, asked_dtype=dtype if is_asked else None), store)
 
     return make
 
@@ -79,12 +80,20 @@ def test_a_recording_is_encoded_once_even_as_a_copy(new_encoder, case, tmp_path)
     assert steps_for(new_encoder(), copy) == 0
 
 
-def test_a_more_exact_entry_serves_a_less_exact_request_and_not_the_reverse(new_encoder, case, store):
-    new_encoder("bfloat16").features(case)
-    assert steps_for(new_encoder("bfloat16"), case) == 0
-    assert steps_for(new_encoder("float32"), case) == 15
-    assert steps_for(new_encoder("float16"), case) == 0
-    assert new_encoder("bfloat16").features(case).dtype == "float32"
+@pytest.mark.parametrize("stored", ["int8", "bfloat16", "float16", "float32"])
+def test_any_stored_precision_serves_unless_one_is_named(new_encoder, case, stored):
+    new_encoder(stored).features(case)
+    for usual in ("int8", "bfloat16", "float32"):
+        assert steps_for(new_encoder(usual), case) == 0
+        assert new_encoder(usual).features(case).dtype == stored
+
+
+def test_a_named_precision_is_served_by_a_more_exact_one_and_not_the_reverse(new_encoder, case):
+    new_encoder("int8").features(case)
+    assert steps_for(new_encoder("bfloat16", is_asked=True), case) == 15
+    assert steps_for(new_encoder("float32", is_asked=True), case) == 15
+    assert steps_for(new_encoder("float16", is_asked=True), case) == 0
+    assert new_encoder("int8").features(case).dtype == "float32"
 
 
 @pytest.mark.parametrize("torn_bytes", [0, 5, 5000])

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from surgformer_hf.storage import identity
-from surgformer_hf.storage.cache import cache_folder
+from surgformer_hf.storage.cache import Cache
 from surgformer_hf.storage.files import write_text
 from surgformer_hf.storage.identity import recording_identity, same_recording, sampled_identity
 
@@ -60,12 +60,12 @@ def test_the_cache_is_private_but_a_named_one_that_exists_keeps_its_mode(tmp_pat
     def mode(path):
         return path.stat().st_mode & 0o777
 
-    assert mode(cache_folder("frames", tmp_path / "shared").parent) == 0o755
-    assert mode(cache_folder("frames", tmp_path / "new").parent) == 0o700
+    assert mode(Cache("frames", tmp_path / "shared").folder.parent) == 0o755
+    assert mode(Cache("frames", tmp_path / "new").folder.parent) == 0o700
     monkeypatch.setenv("SURGFORMER_CACHE", str(tmp_path / "old"))
-    assert mode(cache_folder("frames").parent) == 0o700
+    assert mode(Cache("frames").folder.parent) == 0o700
     monkeypatch.setenv("SURGFORMER_CACHE", str(tmp_path / "home"))
-    assert mode(cache_folder("frames")) == 0o700
+    assert mode(Cache("frames").folder) == 0o700
     assert mode(tmp_path / "home") == 0o755
 
 

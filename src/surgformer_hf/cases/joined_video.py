@@ -44,6 +44,11 @@ class JoinedVideo:
     def damaged_times(self) -> list[float]:
         return sorted(round(start + time, 6) for start, part in self._placed() for time in part.damaged_times)
 
+    def limit_cores(self, cores: int) -> None:
+        """Say how many its decoding may use, where others are decoded beside it."""
+        for part in self.parts:
+            part.cores = cores
+
     def frames_at(self, seconds: ArrayLike) -> Iterator[Frame]:
         """Yield the frame on screen at each of the times, which must not decrease."""
         times = np.asarray(seconds)

@@ -10,10 +10,11 @@ from huggingface_hub import CommitOperationAdd, HfApi
 from .. import METRIC_PATH
 from ..errors import InputError, MissingInputError
 from ..model.hub_defaults import create_repo
+from ..outside import TAUGHT_FILE
 from . import provenance as provenance_file
 from .model_card import card_for_folder
 from .model_files import read_settings, require_model
-from .remote_code import code_files, model_type_of
+from .remote_code import code_to_publish
 
 CHECKPOINT_FILES = ("config.json", "model.safetensors", "video_preprocessor_config.json")
 _METRIC_FILES = ("surgical_phase.py", "frame_scores.py", "segment_scores.py", "protocols.py")
@@ -42,7 +43,7 @@ def push_checkpoint(
         if not (folder / name).is_file():
             raise MissingInputError(f"has no {name}, so it is not a whole Surgformer checkpoint", folder)
     require_model(str(folder))
-    code = code_files(model_type_of(folder))
+    code = code_to_publish(folder)
     provenance = provenance_file.load_provenance(folder)
     provenance = replace(provenance, license=license or provenance.license)
     if public:
@@ -50,6 +51,8 @@ def push_checkpoint(
 
     files: dict[str, Path | bytes] = {name: folder / name for name in CHECKPOINT_FILES}
     files |= code
+    if (folder / TAUGHT_FILE).is_file():
+        files[TAUGHT_FILE] = folder / TAUGHT_FILE
     files["config.json"] = json.dumps(_without_paths(read_settings(str(folder), "config.json")), indent=2).encode()
     files[provenance_file.FILE_NAME] = json.dumps(provenance.to_json(), indent=2).encode()
     files["README.md"] = card_for_folder(folder, repo_id, provenance).encode()

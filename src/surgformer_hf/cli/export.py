@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..runtime.run_options import RUNTIMES, ClipLength
+from ..runtime.run_options import RUNTIMES, ClipLength, RemoteCode
 from ..settings import REQUIRED, Layer, build, setting
 from .parser import Command
 
@@ -15,7 +15,7 @@ example:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ExportSettings(ClipLength):
+class ExportSettings(RemoteCode, ClipLength):
     model: str = setting(REQUIRED, "A checkpoint's folder, or OWNER/NAME on the Hub.", "MODEL", positional=True)
     output: Path = setting(REQUIRED, "The folder to make.", "OUTPUT", positional=True)
     format: str = setting(REQUIRED, f"The back end that will run it: {' or '.join(RUNTIMES)}.", "F", choices=RUNTIMES)
@@ -29,5 +29,7 @@ def run(flags: Layer) -> None:
     settings = build(ExportSettings, flags)
     from ..runtime.export import export_model
 
-    distance = export_model(settings.model, settings.output, settings.format, settings.int8, settings.num_frames)
+    distance = export_model(
+        settings.model, settings.output, settings.format, settings.int8, settings.num_frames, settings.trust_remote_code
+    )
     print(f"{settings.output}: on a test clip, its outputs differ from torch's by {distance:.1e} of their size")

@@ -22,6 +22,9 @@ except ImportError:
 TIME_SLACK = 1e-6
 # A stretch counts as having no picture if it is longer than both this many seconds and this many usual frames.
 GAP_SECONDS, _GAP_FRAMES = 10, 5
+# A decoder's threads cost a quarter more CPU time on small pictures, and one core decodes those as fast as a second
+# one encodes them.
+_SMALL_PICTURE_PIXELS = 1024 * 576
 # decord fetches a clip's few scattered frames all at once, and holds them.
 _DECORD_MIN_GAP_SECONDS, _DECORD_MAX_FRAMES, _DECORD_MAX_BYTES = 2, 32, 200 << 20
 
@@ -52,6 +55,7 @@ class Recording:
             Those whose frames are there but do not decode are added as they are read.
         joints: The times at which a stream's clock jumped. As in a player, no time passes there.
         clock_start: The first frame's own timestamp, in a stream whose clock never jumps; otherwise None.
+        cores: How many its decoding may use, if not all. Whoever reads several recordings at once sets it.
         damaged_times: Those of the damaged frames that have been read so far.
     """
 
@@ -77,6 +81,8 @@ class Recording:
         self.clock_start = first_time if index.is_stream and not index.joints else None
         self.joints = [joint - first_time for joint in index.joints]
         self.damaged_times: set[float] = set()
+        self.cores: int | None = None
+        self._least_cores_for_threads = 2 if first.width * first.height > _SMALL_PICTURE_PIXELS else 3
         self._longest_pause = max(GAP_SECONDS, _GAP_FRAMES * self.frame_seconds)
         starts, ends = self._times[:-1] + self.frame_seconds, self._times[1:]
         is_gap = ends - starts > self._longest_pause + TIME_SLACK
@@ -122,9 +128,10 @@ class Recording:
 
     def _frames_from_pyav(self, packets: NDArray[np.int64]) -> Iterator[Frame]:
         reformatter = av.video.reformatter.VideoReformatter()
+        threads = self.cores is None or self.cores >= self._least_cores_for_threads
         decoded = (
             (self._packet_times[number], frame)
-            for number, frame in decode_with_pyav(self.path, self._index, packets)
+            for number, frame in decode_with_pyav(self.path, self._index, packets, threads)
             if self._packet_times[number] >= 0
         )
         shown = upcoming = next(decoded, None)

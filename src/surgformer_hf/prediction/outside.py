@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from ..cases.case import Case
 from ..checkpoints.model_files import find_file
 from ..errors import InputError
-from ..outside import STEP_SECONDS, OutsideMarks, Stretches, seconds_in, stretches_where
+from ..outside import STEP_SECONDS, TAUGHT_FILE, OutsideMarks, Stretches, seconds_in, stretches_where
 from ..runtime.feature_store import Features
 from ..runtime.predictor import Floats, Predictor
 from ..runtime.stored_encoder import NamedEncoder, StoredEncoder
@@ -25,7 +25,6 @@ from ..storage.files import read_versioned_json, write_json
 from ..timeline import runs_of
 
 DEFAULT_ENCODER = "facebook/dinov2-small"
-TAUGHT_FILE = "outside.json"
 FORMAT_VERSION = 1
 
 # Distances from a recording's median feature, in multiples of their median. A stretch needs one step that is far,

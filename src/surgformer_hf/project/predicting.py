@@ -32,7 +32,7 @@ class PredictSettings(LabelReading, CacheSettings, RunOptions, OutputOptions, La
     min_confidence: float | None = setting(None, "Below it, --fast looks closer.", "P", within=(0, 1), rare=True)
     references: Path | None = setting(None, "Labels to show on the pages.", "PATH", one_call=True)
     workers: int | None = setting(
-        None, "Cases at a time; one for each core, up to 4, by default.", within=(1, math.inf)
+        None, "Cases at a time; one for each core, up to 8, by default.", within=(1, math.inf)
     )
 
     def __post_init__(self) -> None:

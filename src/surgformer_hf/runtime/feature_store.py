@@ -8,6 +8,7 @@ ENCODER stands for the network, its precision and its step. KEY begins with the 
 
 import os
 import shutil
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -17,11 +18,11 @@ from typing import TYPE_CHECKING, Self
 
 import msgspec
 import numpy as np
-from filelock import FileLock
 
 from ..cases.case import Case
-from ..errors import InputError, explain_writing
-from ..storage.cache import cache_folder
+from ..errors import FullDiskError, InputError, explain_writing
+from ..migrations.features import looks_undamaged
+from ..storage.cache import Cache, CacheDir
 from ..storage.files import digest, staged, write_text
 from ..storage.identity import sample_of, sampled_identity
 from .predictor import Floats
@@ -79,6 +80,7 @@ class Index(msgspec.Struct, frozen=True, kw_only=True):
     """
     Attributes:
         steps: The rows that are safely on disk.
+        checksum: Their CRC-32, which can be carried on as they grow.
         file_samples: With `place`, these let `stored_files` find the entry after the recording has changed.
         taken_over: Of an older release's entry, whether it has been given to a recording's whole identity.
     """
@@ -87,6 +89,7 @@ class Index(msgspec.Struct, frozen=True, kw_only=True):
     seconds: int
     steps: int
     width: int
+    checksum: int | None = None
     is_whole: bool = True
     facts: RecordingFacts = RecordingFacts()
     file_samples: tuple[str, ...] = ()
@@ -108,23 +111,27 @@ class _Version(msgspec.Struct):
 class Entry:
     """One recording's features from one encoder."""
 
-    def __init__(self, folder: Path, key: str) -> None:
-        self.folder = folder
-        self._rows, self._index, self._lock = (folder / f"{key}{suffix}" for suffix in (".float32", ".json", ".lock"))
+    def __init__(self, store: Cache, encoder: str, key: str) -> None:
+        self._store, self._name, self.folder = store, f"{encoder}/{key}", store.folder / encoder
+        self._rows, self._index = self.folder / f"{key}.float32", self.folder / f"{key}.json"
 
     def index(self) -> Index | None:
-        """With no more steps than the rows bear out. Without a sound index, nothing vouches for any row."""
+        """Read the index, and check the rows against it. None if either is missing or damaged."""
         try:
             content = self._index.read_bytes()
             if (version := msgspec.json.decode(content, type=_Version).format_version) > FORMAT_VERSION:
                 raise InputError(f"has format version {version}: upgrade surgformer-hf", self._index)
             index = msgspec.json.decode(content, type=Index)
-            present = self._rows.stat().st_size // (index.width * _STORED_TYPE.itemsize)
-        except (OSError, msgspec.DecodeError, UnicodeError, ZeroDivisionError):
+            if min(index.seconds, index.steps, index.width) < 1:
+                return None
+            if self._rows.stat().st_size < index.steps * index.width * _STORED_TYPE.itemsize:
+                return None
+            rows = self.read(index)
+        except (OSError, msgspec.DecodeError, UnicodeError):
             return None
-        if min(index.seconds, index.steps, index.width) < 1:
-            return None
-        return index if present >= index.steps else msgspec.structs.replace(index, steps=present, is_whole=False)
+        if index.checksum is None and looks_undamaged(rows):
+            return msgspec.structs.replace(index, checksum=zlib.crc32(rows.data))
+        return index if index.checksum == zlib.crc32(rows.data) else None
 
     def features(self, index: Index, dtype: str) -> Features:
         return Features(partial(self.read, index), index.seconds, dtype, index.facts)
@@ -136,27 +143,28 @@ class Entry:
     def writing(self) -> Iterator[bool]:
         """Of several processes, one writes and the others wait. Yields False if the store is read-only."""
         try:
-            with explain_writing(self.folder, only_if_full=True):
-                self.folder.mkdir(parents=True, exist_ok=True)
-                self._lock.touch()
-                self._rows.touch()
-        except InputError:
+            lock = self._store.locked(self._name)
+        except FullDiskError:
             raise
-        except OSError:
+        except InputError:
             yield False
             return
-        with FileLock(self._lock):
+        with lock:
             yield True
 
-    def extend(self, rows: Floats, index: Index) -> None:
-        """The rows become the last of the `index.steps`."""
+    def extend(self, earlier: Index | None, rows: Floats, index: Index) -> Index:
+        """Put the rows after the `earlier` ones, and return `index` with their checksum."""
+        content = rows.astype(_STORED_TYPE).tobytes()
+        before = earlier.checksum if earlier and earlier.checksum else 0
+        index = msgspec.structs.replace(index, checksum=zlib.crc32(content, before))
         with explain_writing(self.folder):
             with self._rows.open("ab") as file:
                 file.truncate((index.steps - len(rows)) * index.width * _STORED_TYPE.itemsize)
-                file.write(rows.astype(_STORED_TYPE).tobytes())
+                file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
             self._write_index(index)
+        return index
 
     def take_over(self, older: "Entry", index: Index) -> None:
         """The older entry stays for the release that wrote it, and never again passes for any recording's."""
@@ -192,9 +200,7 @@ def older_key_of(case: Case) -> str:
     return _pictures(case).state if case.is_pictures else sampled_identity(case.files)
 
 
-def stored_files(
-    case: Case, identities: Iterable[str] = (), cache_dir: str | os.PathLike[str] | None = None
-) -> list[Path]:
+def stored_files(case: Case, identities: Iterable[str] = (), cache_dir: CacheDir = None) -> list[Path]:
     """All that any encoder has stored of a case's files: alone or joined, as they are now or as they were before.
 
     Args:
@@ -204,7 +210,7 @@ def stored_files(
     with suppress(InputError, OSError):  # The recording itself may be gone.
         samples |= {sampled_identity(case.files), *case.file_samples()}
         samples.add(older_key_of(case))
-    files = sorted(cache_folder("features", cache_dir).glob("*/*"))
+    files = sorted(Cache("features", cache_dir).folder.glob("*/*"))
     indices = []
     for path in (path for path in files if path.suffix == ".json"):
         with suppress(OSError, msgspec.DecodeError, UnicodeError):

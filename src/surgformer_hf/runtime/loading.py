@@ -1,10 +1,8 @@
 """From a checkpoint's name, an exported folder or a loaded model, to a predictor on the right back end."""
 
 import os
-import platform
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from importlib.util import find_spec
@@ -13,15 +11,14 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from .. import progress
 from ..checkpoints.model_files import require_model
+from ..checkpoints.remote_code import require_trust
 from ..errors import InputError
-from ..storage.cache import cache_folder
-from ..storage.files import digest
 from .backends import fastest_backend, require_conversion, runtime
-from .conversion_cache import ConversionCache
+from .conversions import Conversion
 from .manifest import Manifest, is_export, read_manifest
 from .manifest_cache import ManifestCache
-from .predictor import Floats, Ints, Network, Pixels, Predictor
-from .run_options import DTYPES, RunOptions
+from .predictor import Floats, Ints, Network, NetworkError, Pixels, Predictor
+from .run_options import RunOptions
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel
@@ -30,15 +27,13 @@ if TYPE_CHECKING:
     from .torch_models import ModelParts
 
 __all__ = [
-    "LazyNetwork",
+    "Checkpoint",
     "ModelOrName",
-    "NetworkError",
     "RunOptions",
     "load_parts",
     "load_predictor",
     "open_predictor",
     "remember_checkpoint",
-    "rounded_fingerprint",
 ]
 
 ModelOrName: TypeAlias = "PreTrainedModel | str | os.PathLike[str]"
@@ -47,23 +42,13 @@ ModelOrName: TypeAlias = "PreTrainedModel | str | os.PathLike[str]"
 _WEIGHTS_WORTH_CONVERTING = 2_000_000
 
 
-class NetworkError(InputError):
-    """The network cannot be loaded, so no further case can be encoded either."""
-
-
 def load_predictor(
     model: ModelOrName, options: RunOptions | None = None, processor: "SurgformerVideoProcessor | None" = None
 ) -> Predictor:
-    """Unless the options say otherwise, a named model takes the fastest back end, and a loaded one stays on torch."""
+    """Load a model, ready to answer. By default a named one takes the fastest back end, and a loaded one torch."""
     options = options or RunOptions()
-    if isinstance(model, str | os.PathLike):
-        require_model(os.fspath(model))
-        if is_export(Path(model)):
-            if processor is not None:
-                raise InputError("is an exported model, which takes no other processor", model)
-            manifest, load = _read_export(Path(model), options)
-            return manifest.predictor(load())
-    return _Checkpoint(model, options, processor).predictor()
+    source = _source_of(model, options, processor)
+    return source.manifest.predictor(source.network(), options.dtype)
 
 
 def open_predictor(name: str | os.PathLike[str], options: RunOptions | None = None) -> Predictor:
@@ -72,32 +57,21 @@ def open_predictor(name: str | os.PathLike[str], options: RunOptions | None = No
     For a checkpoint that this machine has loaded or trained before, nothing else imports torch.
     """
     options = options or RunOptions()
-    require_model(os.fspath(name))
-    if is_export(Path(name)):
-        manifest, load = _read_export(Path(name), options)
-    else:
-        checkpoint = _Checkpoint(name, options)
-        manifest, load = checkpoint.manifest, checkpoint.network
-    machine = digest(platform.node(), manifest.identify_network(), options.backend, options.device)
-    return manifest.predictor(LazyNetwork(load, options.dtype, cache_folder("manifests") / f"{machine}.dtype"))
+    source = _source_of(name, options)
+    return source.manifest.predictor(LazyNetwork(source.network), options.dtype)
 
 
-def remember_checkpoint(folder: Path, manifest: Manifest | None = None) -> None:
+def remember_checkpoint(folder: Path, manifest: Manifest | None = None, trust_remote_code: bool = False) -> None:
     """Spare the next `open_predictor` the import of torch. Without its manifest, the checkpoint is loaded for that."""
-    ManifestCache(os.fspath(folder), None).remember(manifest or load_parts(folder).manifest)
-
-
-def rounded_fingerprint(name: str, num_frames: int | None, dtype: str) -> str:
-    """The one that release 0.2 gave to results in half precision on torch, as it took it from the rounded weights."""
-    import torch
-
-    parts = load_parts(name, num_frames)
-    parts.graph.to(getattr(torch, dtype))
-    return parts.manifest.identify()
+    manifest = manifest or load_parts(folder, trust_remote_code=trust_remote_code).manifest
+    ManifestCache(os.fspath(folder), None).remember(manifest)
 
 
 def load_parts(
-    model: ModelOrName, num_frames: int | None = None, processor: "SurgformerVideoProcessor | None" = None
+    model: ModelOrName,
+    num_frames: int | None = None,
+    processor: "SurgformerVideoProcessor | None" = None,
+    trust_remote_code: bool = False,
 ) -> "ModelParts":
     if not (find_spec("torch") and find_spec("transformers")):
         raise InputError(
@@ -107,85 +81,27 @@ def load_parts(
         )
     from .torch_models import split_model  # torch takes seconds to import.
 
-    return split_model(model, num_frames, processor)
+    return split_model(model, num_frames, processor, trust_remote_code)
 
 
-class LazyNetwork:
-    """A network that is loaded when a thread first needs it.
+class Checkpoint:
+    """A model for torch, of which only what is asked for is loaded.
 
     Args:
-        dtype: Its precision, if that was chosen.
-        dtype_file: Otherwise, where to keep the one that it takes on this machine, which only loading can tell.
+        name: Of its folder or repo. A model that was loaded by the caller has none, and stays on its device.
+        known: Where its manifest is kept.
     """
 
-    def __init__(self, load: Callable[[], Network], dtype: str | None, dtype_file: Path | None = None) -> None:
-        self._load, self._dtype, self._dtype_file = load, dtype, dtype_file
-        self._lock = threading.Lock()
-        self._outcome: Network | NetworkError | None = None
-
-    @property
-    def backend(self) -> str:
-        return self._network().backend
-
-    @property
-    def batch_size(self) -> int:
-        return self._network().batch_size
-
-    @property
-    def dtype(self) -> str:
-        if self._outcome is None:
-            if self._dtype:
-                return self._dtype
-            with suppress(OSError, ValueError):
-                if self._dtype_file and (usual := self._dtype_file.read_text()) in DTYPES:
-                    return usual
-        return self._network().dtype
-
-    def run(self, frames: Pixels, clips: Ints) -> Floats:
-        return self._network().run(frames, clips)
-
-    def _network(self) -> Network:
-        with self._lock:
-            if self._outcome is None:
-                self._outcome = self._try_loading()
-        if isinstance(self._outcome, NetworkError):
-            raise self._outcome
-        return self._outcome
-
-    def _try_loading(self) -> Network | NetworkError:
-        try:
-            network = self._load()
-        except (ValueError, OSError) as error:
-            failure = NetworkError(str(error))
-            failure.__cause__ = error
-            return failure
-        if self._dtype_file and not self._dtype:
-            with suppress(OSError):
-                self._dtype_file.write_text(network.dtype)
-        return network
-
-
-class _Checkpoint:
-    """A model for torch, of which only what is asked for is loaded."""
-
     def __init__(
-        self, model: ModelOrName, options: RunOptions, processor: "SurgformerVideoProcessor | None" = None
+        self, name: str | None, load: Callable[[], "ModelParts"], known: ManifestCache, options: RunOptions
     ) -> None:
-        self._model, self._options, self._processor = model, options, processor
-        self._name = os.fspath(model) if isinstance(model, str | os.PathLike) else None
+        self._name, self._load, self._known, self._options = name, load, known, options
 
     @cached_property
     def manifest(self) -> Manifest:
         return self._known.recall() or self._known.remember(self._parts.manifest)
 
     def network(self) -> Network:
-        """The one that `manifest` is of."""
-        network = self.predictor().network
-        if not self._known.is_current():
-            raise InputError("was replaced while it was in use; run the command again", self._name)
-        return network
-
-    def predictor(self) -> Predictor:
         options = self._options
         backend = options.backend or (fastest_backend(options) if self._name else "torch")
         if backend == "torch":
@@ -193,47 +109,102 @@ class _Checkpoint:
 
         options.refuse_torch_options(backend)
         require_conversion(backend)
-        cache = ConversionCache(backend, options, self._known)
-        if network := cache.find():
-            return self.manifest.predictor(network)
+        conversion = Conversion(self.manifest, backend, options)
+        if network := conversion.find():
+            return network
+        parts = self._parts
         if options.backend:
-            return self.manifest.predictor(cache.add(self._parts))
-        if self._parts.weight_count >= _WEIGHTS_WORTH_CONVERTING:
+            return conversion.make(parts)
+        if parts.weight_count >= _WEIGHTS_WORTH_CONVERTING:
             try:
-                return self.manifest.predictor(cache.add(self._parts))
+                return conversion.make(parts)
             except InputError as error:
                 progress.note(f"using torch, as {backend} cannot be used: {error}")
         return self._on_torch()
 
     @cached_property
-    def _known(self) -> ManifestCache:
-        return ManifestCache(self._name if self._processor is None else None, self._options.num_frames)
-
-    @cached_property
     def _parts(self) -> "ModelParts":
-        return load_parts(self._model, self._options.num_frames, self._processor)
+        parts = self._load()
+        if not self._known.is_current():  # The weights would not be those that `manifest` is of.
+            raise InputError("was replaced while it was in use; run the command again", self._name)
+        return parts
 
-    def _on_torch(self) -> Predictor:
+    def _on_torch(self) -> Network:
         parts, options = self._parts, self._options
         if options.local_rank is not None and options.device in (None, "cuda"):
             import torch
 
             if torch.cuda.is_available():
                 options = replace(options, device=f"cuda:{options.local_rank % torch.cuda.device_count()}")
-        return parts.on_torch(options, choose_device=self._name is not None)
+        return parts.on_torch(options, choose_device=self._name is not None).network
 
 
-def _read_export(folder: Path, options: RunOptions) -> tuple[Manifest, Callable[[], Network]]:
-    manifest, stored = read_manifest(folder, folder)
-    if options.backend not in (None, stored.backend):
-        raise InputError(f"was exported for the {stored.backend} back end, not {options.backend}", folder)
-    if options.num_frames not in (None, manifest.settings.num_frames):
-        raise InputError(f"was exported with num_frames fixed at {manifest.settings.num_frames}", folder)
-    if stored.int8 and options.dtype:
-        raise InputError(f"was exported in int8, so its dtype cannot be {options.dtype}", folder)
-    options.refuse_torch_options(stored.backend)
-    return manifest, partial(_open_network, folder, stored.backend, stored.int8, options)
+class LazyNetwork:
+    """A network that is loaded when a thread first needs it. Only then is its precision known."""
+
+    def __init__(self, load: Callable[[], Network]) -> None:
+        self._load, self._lock = load, threading.Lock()
+        self._outcome: Network | NetworkError | None = None
+
+    @property
+    def backend(self) -> str:
+        return self._network().backend
+
+    @property
+    def dtype(self) -> str:
+        return self._network().dtype
+
+    @property
+    def batch_size(self) -> int:
+        return self._network().batch_size
+
+    @property
+    def is_accelerated(self) -> bool:
+        return self._network().is_accelerated
+
+    def run(self, frames: Pixels, clips: Ints) -> Floats:
+        return self._network().run(frames, clips)
+
+    def _network(self) -> Network:
+        with self._lock:
+            if self._outcome is None:
+                try:
+                    self._outcome = self._load()
+                except (ValueError, OSError) as error:
+                    self._outcome = NetworkError(str(error))
+                    self._outcome.__cause__ = error
+        if isinstance(self._outcome, NetworkError):
+            raise self._outcome
+        return self._outcome
 
 
-def _open_network(folder: Path, backend: str, int8: bool, options: RunOptions) -> Network:
-    return runtime(backend).open_network(folder, int8, options)
+class _Export:
+    """A folder that `surgformer export` made."""
+
+    def __init__(self, folder: Path, options: RunOptions) -> None:
+        self.manifest, stored = read_manifest(folder)
+        if options.backend not in (None, stored.backend):
+            raise InputError(f"was exported for the {stored.backend} back end, not {options.backend}", folder)
+        if options.num_frames not in (None, self.manifest.settings.num_frames):
+            raise InputError(f"was exported with num_frames fixed at {self.manifest.settings.num_frames}", folder)
+        if stored.int8 and options.dtype:
+            raise InputError(f"was exported in int8, so its dtype cannot be {options.dtype}", folder)
+        options.refuse_torch_options(stored.backend)
+        self._folder, self._stored, self._options = folder, stored, options
+
+    def network(self) -> Network:
+        return runtime(self._stored.backend).open_network(self._folder, self._stored.int8, self._options)
+
+
+def _source_of(
+    model: ModelOrName, options: RunOptions, processor: "SurgformerVideoProcessor | None" = None
+) -> Checkpoint | _Export:
+    if name := os.fspath(model) if isinstance(model, str | os.PathLike) else None:
+        require_model(name)
+        if is_export(Path(name)):
+            if processor is not None:
+                raise InputError("is an exported model, which takes no other processor", name)
+            return _Export(Path(name), options)
+        require_trust(name, options.trust_remote_code)  # Before the caches, which would answer for its code.
+    load = partial(load_parts, model, options.num_frames, processor, options.trust_remote_code)
+    return Checkpoint(name, load, ManifestCache(name if processor is None else None, options.num_frames), options)

@@ -49,9 +49,11 @@ class Manifest:
     def clip_shape(self) -> tuple[int, int, int, int]:
         return self.settings.num_frames, 3, self.preparation.height, self.preparation.width
 
-    def predictor(self, network: Network) -> Predictor:
+    def predictor(self, network: Network, asked_dtype: str | None = None) -> Predictor:
         head = _HEADS[self.head_kind](self.head_arrays, **self.head_settings)
-        return Predictor(self.settings, self.preparation, network, head, self.identify, self.identify_network)
+        return Predictor(
+            self.settings, self.preparation, network, head, self.identify, self.identify_network, asked_dtype
+        )
 
 
 def is_export(folder: Path) -> bool:
@@ -76,13 +78,13 @@ def write_manifest(folder: Path, manifest: Manifest, network: StoredNetwork) -> 
     write_json(folder / MANIFEST_FILE, content | {"checksum": digest(json.loads(json.dumps(content)))})
 
 
-def read_manifest(folder: Path, network_folder: Path) -> tuple[Manifest, StoredNetwork]:
+def read_manifest(folder: Path) -> tuple[Manifest, StoredNetwork]:
     """Every file is checked: a half-copied or edited one would give other answers under the same fingerprint."""
     content = read_versioned_json(folder / MANIFEST_FILE, FORMAT_VERSION)
     if content.pop("checksum", None) != digest(content):
         raise InputError("was edited; change the checkpoint instead, and export it again", folder / MANIFEST_FILE)
     head, network = content["head"], StoredNetwork(**content["network"])
-    expected = {network_folder / name: value for name, value in network.checksums.items()}
+    expected = {folder / name: value for name, value in network.checksums.items()}
     for path, value in (expected | {folder / HEAD_FILE: head["checksum"]}).items():
         if checksum(path) != value:
             raise InputError("is missing or damaged; copy the whole folder again, or export the model again", path)

@@ -3,22 +3,18 @@
 A fingerprint is taken from the weights as transformers loads them, so the first meeting does need it.
 """
 
-import os
-import shutil
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from filelock import FileLock
-
 from ..checkpoints.model_files import find_file
-from ..storage.cache import cache_folder
-from ..storage.files import digest, staged
+from ..errors import InputError
+from ..storage.cache import Cache
+from ..storage.files import digest
 from ..storage.ledger import checksum
 from .manifest import Manifest, StoredNetwork, read_manifest, write_manifest
 
-_MANIFESTS_KEPT = 64
-_MODEL_FILES = ("*config.json", "*.index.json", "*.safetensors", "*model*.bin")
+_MODEL_FILES = ("*config.json", "*.index.json", "*.safetensors", "*model*.bin", "*.py")
 
 
 class ManifestCache:
@@ -30,24 +26,20 @@ class ManifestCache:
 
     def __init__(self, name: str | None, *choices: object) -> None:
         self._name, self._choices = name, choices
-        self._folder = cache_folder("manifests")
+        self._cache = Cache("manifests")
         self.key = self._read_key()
 
     def recall(self) -> Manifest | None:
-        if self.key:
-            with suppress(OSError, ValueError):  # What is damaged is made again.
-                manifest, _ = read_manifest(self._folder / self.key, self._folder)
-                mark_used(self._folder / self.key)
-                return manifest
+        with suppress(InputError, OSError):  # Another process may be making room.
+            if self.key and (folder := self._cache.find(self.key)):
+                return read_manifest(folder)[0]
         return None
 
     def remember(self, manifest: Manifest) -> Manifest:
         if self.key and self.is_current():
-            with suppress(OSError), FileLock(self._folder / "lock"):  # A cache that cannot be written costs only time.
-                make_room(self._folder / self.key, _MANIFESTS_KEPT)
-                with staged(self._folder / self.key) as draft:
-                    draft.mkdir()
-                    write_manifest(draft, manifest, StoredNetwork("torch", False, {}))
+            with suppress(InputError):  # A cache that cannot be written to costs only time.
+                network = StoredNetwork("torch", False, {})
+                self._cache.add(self.key, lambda draft: write_manifest(draft, manifest, network))
         return manifest
 
     def is_current(self) -> bool:
@@ -59,27 +51,15 @@ class ManifestCache:
         return digest(code_digest(), version, self._choices) if version else None
 
 
-def make_room(entry: Path, kept: int) -> None:
-    """Remove what lies at `entry`, and all beside it but those that were used last."""
-    others = (path for path in entry.parent.iterdir() if path.is_dir() and path != entry)
-    for old in (entry, *sorted(others, key=lambda path: -path.stat().st_mtime)[kept - 1 :]):
-        shutil.rmtree(old, ignore_errors=True)
-
-
-def mark_used(entry: Path) -> None:
-    with suppress(OSError):  # A cache that cannot be written to can still be read.
-        os.utime(entry)
-
-
 @cache
 def code_digest() -> str:
-    """Of the code that loads models, as the version number stays the same from one commit to the next."""
+    """Digest the code that loads models, as the version number stays the same from one commit to the next."""
     folders = (Path(__file__).parents[1] / name for name in ("runtime", "checkpoints", "model"))
     return digest([checksum(path) for folder in folders for path in sorted(folder.rglob("*.py"))])
 
 
 def _checkpoint_version(name: str) -> object:
-    """The content of a model's settings and weights, or the commit of a repo on the Hub."""
+    """The content of a model's settings, weights and code, or the commit of a repo on the Hub."""
     if (path := Path(name)).is_file():
         return checksum(path)
     if not path.exists():

@@ -24,7 +24,9 @@ Pixels = NDArray[np.uint8]
 Floats = NDArray[np.float32]
 Ints = NDArray[np.int64]
 
-# Each answer costs a pass over the steps that it waited for. Whoever can wait longer is better served by smoothing.
+
+class NetworkError(InputError):
+    """The network cannot be loaded or run, so no further case can be encoded either."""
 
 
 class Prediction(NamedTuple):
@@ -47,6 +49,10 @@ class Network(Protocol):
     @property
     def batch_size(self) -> int:
         """The clips that it is best given at once."""
+
+    @property
+    def is_accelerated(self) -> bool:
+        """Whether it runs elsewhere than on the CPU."""
 
     def run(self, frames: Pixels, clips: Ints) -> Floats:
         """(clips, outputs), for clips given as rows of indices into prepared frames, (frames, 3, height, width)."""
@@ -139,6 +145,8 @@ class Predictor:
     head: Head
     identify: Callable[[], str]
     identify_network: Callable[[], str]
+    asked_dtype: str | None = None
+    """The precision that the user named. Without one, what was computed in any precision will do."""
 
     @cached_property
     def fingerprint(self) -> str:
@@ -155,6 +163,13 @@ class Predictor:
         if not np.isfinite(outputs).all():  # The first phase would otherwise win every such second.
             raise InputError(f"the model's output is not a number in {self.network.dtype}; if not float32, try that")
         return outputs
+
+    def accepts(self, dtype: str | None) -> bool:
+        """Tell whether what was computed earlier in that precision will do. The network is not loaded for it."""
+        if self.asked_dtype in (None, dtype):
+            return True
+        is_more_exact = dtype == "float32" or (dtype, self.asked_dtype) == ("float16", "bfloat16")
+        return is_more_exact and self.head.is_stateful  # A Surgformer runs in the very precision that is named.
 
     def prediction(self, second: int, probabilities: Floats) -> Prediction:
         names = self.settings.phase_names

@@ -11,6 +11,7 @@ DTYPES = ("float32", "bfloat16", "float16")
 RUNTIMES = {"openvino": "openvino", "onnx": "onnxruntime"}
 """The back ends that run without torch, fastest first, and the package of each."""
 BACKENDS = (*RUNTIMES, "torch")
+# Each answer costs a pass over the steps that it waited for. Whoever can wait longer is better served by smoothing.
 MAX_DELAY = 300
 
 
@@ -25,7 +26,9 @@ class Hardware(RemoteCode):
 
     backend: str | None = setting(None, f"{', '.join(BACKENDS)}; the fastest by default.", "B", choices=BACKENDS)
     device: str | None = setting(None, "Such as cpu or cuda:1; the accelerator by default.", "D")
-    dtype: str | None = setting(None, f"{', '.join(DTYPES)}; the fastest by default.", "D", choices=DTYPES)
+    dtype: str | None = setting(
+        None, f"{', '.join(DTYPES)}; the fastest, or what is stored, by default.", "D", choices=DTYPES
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,8 +95,3 @@ def check_delay(delay: int, smooth: bool = False, fast: bool = False) -> int:
         other = setting_name("smooth" if smooth else "fast")
         raise InputError(f"{other} looks further ahead than {setting_name('delay')} allows; choose one of them")
     return int(delay)
-
-
-def is_as_exact(dtype: str | None, wanted: str) -> bool:
-    """Whether what was computed in `dtype` will do where `wanted` is asked for."""
-    return dtype in (wanted, "float32") or (dtype, wanted) == ("float16", "bfloat16")

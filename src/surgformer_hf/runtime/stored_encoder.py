@@ -1,12 +1,10 @@
 """Running an encoder over recordings, by way of the feature store. What is stored needs neither torch nor decoding."""
 
-import os
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,21 +12,21 @@ import numpy as np
 from .. import progress
 from ..cases.case import Case
 from ..checkpoints.model_files import require_model
-from ..errors import InputError, setting_name
-from ..storage.cache import cache_folder
+from ..errors import InputError, counted, setting_name
+from ..storage.cache import Cache, CacheDir
 from ..storage.files import digest, printable
 from ..storage.identity import file_stamp, sample_of
 from .encoding import encode_steps
 from .feature_store import Entry, Features, Index, RecordingFacts, key_of, older_key_of
-from .loading import LazyNetwork, load_predictor
+from .loading import Checkpoint, LazyNetwork
 from .manifest_cache import ManifestCache
-from .predictor import Floats, Network, Predictor, PredictorSettings
-from .run_options import RunOptions, is_as_exact
+from .predictor import Floats, Predictor, PredictorSettings
+from .run_options import RunOptions
+from .workers import CaseProgress, Workers, size_of
 
 if TYPE_CHECKING:
     from ..checkpoints.encoders import Encoder
-
-PathLike = str | os.PathLike[str]
+    from .torch_models import ModelParts
 
 _ANY_PHASES = ("first", "second")  # Only the encoder is run.
 _MOST_EXACT_FIRST = ("float32", "float16", "bfloat16", "int8")
@@ -39,20 +37,23 @@ _LONGEST_STEP = 3600
 class StoredEncoder:
     """Gives a case's features, one for each step, and computes only those that are not stored.
 
-    Features that are stored in a more exact precision than the predictor's serve as well.
+    Those of the most exact stored precision are taken, whichever it is, unless the user has named a better one.
     """
 
-    def __init__(self, predictor: Predictor, cache_dir: PathLike | None = None) -> None:
-        self.predictor = predictor
-        self._store = cache_folder("features", cache_dir)
+    def __init__(self, predictor: Predictor, cache_dir: CacheDir = None) -> None:
+        self.predictor, self._cache_dir = predictor, cache_dir
+        self._store = Cache("features", cache_dir)
 
     @property
     def identity(self) -> str:
-        """Changes with anything that changes the features."""
-        return self._folder(self.predictor.network.dtype).name
+        """Changes with the network, its step and a precision that the user names, and not with the machine."""
+        return self.identity_in(self.predictor.asked_dtype or "float32")
+
+    def identity_in(self, dtype: str) -> str:
+        return digest(self.predictor.network_fingerprint, dtype, self.predictor.settings.step_seconds)
 
     def stored(self, case: Case, wait: bool = True) -> Features | None:
-        """The features, if all of them are stored.
+        """The features, if all of them are stored. The network is not loaded for this.
 
         Args:
             wait: Whether to hash a recording that has not been hashed since it was touched. Otherwise it is known
@@ -61,45 +62,69 @@ class StoredEncoder:
         case.check()
         key = key_of(case, wait)
         is_hashed = wait or case.identity(wait=False) != sample_of(key)
-        for dtype in _MOST_EXACT_FIRST:
-            if not (folder := self._folder(dtype)).is_dir():
+        for dtype in filter(self.predictor.accepts, _MOST_EXACT_FIRST):
+            if not (self._store.folder / self.identity_in(dtype)).is_dir():
                 continue
-            features = _find(folder, key, dtype, case) if is_hashed else _find_by_sample(folder, key, dtype)
-            # Asking a network for its precision may load it, so that comes last.
-            if features and (dtype == "float32" or is_as_exact(dtype, self.predictor.network.dtype)):
+            if features := self._find(key, dtype, case) if is_hashed else self._find_by_sample(key, dtype):
                 _note_damage(case, features.facts)
                 return features
         return None
 
-    def features(self, case: Case, advance: progress.Advance | None = None) -> Features:
-        """`advance` is told of each further share of the recording that is encoded. Without it, a task is shown."""
+    def features(self, case: Case, advance: progress.Advance | None = None, cores: int | None = None) -> Features:
+        """The features, which are encoded now as far as they are not stored.
+
+        Args:
+            advance: Is told of each further share of the recording that is encoded. Without it, a task is shown.
+            cores: How many its decoding may use, if not all.
+        """
         stamp = file_stamp(case.files)
         if features := self.stored(case):
             return features
         dtype = self.predictor.network.dtype
-        entry = Entry(self._folder(dtype), key_of(case))
+        entry = self._entry(dtype, key_of(case))
         with entry.writing() as is_writable, ExitStack() as stack:
             index = entry.index()
             if index and index.is_whole:  # Another process has just finished it.
                 return entry.features(index, dtype)
             advance = advance or stack.enter_context(progress.task(f"Encoding {printable(case.name)}", 1))
-            encoded = self._encode(case, stamp, index if is_writable else None, advance)
+            encoded = self._encode(case, stamp, index if is_writable else None, advance, cores)
             stretches = stack.enter_context(closing(encoded))
             if not is_writable:
-                progress.note(f"{self._store}: cannot be written to, so new features are not kept")
+                progress.note(f"{self._store.folder}: cannot be written to, so new features are not kept")
                 parts, indices = zip(*stretches, strict=True)
                 values = np.concatenate(parts)
                 return Features(lambda: values, indices[-1].seconds, dtype, indices[-1].facts)
-            for rows, index in stretches:
-                entry.extend(rows, index)
+            for rows, further in stretches:
+                index = entry.extend(index, rows, further)
             assert index is not None
             return entry.features(index, dtype)
 
+    def features_of(self, cases: Sequence[Case]) -> list[Features]:
+        """The features of each, in order. Several recordings are encoded at once, and the first failure stops all."""
+        found = [self.stored(case) for case in cases]
+        if missing := [position for position, features in enumerate(found) if not features]:
+            workers, sizes = Workers(), {position: size_of(cases[position]) for position in missing}
+            shared = StoredEncoder(workers.share(self.predictor), self._cache_dir)
+            what = counted(len(missing), "recording", "recordings") if missing[1:] else cases[missing[0]].name
+            with progress.task(f"Encoding {printable(what)}", sum(sizes.values())) as advance:
+
+                def encode(position: int) -> Features:
+                    return shared.features(cases[position], CaseProgress(sizes[position], advance), workers.cores_each)
+
+                with closing(workers.each(encode, missing)) as ended:
+                    for position, future in ended:
+                        found[position] = future.result()
+        return [features for features in found if features]
+
     def _encode(
-        self, case: Case, stamp: str, earlier: Index | None, advance: progress.Advance
+        self, case: Case, stamp: str, earlier: Index | None, advance: progress.Advance, cores: int | None
     ) -> Generator[tuple[Floats, Index]]:
         """Yield the further rows a few seconds' work at a time, and only if the recording is still what was hashed."""
+        from ..cases.joined_video import JoinedVideo
+
         recording, done = case.open(), earlier.steps if earlier else 0
+        if cores and isinstance(recording, JoinedVideo):
+            recording.limit_cores(cores)
         total = self.predictor.settings.count_steps(recording.seconds)
         done = min(done, total - 1)
         advance(done / total)
@@ -116,14 +141,39 @@ class StoredEncoder:
                 yield np.concatenate(batches), index
                 batches, due = [], time.monotonic() + _SECONDS_BETWEEN_SAVES
 
-    def _folder(self, dtype: str) -> Path:
-        return self._store / digest(self.predictor.network_fingerprint, dtype, self.predictor.settings.step_seconds)
+    def _entry(self, dtype: str, key: str) -> Entry:
+        return Entry(self._store, self.identity_in(dtype), key)
+
+    def _find(self, key: str, dtype: str, case: Case) -> Features | None:
+        entry = self._entry(dtype, key)
+        if (index := entry.index()) and index.is_whole:
+            return entry.features(index, dtype)
+        older = self._entry(dtype, older_key_of(case))
+        if not (found := older.index()) or found.taken_over or not found.is_whole:
+            return None
+        recording = case.open()  # An older index does not say whether the recording is cut off, or has gaps.
+        if recording.seconds != found.seconds:
+            return None
+        index = Index.of(case, found.seconds, found.steps, found.width, True, RecordingFacts.of(recording))
+        with entry.writing() as is_writable:
+            if not is_writable:
+                return older.features(index, dtype)
+            entry.take_over(older, index)
+        return entry.features(index, dtype)
+
+    def _find_by_sample(self, key: str, dtype: str) -> Features | None:
+        """Only if just one recording with that sample is stored."""
+        sample, _, timing = key.partition("-")
+        paths = list((self._store.folder / self.identity_in(dtype)).glob(f"{sample}-*{timing}.json"))
+        if len(paths) == 1 and (index := (entry := self._entry(dtype, paths[0].stem)).index()) and index.is_whole:
+            return entry.features(index, dtype)
+        return None
 
 
 class NamedEncoder(StoredEncoder):
-    """The encoder of a backbone or a checkpoint. torch is imported only for a first meeting, or to encode a frame.
+    """The encoder of a backbone or a checkpoint. It runs just as a model that is trained on it will in `predict`.
 
-    It runs on the accelerator, if there is one, and in float32, unless the options say otherwise.
+    torch is imported only for a first meeting, or where it is the back end.
 
     Args:
         step_seconds: Between features, if not the encoder's frame interval.
@@ -139,32 +189,24 @@ class NamedEncoder(StoredEncoder):
         self,
         name: str,
         options: RunOptions | None = None,
-        cache_dir: PathLike | None = None,
+        cache_dir: CacheDir = None,
         step_seconds: int | None = None,
         **choices: Any,
     ) -> None:
         require_model(name)
-        options = options or RunOptions()
-        self._options = replace(options, dtype=options.dtype or "float32")
+        options, known = options or RunOptions(), ManifestCache(name, "encoder", choices)
         self.load: Callable[[], Encoder] = cache(lambda: _load_encoder(name, choices))
-        known = ManifestCache(name, "encoder", choices)
-        if (manifest := known.recall()) is None:
-            from .torch_models import split_model
+        checkpoint = Checkpoint(name, self._load_parts, known, options)
+        self.files_key, self.manifest = known.key, checkpoint.manifest
+        self.width: int = self.manifest.head_arrays["weight"].shape[-1]
+        predictor = self.manifest.predictor(LazyNetwork(checkpoint.network), options.dtype)
+        super().__init__(replace(predictor, settings=_with_step(predictor.settings, step_seconds)), cache_dir)
 
-            encoder = self.load()
-            manifest = known.remember(split_model(encoder.build_model(_ANY_PHASES), None, encoder.processor).manifest)
-        self.files_key, self.manifest = known.key, manifest
-        self.width: int = manifest.head_arrays["weight"].shape[-1]
-        predictor = manifest.predictor(LazyNetwork(self._load_network, self._options.dtype))
-        super().__init__(replace(predictor, settings=_with_step(manifest.settings, step_seconds)), cache_dir)
+    def _load_parts(self) -> "ModelParts":
+        from .torch_models import split_model
 
-    def _load_network(self) -> Network:
-        import torch
-
-        options, encoder = self._options, self.load()
-        if options.device is None and options.backend in (None, "torch") and torch.accelerator.is_available():
-            options = replace(options, device=str(torch.accelerator.current_accelerator()))
-        return load_predictor(encoder.build_model(_ANY_PHASES), options, encoder.processor).network
+        encoder = self.load()
+        return split_model(encoder.build_model(_ANY_PHASES), None, encoder.processor)
 
 
 def require_unchanged(case: Case, stamp: str) -> None:
@@ -187,33 +229,6 @@ def _with_step(settings: PredictorSettings, step_seconds: int | None) -> Predict
     if interval % step_seconds:
         raise InputError(f"{setting_name('every')} must divide the {interval} s between a clip's frames")
     return replace(settings, frame_interval=interval, step_seconds=step_seconds)
-
-
-def _find(folder: Path, key: str, dtype: str, case: Case) -> Features | None:
-    entry = Entry(folder, key)
-    if (index := entry.index()) and index.is_whole:
-        return entry.features(index, dtype)
-    older = Entry(folder, older_key_of(case))
-    if not (found := older.index()) or found.taken_over or not found.is_whole:
-        return None
-    recording = case.open()  # An older index does not say whether the recording is cut off, or has gaps.
-    if recording.seconds != found.seconds:
-        return None
-    index = Index.of(case, found.seconds, found.steps, found.width, True, RecordingFacts.of(recording))
-    with entry.writing() as is_writable:
-        if not is_writable:
-            return older.features(index, dtype)
-        entry.take_over(older, index)
-    return entry.features(index, dtype)
-
-
-def _find_by_sample(folder: Path, key: str, dtype: str) -> Features | None:
-    """Only if just one recording with that sample is stored."""
-    sample, _, timing = key.partition("-")
-    paths = list(folder.glob(f"{sample}-*{timing}.json"))
-    if len(paths) == 1 and (index := (entry := Entry(folder, paths[0].stem)).index()) and index.is_whole:
-        return entry.features(index, dtype)
-    return None
 
 
 def _note_damage(case: Case, facts: RecordingFacts) -> None:

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ..errors import InputError, MissingInputError
-from .cache import cache_folder
+from .cache import Cache
 from .files import PICTURE_SUFFIXES, digest, visible_files
 
 Files = Path | Sequence[Path]
@@ -105,12 +105,12 @@ def recall(fact: str, files: Files) -> Any:
 
 def forget_facts(files: Files) -> None:
     for subset in (files, *_paths(files)):
-        for entry in cache_folder("recordings").glob(f"{file_stamp(subset)}.*"):
+        for entry in Cache("recordings").folder.glob(f"{file_stamp(subset)}.*"):
             entry.unlink(missing_ok=True)
 
 
 def _entry(fact: str, files: Files) -> Path:
-    return cache_folder("recordings") / f"{file_stamp(files)}.{fact}"
+    return Cache("recordings").folder / f"{file_stamp(files)}.{fact}"
 
 
 def _read(entry: Path) -> Any:

@@ -5,12 +5,13 @@ import sys
 import numpy as np
 import pytest
 import torch
-from safetensors.numpy import load_file
+from safetensors import safe_open
 
 from surgformer_hf import InputError, label_recording
-from surgformer_hf.runtime import backends, conversion_cache, loading
+from surgformer_hf.runtime import backends, loading
 from surgformer_hf.runtime.backends import converting, openvino_network, torch_network
 from surgformer_hf.runtime.loading import RunOptions, load_predictor
+from surgformer_hf.storage import cache
 from tests.support import python
 from tests.support.tiny import save_tiny_memory_model
 
@@ -113,16 +114,17 @@ def test_bfloat16_is_announced_and_float32_can_be_had_and_is_then_kept(
     assert "finished earlier" in third
 
 
-def test_features_are_float32_unless_asked_and_no_precision_passes_for_another(
+def test_features_take_the_fastest_precision_and_float32_can_be_had(
     bfloat16_pays, memory_checkpoint, video, tmp_path, surgformer
 ):
-    def features(name, *flags):
-        assert surgformer("features", video, "--model", memory_checkpoint, "--output", tmp_path / name, *flags)[0] == 0
-        return load_file(tmp_path / name / "case.safetensors")["features"]
+    def features(*flags):
+        assert surgformer("features", video, "--model", memory_checkpoint, "--output", tmp_path / "out", *flags)[0] == 0
+        with safe_open(tmp_path / "out" / "case.safetensors", "numpy") as file:
+            return file.metadata()["dtype"], file.get_tensor("features")
 
-    rough = features("rough", "--backend=openvino", "--dtype=bfloat16")
-    usual, exact = features("usual", "--backend=openvino"), features("exact", f"--cache-dir={tmp_path / 'other'}")
-    assert np.abs(usual - exact).max() < 1e-4 < np.abs(rough - exact).max()
+    (first, rough), (second, exact), (third, again) = features(), features("--dtype=float32"), features()
+    assert (first, second, third) == ("bfloat16", "float32", "float32")
+    assert np.abs(again - exact).max() == 0 < np.abs(rough - exact).max()
 
 
 def test_a_back_end_that_is_missing_or_cannot_heed_an_option_says_so(memory_checkpoint, monkeypatch):
@@ -164,7 +166,7 @@ def test_a_damaged_conversion_is_made_again(conversions, memory_checkpoint, tmp_
 
 
 def test_only_the_networks_used_last_are_kept(conversions, memory_checkpoint, tmp_path, monkeypatch):
-    monkeypatch.setattr(conversion_cache, "_NETWORKS_KEPT", 2)
+    monkeypatch.setitem(cache._ENTRIES_KEPT, "converted", 2)
     model = shutil.copytree(memory_checkpoint, tmp_path / "model")
     file = model / "video_preprocessor_config.json"
     counts = []

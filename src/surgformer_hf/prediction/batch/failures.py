@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from ... import progress
 from ...errors import FullDiskError
-from ...runtime.loading import NetworkError
+from ...runtime.predictor import NetworkError
 
 
 class Failures:

@@ -69,7 +69,7 @@ def _as_safetensors(case: Case, encoder: StoredEncoder, truth: Timeline | None) 
     about = {
         "format_version": str(FORMAT_VERSION),
         "seconds": str(features.seconds),
-        "encoder": encoder.identity,
+        "encoder": encoder.identity_in(features.dtype),
         "dtype": features.dtype,
         "recording": case.identity(),
         "incomplete": json.dumps(features.facts.is_incomplete),

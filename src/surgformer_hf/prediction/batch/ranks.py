@@ -11,11 +11,12 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from ...errors import FullDiskError, InputError, explain_writing
-from ...runtime.loading import NetworkError
+from ...runtime.predictor import NetworkError
 from ...storage.files import digest
+from ...storage.locks import file_lock
 from ...storage.output_folder import HIDDEN_FOLDER, OutputFolder
 
 _MARKS = Path(HIDDEN_FOLDER, "ranks")
@@ -68,7 +69,7 @@ class Ranks:
             return nullcontext()
         with explain_writing(self.output):
             (self.output / HIDDEN_FOLDER).mkdir(parents=True, exist_ok=True)
-        return FileLock(self.output / HIDDEN_FOLDER / "ranks.lock")
+        return file_lock(self.output / HIDDEN_FOLDER / "ranks.lock")
 
     @contextmanager
     def claiming(self, position: int, wait: bool) -> Iterator[bool]:
@@ -76,7 +77,7 @@ class Ranks:
         if not self.job:
             yield True
             return
-        lock, done = FileLock(self._marks / f"{position}.lock"), self._marks / f"{position}.done"
+        lock, done = file_lock(self._marks / f"{position}.lock"), self._marks / f"{position}.done"
         try:
             lock.acquire(blocking=wait)
         except Timeout:

@@ -20,7 +20,7 @@ from ...results.summary import SummaryInputs, check_summary, has_summary, write_
 from ...runtime.feature_store import RecordingFacts
 from ...runtime.loading import open_predictor
 from ...runtime.stored_encoder import StoredEncoder, require_unchanged
-from ...storage.files import visible_files
+from ...runtime.workers import CaseProgress, Workers, size_of
 from ...storage.identity import file_stamp, sample_of
 from ...storage.output_folder import OutputFolder
 from ...stored_prediction import StoredPrediction, StoredRecording
@@ -30,7 +30,6 @@ from .failures import Failures
 from .ranks import Ranks
 from .settings import BatchSettings, Request
 from .stored_results import Answers, Place, StoredResults
-from .workers import Workers
 
 
 @dataclass(frozen=True)
@@ -140,9 +139,9 @@ class _Run:
     def label(self, cases: Sequence[Case]) -> None:
         if not cases:
             return
-        sizes = {case.name: _size(case) for case in cases}
+        sizes = {case.name: size_of(case) for case in cases}
         with progress.task(f"Labelling {len(cases)} case{'s' if cases[1:] else ''}", sum(sizes.values())) as advance:
-            shares = {case.name: _Share(sizes[case.name], advance) for case in cases}
+            shares = {case.name: CaseProgress(sizes[case.name], advance) for case in cases}
             positions = {case.name: position for position, case in enumerate(self.cases)}
 
             def work(wait: bool, case: Case) -> Result | None:
@@ -160,7 +159,7 @@ class _Run:
                         if is_last or not self.ranks.job:
                             shares[case.name].complete()
 
-    def _finish(self, case: Case, share: "_Share") -> Result | None:
+    def _finish(self, case: Case, share: CaseProgress) -> Result | None:
         """The case's result, if it had to be written."""
         case.check()
         stamp, truth = file_stamp(case.files), self._truth(case)
@@ -194,11 +193,15 @@ class _Run:
             self.finished[case.name] = result
         return result
 
-    def _compute(self, case: Case, share: "_Share") -> Answers:
+    def _compute(self, case: Case, share: CaseProgress) -> Answers:
         predictor, request = self.predictor, self.request
         search = None if case.is_pictures else request.search  # Pictures have no key frames to spare the decoding of.
         # A search leaves steps out, so it adds nothing to the store, and is not needed where all of them are there.
-        if self.encoder and (features := self.encoder.stored(case) if search else self.encoder.features(case, share)):
+        if self.encoder and (
+            features := self.encoder.stored(case)
+            if search
+            else self.encoder.features(case, share, self.workers.cores_each)
+        ):
             values = features.values
             timeline = timeline_from(
                 values,
@@ -235,29 +238,6 @@ class _Run:
         progress.say(f"{place.name}: finished earlier")
         if self.stored.is_corrected(place):
             progress.note(f"{place.name}.csv: was changed, and is kept; the other outputs do not follow it")
-
-
-class _Share:
-    """One case's part of the run's progress. It is told of shares of the case."""
-
-    def __init__(self, size: int, advance: progress.Advance) -> None:
-        self._size, self._advance, self._done = size, advance, 0.0
-
-    def __call__(self, share: float) -> None:
-        self._done += share
-        self._advance(share * self._size)
-
-    def complete(self) -> None:
-        self(1 - self._done)
-
-
-def _size(case: Case) -> int:
-    """Bytes stand for the work, since learning every recording's length would hold up the start."""
-    with suppress(ValueError, OSError):
-        return 1 + sum(
-            path.stat().st_size for path in (visible_files(case.files[0]) if case.is_pictures else case.files)
-        )
-    return 1
 
 
 def _firsts_and_copies(cases: Sequence[Case]) -> tuple[list[Case], list[Case]]:

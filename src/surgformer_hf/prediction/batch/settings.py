@@ -14,10 +14,10 @@ from ...checkpoints.provenance import FILE_NAME as PROVENANCE_FILE
 from ...checkpoints.provenance import seen_by
 from ...results.output_options import OutputOptions
 from ...runtime.feature_store import picture_times
-from ...runtime.loading import rounded_fingerprint
+from ...runtime.loading import load_parts
 from ...runtime.manifest import is_export
 from ...runtime.predictor import Predictor
-from ...runtime.run_options import RunOptions, is_as_exact
+from ...runtime.run_options import RunOptions
 from ...storage.files import digest
 from ...storage.identity import sample_of
 from ...stored_prediction import StoredModel, StoredPrediction, StoredSettings
@@ -89,7 +89,7 @@ class Request:
             and (found.num_frames, found.frame_interval) == (wanted.num_frames, wanted.frame_interval)
             and (found.fast, found.smoothing_weight) == (wanted.fast, wanted.smoothing_weight)
             and self._is_same_model(stored)
-            and self._accepts_precision(found.dtype)
+            and self._predictor.accepts(found.dtype)
         )
 
     def has_its_outputs(self, case: Case, stored: StoredPrediction, truth: Timeline | None) -> bool:
@@ -110,11 +110,11 @@ class Request:
             return False
         return stored.model.fingerprint == self._rounded_fingerprint(stored.settings.dtype)
 
-    def _accepts_precision(self, dtype: str | None) -> bool:
-        """A Surgformer runs in the very precision that is named. A memory model takes the best that is stored."""
-        if chosen := self._settings.running.dtype:
-            return is_as_exact(dtype, chosen) if self._predictor.head.is_stateful else dtype == chosen
-        if dtype == "float32":  # Asking the network may load it.
-            return True
-        usual = self._predictor.network.dtype
-        return is_as_exact(dtype, usual) or (dtype, usual) == ("bfloat16", "float16")  # A GPU's earlier default.
+
+def rounded_fingerprint(name: str, num_frames: int | None, dtype: str) -> str:
+    """The one that release 0.2 gave to results in half precision on torch, as it took it from the rounded weights."""
+    import torch
+
+    parts = load_parts(name, num_frames)
+    parts.graph.to(getattr(torch, dtype))
+    return parts.manifest.identify()

@@ -43,10 +43,17 @@ class LiveSession:
         backend: str | None = None,
         compile: bool = False,
         delay: int = 0,
+        trust_remote_code: bool = False,
     ) -> None:
         self.delay = check_delay(delay)
         options = RunOptions(
-            num_frames=num_frames, device=device, dtype=dtype, batch_size=1, compile=compile, backend=backend
+            num_frames=num_frames,
+            device=device,
+            dtype=dtype,
+            batch_size=1,
+            compile=compile,
+            backend=backend,
+            trust_remote_code=trust_remote_code,
         )
         self._predictor = load_predictor(model, options, processor)
         self._stream = self._predictor.head.start(self._predictor.settings.delay_steps(self.delay))

@@ -22,6 +22,7 @@ _FILE = "model.onnx"
 class OnnxNetwork:
     backend = "onnx"
     batch_size = 1
+    is_accelerated = False
 
     def __init__(self, folder: Path, int8: bool, options: RunOptions) -> None:
         if options.dtype not in (None, "float32"):
@@ -38,6 +39,11 @@ class OnnxNetwork:
 
 
 open_network = OnnxNetwork
+
+
+def prefers_int8() -> bool:
+    """Never: its rounding moves features twice as far as OpenVINO's."""
+    return False
 
 
 def write_network(onnx_file: Path, folder: Path, int8: bool) -> None:

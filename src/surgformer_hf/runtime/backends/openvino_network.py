@@ -1,6 +1,7 @@
 """Running a network with OpenVINO, on a CPU."""
 
 import sys
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -23,44 +24,108 @@ _PRECISIONS = {"float32": ("f32", "FP32"), "bfloat16": ("bf16", "BF16"), "float1
 _CORE = openvino.Core()
 # A smaller network takes less time than its frames' decoding, so there is nothing to gain from rounding.
 _BYTES_WORTH_HALVING = 8_000_000
+# With int8 weights, this many inputs share a scale. The default, 32, makes the products a third slower.
+_INPUTS_PER_SCALE = 128
 
 
 class OpenVinoNetwork:
+    """Single frames run side by side, a few threads each. A clip, or a batch size of 1, has all the threads."""
+
     backend = "openvino"
-    batch_size = 1
+    is_accelerated = False
 
     def __init__(self, folder: Path, int8: bool, options: RunOptions) -> None:
-        dtype = options.dtype or ("float32" if int8 else _default_dtype(folder / _FILE))
+        dtype = options.dtype or _default_dtype(folder / _FILE, int8)
         if dtype not in _native_dtypes():
             raise InputError(f"the openvino back end has no dtype {dtype} on this processor")
         self.dtype = "int8" if int8 else dtype
+        model = _CORE.read_model(folder / _FILE)
+        is_side_by_side = model.input().shape[1] == 1 and options.batch_size != 1
         settings = {
-            "INFERENCE_PRECISION_HINT": _PRECISIONS[dtype][0],
-            # With int8 weights, this many inputs share a scale. The default, 32, makes the products a third slower.
-            "DYNAMIC_QUANTIZATION_GROUP_SIZE": 128,
+            "PERFORMANCE_HINT": "THROUGHPUT" if is_side_by_side else "LATENCY",
             "INFERENCE_NUM_THREADS": options.thread_count,
-            "ENABLE_CPU_PINNING": False,  # Processes side by side would all be pinned to the first core.
-            # This fusing of layers saves up to 3%, but on one thread 2026.5 crashes in it on a narrow MLP.
-            "SNIPPETS_MODE": "DISABLE",
         }
-        self._compiled = _CORE.compile_model(folder / _FILE, "CPU", settings)
+        self._compiled = _CORE.compile_model(model, "CPU", _arithmetic(dtype) | settings)
+        self.batch_size: int = self._compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS") if is_side_by_side else 1
 
     def run(self, frames: Pixels, clips: Ints) -> Floats:
-        request = self._compiled.create_infer_request()  # Threads cannot share one.
-        return np.concatenate([request.infer(frames[clip][None])[0] for clip in clips])
+        outputs = []
+        for start in range(0, len(clips), self.batch_size):
+            batch = clips[start : start + self.batch_size]
+            requests = [self._compiled.create_infer_request() for _ in batch]  # Threads cannot share them.
+            for request, clip in zip(requests, batch, strict=True):
+                request.start_async(frames[clip][None])
+            for request in requests:
+                request.wait()
+                outputs.append(request.get_output_tensor().data.copy())
+        return np.concatenate(outputs)
 
 
 open_network = OpenVinoNetwork
 
 
+@cache
+def prefers_int8() -> bool:
+    """Tell whether this processor multiplies in int8, and has nothing faster, as AMX is in bfloat16.
+
+    OpenVINO does not say. Where it cannot, it widens the weights and leaves the inputs unrounded, which shows.
+    """
+    if "amx" in _bfloat16_kernels():
+        return False
+    model, inputs = _trial_product()
+    _compress_weights(model)
+    rounding = _arithmetic("bfloat16" if "bfloat16" in _native_dtypes() else "float32")
+    exact = rounding | {"DYNAMIC_QUANTIZATION_GROUP_SIZE": 0}
+    try:
+        outputs = [_CORE.compile_model(model, "CPU", settings)(inputs)[0] for settings in (rounding, exact)]
+    except RuntimeError:
+        return False
+    return not np.array_equal(*outputs)
+
+
+def _arithmetic(dtype: str) -> dict[str, object]:
+    return {
+        "INFERENCE_PRECISION_HINT": _PRECISIONS[dtype][0],
+        "DYNAMIC_QUANTIZATION_GROUP_SIZE": _INPUTS_PER_SCALE,
+        "ENABLE_CPU_PINNING": False,  # Processes side by side would all be pinned to the first core.
+        # This fusing of layers saves up to 3%, but on one thread 2026.5 crashes in it on a narrow MLP.
+        "SNIPPETS_MODE": "DISABLE",
+    }
+
+
 def _native_dtypes() -> list[str]:
     capabilities = _CORE.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-    return [dtype for dtype, (_, needed) in _PRECISIONS.items() if needed in capabilities]
+    dtypes = [dtype for dtype, (_, needed) in _PRECISIONS.items() if needed in capabilities]
+    return [dtype for dtype in dtypes if dtype != "bfloat16" or _bfloat16_kernels()]
 
 
-def _default_dtype(network: Path) -> str:
-    is_large = network.with_suffix(".bin").stat().st_size >= _BYTES_WORTH_HALVING
-    return "bfloat16" if is_large and "bfloat16" in _native_dtypes() else "float32"
+@cache
+def _bfloat16_kernels() -> str:
+    """The names of those that multiply in it; none if it is only imitated.
+
+    The capability alone will not do, as it is still listed where ONEDNN_MAX_CPU_ISA has switched it off.
+    """
+    if "BF16" not in _CORE.get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
+        return ""
+    try:
+        layers = _CORE.compile_model(_trial_product()[0], "CPU", _arithmetic("bfloat16")).get_runtime_model().get_ops()
+    except RuntimeError:
+        return ""
+    kernels = [layer.get_rt_info()["primitiveType"].astype(str) for layer in layers]
+    return "" if "jit_gemm_bf16" in kernels else " ".join(kernels)
+
+
+def _trial_product() -> tuple[openvino.Model, Floats]:
+    """A network of one matrix product, and inputs for it."""
+    inputs, weights = np.random.default_rng(0).standard_normal((2, _INPUTS_PER_SCALE, _INPUTS_PER_SCALE), np.float32)
+    source = ops.parameter(inputs.shape, np.float32)
+    return openvino.Model(ops.matmul(source, ops.constant(weights), False, False), [source]), inputs
+
+
+def _default_dtype(network: Path, int8: bool = False) -> str:
+    """With int8 weights, it is that of all but the products with them."""
+    size_in_float32 = network.with_suffix(".bin").stat().st_size * (4 if int8 else 1)
+    return "bfloat16" if size_in_float32 >= _BYTES_WORTH_HALVING and "bfloat16" in _native_dtypes() else "float32"
 
 
 def write_network(onnx_file: Path, folder: Path, int8: bool) -> None:

@@ -24,7 +24,7 @@ from ...labels.options import ReadOptions
 from ...labels.presets import find_preset
 from ...model import SurgformerVideoProcessor
 from ...model.clip_sampling import clip_seconds
-from ...storage.cache import cache_folder
+from ...storage.cache import Cache
 from ...storage.files import printable
 from ...timeline import UNLABELLED, Timeline
 from .frame_store import CacheDir, FrameStore, prepare_store, remove_departed, tidy_format_1
@@ -198,7 +198,7 @@ def prepare_clips(splits: Splits, processor: SurgformerVideoProcessor, cache_dir
     if "train" in prepared and all((video.timeline.phase_ids == UNLABELLED).all() for video in prepared["train"]):
         raise InputError("no second of the training videos has both a label and a picture")
     # The rows take seconds to build and name the videos, so they stay in memory only.
-    rows = cache_folder("rows", cache_dir)
+    rows = Cache("rows", cache_dir).folder
     with (
         explain_writing(rows, only_if_full=True),
         tempfile.TemporaryDirectory(dir=rows if os.access(rows, os.W_OK) else None) as scratch,

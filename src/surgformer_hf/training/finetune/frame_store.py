@@ -26,7 +26,7 @@ from ...cases.parts import operation_of
 from ...cases.pictures import PictureFolder
 from ...errors import InputError, explain_writing
 from ...model.frame_preparation import FramePreparation
-from ...storage.cache import cache_folder
+from ...storage.cache import Cache
 from ...storage.files import VIDEO_SUFFIXES, digest, staged, write_text
 from ...storage.identity import sample_hash, sample_of, sampled_identity
 
@@ -83,7 +83,7 @@ class FrameStore(NamedTuple):
 
 def prepare_store(case: Case, preparation: FramePreparation, cache_dir: CacheDir = None) -> FrameStore:
     """A recording's store, made now unless it is there. Of the processes that ask at once, one decodes."""
-    root, identity = cache_folder("frames", cache_dir), case.identity()
+    root, identity = Cache("frames", cache_dir).folder, case.identity()
     pictures = case.open() if case.is_pictures else None
     timing = pictures.times.tolist() if isinstance(pictures, PictureFolder) else None
     shape = (3, preparation.height, preparation.width)
@@ -109,7 +109,7 @@ def prepare_store(case: Case, preparation: FramePreparation, cache_dir: CacheDir
 
 def remove_departed(cache_dir: CacheDir = None) -> None:
     """Delete the frames of recordings that were replaced, or have left a folder that is still there."""
-    root = cache_folder("frames", cache_dir)
+    root = Cache("frames", cache_dir).folder
     # Listed before the locations are read: another run records a location first, and then makes its entry.
     entries, present = list(root.glob("*-*/")), set()
     with suppress(OSError):  # Where we may not read or write all of a shared cache, its owner tidies it.
@@ -130,7 +130,7 @@ def stored_entries(case: Case, cache_dir: CacheDir = None, identities: Iterable[
         case: If its recording is gone, its one file is the path that its name stands for, with or without a suffix.
         identities: Any others that its recording is known to have had, as from its results.
     """
-    root, place = cache_folder("frames", cache_dir), _place(case)
+    root, place = Cache("frames", cache_dir).folder, _place(case)
     locations = {path: found for path in sorted(root.glob(f"{_LOCATIONS}/*.json")) if (found := _read_location(path))}
     prefix, files = digest(place), {file.resolve().as_uri() for file in case.files}
     samples = set(map(sample_of, identities))
@@ -150,7 +150,7 @@ def stored_entries(case: Case, cache_dir: CacheDir = None, identities: Iterable[
                 families = (_format_1_family(own, index.shape, cut) for own in spellings for cut in (False, True))
                 entries += [folder.parent] if folder.parent.name in families else []
     # Rows name every video of a run. None outlives the preparing of one, unless a kill or an earlier release left it.
-    rows = {cache_folder("rows", cache_dir), *(old_root / "rows" for old_root in _format_1_roots(cache_dir))}
+    rows = {Cache("rows", cache_dir).folder, *(old_root / "rows" for old_root in _format_1_roots(cache_dir))}
     return [*entries, *sorted(path for folder in rows for path in folder.glob("*"))]
 
 

@@ -9,9 +9,7 @@ from itertools import count
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock
 from numpy.typing import NDArray
-from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
 from ... import progress
@@ -19,10 +17,9 @@ from ...checkpoints.model_card import describe_checkpoint
 from ...checkpoints.model_files import read_settings
 from ...checkpoints.provenance import FILE_NAME, Provenance
 from ...errors import InputError, KeptFileError, listed, setting_name
-from ...runtime.manifest_cache import make_room, mark_used
-from ...runtime.stored_encoder import NamedEncoder, PathLike
-from ...storage.cache import cache_folder
-from ...storage.files import digest, staged, write_json
+from ...runtime.stored_encoder import NamedEncoder
+from ...storage.cache import Cache, CacheDir
+from ...storage.files import digest, write_json
 from ...storage.output_folder import OutputFolder
 from ..results import RunResult, result_names, write_results
 from .choosing import FittedHead
@@ -32,17 +29,14 @@ Tensors = dict[str, NDArray[np.generic]]
 _CONFIG, _WEIGHTS, _HEAD = "config.json", "model.safetensors", "memory_head."
 _MODEL_FILES = (_CONFIG, _WEIGHTS, "video_preprocessor_config.json", FILE_NAME, "README.md")
 _OWNER, _EARLIER = "memory ", "earlier"
-_BLANKS_KEPT = 4
 
 
 class MemoryFolder:
     """The model that it holds moves to `earlier/1`, `earlier/2` and so on when another is saved."""
 
-    def __init__(
-        self, folder: OutputFolder, encoder: NamedEncoder, phases: Sequence[str], cache_dir: PathLike | None
-    ) -> None:
+    def __init__(self, folder: OutputFolder, encoder: NamedEncoder, phases: Sequence[str], cache_dir: CacheDir) -> None:
         self._folder, self._encoder, self._phases = folder, encoder, list(phases)
-        self._blanks = cache_folder("encoders", cache_dir)
+        self._blanks = Cache("encoders", cache_dir)
         self._owner = _OWNER + digest(encoder.identity, phases)
         owner = folder.owner_of(_CONFIG) or ""
         self._old_owner = owner if owner.startswith(_OWNER) else self._owner
@@ -102,21 +96,17 @@ class MemoryFolder:
 
     def _write_blank(self, folder: Path) -> Tensors:
         """Write the files of an untrained model, and return its encoder's tensors. Only the first time needs torch."""
-        cached = self._blanks / key if (key := self._encoder.files_key) else None
-        if cached:
-            with suppress(OSError, SafetensorError, InputError), FileLock(self._blanks / "lock"):
-                tensors = _encoder_tensors(cached)
-                shutil.copytree(cached, folder, ignore=shutil.ignore_patterns(_WEIGHTS), dirs_exist_ok=True)
-                mark_used(cached)
-                return tensors
+        key = self._encoder.files_key
+        with suppress(OSError):  # Another process may be making room in the cache.
+            if key and (cached := self._blanks.find(key)):
+                shutil.copytree(cached, folder, ignore=shutil.ignore_patterns(_WEIGHTS, ".*"), dirs_exist_ok=True)
+                return _encoder_tensors(cached)
         encoder = self._encoder.load()
         encoder.build_model(("first", "second")).save_pretrained(folder)
         encoder.processor.save_pretrained(folder)
-        if cached:
-            with suppress(OSError), FileLock(self._blanks / "lock"):  # A cache that cannot be written costs only time.
-                make_room(cached, _BLANKS_KEPT)
-                with staged(cached) as draft:
-                    shutil.copytree(folder, draft)
+        if key:
+            with suppress(InputError):  # A cache that cannot be written to costs only time.
+                self._blanks.add(key, lambda draft: shutil.copytree(folder, draft, dirs_exist_ok=True))
         return _encoder_tensors(folder)
 
     def _keep(self, names: list[str]) -> Path:

@@ -107,6 +107,13 @@ def prepare_store(case: Case, preparation: FramePreparation, cache_dir: CacheDir
     return _store(folder, index)
 
 
+def open_store(folder: Path) -> FrameStore:
+    """The store that `prepare_store` left in that folder."""
+    if (index := _read_whole(folder)) is None:
+        raise InputError("these frames have left the cache; load the clips again", folder)
+    return _store(folder, index)
+
+
 def remove_departed(cache_dir: CacheDir = None) -> None:
     """Delete the frames of recordings that were replaced, or have left a folder that is still there."""
     root = Cache("frames", cache_dir).folder

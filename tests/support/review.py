@@ -13,7 +13,7 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 from surgformer_hf.cases.synthetic import write_video
-from surgformer_hf.cli.review import open_server
+from surgformer_hf.cli.review import COMMAND, open_server
 from surgformer_hf.results.exports import write_prediction
 from surgformer_hf.stored_prediction import StoredModel, StoredPrediction, StoredRecording
 from surgformer_hf.timeline import Timeline
@@ -69,7 +69,7 @@ def page(tab):
 
 @contextmanager
 def serving(*arguments):
-    with open_server([*map(str, arguments), "--no-browser"]) as server:
+    with open_server(COMMAND.parse("review", "", [*map(str, arguments), "--no-browser"])) as server:
         thread = threading.Thread(target=server.run)
         thread.start()
         try:

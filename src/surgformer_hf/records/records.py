@@ -145,6 +145,13 @@ class Records:
             if doubtful:
                 self._look()
 
+    def with_todays_labels(self, name: str) -> Record:
+        """The case's record, after a `refresh` if any label file has changed."""
+        with self._lock:
+            if self._inputs.label_files and self._inputs.label_files.have_changed():
+                self._look()
+            return self.named(name)
+
     @contextmanager
     def editing(self, name: str) -> Iterator[SavedLabels]:
         """The case's labels as they are on disk now, which no other thread reads or changes within the block."""

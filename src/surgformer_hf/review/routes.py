@@ -14,7 +14,7 @@ from .archive_screen import ArchiveScreen
 from .case_routes import case_routes
 from .guard import Guard
 from .loop import Loop
-from .messages import json_response
+from .messages import in_the_apps_words, json_response
 from .standing import check_picture
 from .workspace import Workspace
 
@@ -34,7 +34,7 @@ def build_app(workspace: Workspace, archive: ArchiveScreen, loop: Loop | None, t
             if path.suffix in _MEDIA_TYPES
         ),
         Route("/archive", lambda _: json_response(archive.describe())),
-        Mount("/cases/{case}", routes=case_routes(workspace)),
+        Mount("/cases/{case}", routes=case_routes(workspace, loop)),
         *(_loop_routes(loop) if loop else ()),
     ]
     handlers = dict.fromkeys((ValueError, OSError), _explain)
@@ -71,4 +71,4 @@ def _file_route(address: str, path: Path, media_type: str) -> Route:
 
 def _explain(_: Request, error: Exception) -> Response:
     status = 409 if isinstance(error, ConflictError) else 404 if isinstance(error, FileNotFoundError) else 400
-    return json_response({"error": str(error)}, status)
+    return json_response({"error": in_the_apps_words(str(error))}, status)

@@ -6,15 +6,13 @@ from contextlib import suppress
 
 import uvicorn
 
-from ..errors import InputError, setting_name
+from ..errors import InputError, setting_name, spelling_settings
 from .archive_screen import ArchiveScreen
 from .loop import Loop
-from .measuring import Measurer
+from .messages import as_project_setting
 from .routes import build_app
+from .settings import DEFAULT_PORT
 from .workspace import Workspace
-
-# A browser keeps unsaved edits for each port, so they are found again only if the port stays the same.
-DEFAULT_PORT = 8650
 
 
 class Server:
@@ -23,9 +21,10 @@ class Server:
     def __init__(self, workspace: Workspace, port: int | None = None) -> None:
         self._listener, token = _listen(port), secrets.token_urlsafe(24)
         self.address = f"http://127.0.0.1:{self._listener.getsockname()[1]}/{token}/"
-        self._measurer, self._loop = Measurer(), Loop(workspace.project) if workspace.project else None
+        self._loop = Loop(workspace.project) if workspace.project else None
+        self._spell = as_project_setting if workspace.project else lambda _: None
         config = uvicorn.Config(
-            build_app(workspace, ArchiveScreen(workspace, self._measurer), self._loop, token),
+            build_app(workspace, ArchiveScreen(workspace, workspace.reader), self._loop, token),
             log_config=None,
             log_level="error",
             access_log=False,  # It would hold the token.
@@ -38,7 +37,7 @@ class Server:
 
     def run(self) -> None:
         """Until Ctrl-C or `stop`."""
-        with suppress(KeyboardInterrupt):
+        with suppress(KeyboardInterrupt), spelling_settings(self._spell):
             self._server.run([self._listener])
 
     def stop(self) -> None:
@@ -47,14 +46,11 @@ class Server:
     def close(self) -> None:
         """Stop all work in the background, and free the port."""
         self._listener.close()
-        self._measurer.close()
         if self._loop:
             self._loop.close()
 
 
 def _listen(port: int | None) -> socket.socket:
-    if port is not None and not 0 <= port <= 65535:
-        raise InputError(f"{setting_name('port')} must be from 0 to 65535, not {port}")
     try:
         listener = socket.create_server(("127.0.0.1", DEFAULT_PORT if port is None else port))
     except OSError as error:

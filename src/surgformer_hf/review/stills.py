@@ -27,6 +27,10 @@ class Stills:
         self._next_second = 0
         self.at = lru_cache(maxsize=200)(self._decode)
 
+    @property
+    def is_open(self) -> bool:
+        return self._recording is not None
+
     def open(self) -> JoinedVideo | PictureFolder:
         with self._lock:
             self._recording = self._recording or self._case.open()

@@ -192,16 +192,9 @@ class Relabel(_Edit, frozen=True):
 
     def _change(self, labelling: Labelling, guess: Guess) -> Edited:
         stretch = self._segment(labelling, guess)._replace(phase=self.phase)
+        if stretch.start and _at(shown(labelling, guess), stretch.start - 1).phase == self.phase:
+            labelling = _without_start(labelling, stretch.start)  # It now goes on from the segment before.
         return Edited(_painted(labelling, *stretch), _describe(stretch, labelling))
-
-
-class JoinToPrevious(_Edit, frozen=True):
-    def _change(self, labelling: Labelling, guess: Guess) -> Edited:
-        start = self._segment(labelling, guess).start
-        if not (previous := start and _at(shown(labelling, guess), start - 1).phase):
-            return Edited(labelling, "No phase comes just before this one")
-        relabelled = Relabel(self.second, previous)._change(labelling, guess)
-        return relabelled._replace(labelling=_without_start(relabelled.labelling, start))
 
 
 class MoveBoundary(_Edit, frozen=True):
@@ -290,7 +283,7 @@ class MarkOutside(_Edit, frozen=True):
     inside: tuple[Second, Second] | None = None
 
     def _change(self, labelling: Labelling, guess: Guess) -> Edited:
-        if not (stretch := self.outside or self.inside):
+        if not (stretch := self.outside or self.inside) or stretch[0] >= stretch[1]:
             raise InputError("no stretch was given")
         message = f"{'Outside' if self.outside else 'Inside'} the body, {_times(*stretch, labelling)}"
         return Edited(_with_marks(labelling, self.outside, self.inside), message)
@@ -315,7 +308,6 @@ Edit = (
     | StopLabelling
     | ContinueHere
     | Relabel
-    | JoinToPrevious
     | MoveBoundary
     | Accept
     | Clear

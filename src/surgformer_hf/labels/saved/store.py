@@ -23,7 +23,7 @@ from ...storage.identity import same_recording
 from ...storage.output_folder import OutputFolder
 from ...timeline import UNLABELLED, Timeline, runs_of
 from ..annotations import Annotation
-from ..formats.own import ACCEPTED, IMPORTED, INFERRED, SOURCES, UNCHECKED, UNCONFIRMED
+from ..formats.own import ACCEPTED, IMPORTED, INFERRED, SET, SOURCES, UNCHECKED, UNCONFIRMED
 from ..names import name_key
 from ..options import ReadOptions
 from ..presets import FOUND, Preset
@@ -158,7 +158,7 @@ class SavedLabels:
         _, version = self._on_disk()
         if version is None or self._unknown_phase(version):
             raise InputError("has no labels from the app that can be confirmed", self._path)
-        labelling = _fitted(self._in_todays_names(version.labelling), seconds)
+        labelling = fitted_labels(self._in_todays_names(version.labelling), seconds)
         self._write(labelling, tuple(phases or self._todays_phases), "", "Confirmed that the labels fit")
 
     def earlier(self) -> Iterator[Version]:
@@ -174,15 +174,25 @@ class SavedLabels:
                 msgspec.structs.replace(version, is_aside=True, recording=recording or version.recording)
             )
 
-    def take_over(self, revision: str, seconds: int, instead: Labelling | None = None) -> Path | None:
-        """Make held labels editable, or put others in their place. Returns where a file that gave way is kept."""
+    def take_over(
+        self, revision: str, seconds: int, instead: Labelling | None = None, is_checked: bool = False
+    ) -> Path | None:
+        """Make held labels editable, or put others in their place. Returns where a file that gave way is kept.
+
+        Args:
+            is_checked: Whether labels from another file count as checked, which their record decides.
+        """
         current = self.load()
         if current.revision != revision or not (current.can_take_over or (current.hold and instead)):
             raise ConflictError("These labels were changed in another tab or on disk.")
         kept = self._keep_original() if self._path.exists() else None
         action = "Replaced the labels that were there" if instead else "Took over a label file"
         phases = () if instead else self.known_phases or current.phases
-        self._write(_fitted(instead or current.labelling, seconds), phases or self._todays_phases, "", action)
+        if current.is_imported and not instead:
+            labelling = _adopted(current.labelling, seconds, is_checked)
+        else:
+            labelling = fitted_labels(instead or current.labelling, seconds)
+        self._write(labelling, phases or self._todays_phases, "", action)
         return kept
 
     def complete_identity(self) -> None:
@@ -195,8 +205,7 @@ class SavedLabels:
 
     def _save_marks(self, held: Labels, labelling: Labelling, editor: str, action: str) -> str:
         """Where the scope is outside the body can be said of a case whose labels are in someone else's file."""
-        without_marks = labelling.replace(outside=held.labelling.outside)
-        if not held.is_imported or without_marks != held.labelling.fitted(labelling.seconds):
+        if not held.is_imported or labelling.spans != held.labelling.fitted(labelling.seconds).spans:
             raise ConflictError("These labels were changed in another tab or on disk.")
         version = self._version(labelling, held.phases, editor, action, None)
         with explain_writing(self._folder.path):
@@ -253,9 +262,9 @@ class SavedLabels:
     def _imported(self, annotation: Annotation, table: str | None) -> Labels:
         path, spans = annotation.path, _imported_spans(annotation)
         hold = (
-            f"These labels come from {path.name}, written or changed outside this app. "
-            f"Edits go to {self._name}, in whole seconds, which then counts in its place. "
-            + (f"Today's {self._name} is kept in {HIDDEN_FOLDER}/originals." if table else "The file is left as it is.")
+            f"These labels come from {path.name}, which was written or changed outside this app. "
+            f"If you edit them, {self._name} counts in its place, in whole seconds. "
+            + (f"Today's file is kept in {HIDDEN_FOLDER}/originals." if table else "The file is left as it is.")
         )
         unconfirmed = tuple(span for span in spans if span.source == UNCONFIRMED)
         stretches = layered(len(annotation.timeline), decided(spans))
@@ -314,7 +323,7 @@ class SavedLabels:
             (draft / self._name).write_bytes(table)
 
 
-def _fitted(labelling: Labelling, seconds: int) -> Labelling:
+def fitted_labels(labelling: Labelling, seconds: int) -> Labelling:
     """Cut or padded to a recording's length. The case stays checked only if its labels are still whole."""
     stays_checked = labelling.checked and labelling.seconds >= seconds - LENGTH_SLACK
     if labelling.checked and not stays_checked:
@@ -323,6 +332,17 @@ def _fitted(labelling: Labelling, seconds: int) -> Labelling:
             stretches=layered(labelling.seconds, labelling.rest, decided(labelling.stretches)), rest=()
         )
     return labelling.fitted(seconds).replace(checked=stays_checked)
+
+
+def _adopted(labelling: Labelling, seconds: int, is_checked: bool) -> Labelling:
+    """Labels from another file as the app keeps them, so that taking them over leaves the case's state as it was."""
+    labelling = labelling.fitted(seconds)
+    if is_checked:
+        gaps = tuple(span._replace(source=SET) for span in labelling.spans if span.source == UNCHECKED)
+        return labelling.replace(checked=True, rest=gaps)
+    inferred = [span._replace(source=UNCONFIRMED) for span in labelling.stretches if span.source == INFERRED]
+    stretches = layered(seconds, (span for span in labelling.stretches if span.source != INFERRED))
+    return labelling.replace(stretches=stretches, checked=False, unconfirmed=(*labelling.unconfirmed, *inferred))
 
 
 def _imported_spans(annotation: Annotation) -> tuple[Span, ...]:

@@ -24,13 +24,12 @@ def describe_phases(names: Sequence[str]) -> list[dict[str, str]]:
 
 
 def describe_prediction(timeline: Timeline, stored: StoredPrediction) -> dict[str, Any]:
+    """Its `doubts` are None where the probabilities are lost."""
     described = {"model": stored.model.name, "marks": _marks(timeline, stored), "runs": runs_of(timeline.phase_ids)}
     if timeline.probabilities is None:
-        return described | {"confidence": None, "doubts": []}
-    percent = np.round(100 * confidence_of(timeline.phase_ids, timeline.probabilities)).astype(int)
+        return described | {"doubts": None}
     missing = [index for index, name in enumerate(timeline.phase_names) if name in stored.missing_phases]
-    found = doubts(timeline.phase_ids, timeline.probabilities, missing)
-    return described | {"confidence": percent.tolist(), "doubts": found}
+    return described | {"doubts": doubts(timeline.phase_ids, timeline.probabilities, missing)}
 
 
 def confidence_of(phase_ids: NDArray[np.int64], probabilities: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -50,8 +49,7 @@ def doubts(
 
     def describe(start: int, end: int, rival: int | None = None) -> dict[str, Any]:
         counts = np.bincount(phase_ids[start:end][has_phase[start:end]], minlength=probabilities.shape[1])
-        percent = round(100 * float(confidence[start:end].mean()))
-        described: dict[str, Any] = {"start": start, "end": end, "confidence": percent}
+        described: dict[str, Any] = {"start": start, "end": end}
         if rival is not None:
             described["lack"] = "too short" if (phase_ids == rival).any() else "missing"
             counts[rival] = -1
@@ -91,7 +89,7 @@ def _marks(timeline: Timeline, stored: StoredPrediction) -> list[dict[str, Any]]
     """What a reader must know of a result: each with a short name, a sentence, and whether it is a warning."""
     marks = []
     if stored.unfamiliar:
-        text = "This video is unlike those that the model was trained on. Rely on no phase that is not checked."
+        text = "This video is unlike those that the model was trained on. Rely on no phase that nobody has looked at."
         marks.append(("Unfamiliar video", text, True))
     if stored.incomplete:
         marks.append(("Incomplete", "The recording is cut off, so its durations are not the operation's.", True))
@@ -103,6 +101,6 @@ def _marks(timeline: Timeline, stored: StoredPrediction) -> list[dict[str, Any]]
     elif stored.uses_later_frames:
         marks.append(("Uses later frames", OFFLINE_NOTE, False))
     if timeline.computed is not None:
-        text = f"The model ran on {timeline.computed.sum()} of the seconds; confidence between them is interpolated."
+        text = f"The model ran on {timeline.computed.sum()} of the seconds, and the others are interpolated."
         marks.append(("Fast", text, False))
     return [{"name": name, "text": text, "isWarning": is_warning} for name, text, is_warning in marks]

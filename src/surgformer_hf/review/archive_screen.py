@@ -17,7 +17,7 @@ from ..results.folder import Result
 from ..results.page.page_data import confidence_of, describe_phases
 from ..timeline import UNLABELLED, Run, runs_of
 from .case_row import CaseRow
-from .measuring import Measurer
+from .reading_ahead import Reader as Measurer
 from .outliers import durations_of, limits_of, rare_steps
 from .standing import Standing
 from .suggestions import least_certain_first, suggest

@@ -6,9 +6,9 @@ from matplotlib import font_manager
 from PIL import Image
 
 from surgformer_hf import Timeline
-from surgformer_hf.results.scores import lettering
+from surgformer_hf.results import plotting
+from surgformer_hf.results.plotting import Lettering
 from surgformer_hf.results.scores.figures import save_confusion, save_ribbons
-from surgformer_hf.results.scores.lettering import Lettering
 
 
 def test_a_hundred_phases_give_a_figure_of_bounded_size(tmp_path):
@@ -18,7 +18,7 @@ def test_a_hundred_phases_give_a_figure_of_bounded_size(tmp_path):
 
 
 def test_a_name_that_no_font_can_draw_gives_way_to_its_number(monkeypatch):
-    monkeypatch.setattr(lettering, "_family_with", lambda letter: "DejaVu Sans" if letter < "\u3000" else None)
+    monkeypatch.setattr(plotting, "_family_with", lambda letter: "DejaVu Sans" if letter < "\u3000" else None)
     with pytest.warns(UserWarning, match="no installed font"):
         assert Lettering(keeps_text=False).labels(["Доступ", "剥離"], "Phase") == ["Доступ", "Phase no. 2"]
     assert Lettering(keeps_text=True).labels(["剥離"], "Phase") == ["剥離"]

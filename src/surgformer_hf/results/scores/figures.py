@@ -1,40 +1,22 @@
 """The pictures of scores, sized for a paper's page. Each carries its `trail`, a line on what gave it, as metadata."""
 
 import math
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from ...evaluation.frame_scores import Floats
-from ...storage.files import staged
 from ...timeline import Timeline
 from ..colours import colour_of, hatch_of
-from ..tables import one_line
-from .lettering import Lettering, finding_fonts_quietly
+from ..plotting import PAGE_WIDTH, Lettering, plain_axes, saved_figure
 
 # Past this many phases, the confusion matrix's cells shrink and lose their numbers, so that it stops growing.
 _MOST_NUMBERED_PHASES = 20
-_MOST_PIXELS = 10_000_000
-_PAGE_WIDTH = 7.0
-
-_STYLE = {
-    "font.size": 8,
-    "svg.fonttype": "none",
-    "svg.hashsalt": "surgformer",
-    "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
-    "text.parse_math": False,  # Names are text, even with dollar signs.
-    "hatch.color": "white",
-    "axes.linewidth": 0.6,
-}
 
 
 def save_ribbons(
@@ -46,12 +28,12 @@ def save_ribbons(
     first_number: int = 1,
 ) -> None:
     """Each video's timelines, one for each of the `rows`, on its own time axis. Unlabelled stretches stay white."""
-    lettering = _lettering(path)
+    lettering = Lettering.for_file(path)
     phases = lettering.labels(next(iter(videos.values()))[0].phase_names, "Phase")
     names, rows = lettering.labels(videos, "Video", first_number), lettering.labels(rows, "Row")
     columns = min(len(phases), 4 if max(map(len, phases)) < 26 else 2)
     height = (0.26 + 0.18 * len(rows)) * len(videos) + 0.17 * math.ceil(len(phases) / columns) + 0.35
-    with _figure(path, _PAGE_WIDTH, height, title, trail, lettering) as figure:
+    with saved_figure(path, PAGE_WIDTH, height, title, trail, lettering) as figure:
         all_axes = figure.subplots(len(videos), squeeze=False)[:, 0]
         for axes, name, timelines in zip(all_axes, names, videos.values(), strict=True):
             _draw_ribbons(axes, name, timelines, rows)
@@ -64,13 +46,13 @@ def save_confusion(
     path: Path, counts: Sequence[Sequence[int]], phases: Sequence[str], title: str, trail: str = ""
 ) -> None:
     """Each true phase's row adds up to 100%."""
-    lettering = _lettering(path)
+    lettering = Lettering.for_file(path)
     phases = lettering.labels(phases, "Phase")
     matrix = np.array(counts, dtype=float)
     totals = matrix.sum(axis=1, keepdims=True)
     shares = np.divide(100 * matrix, totals, out=np.full_like(matrix, np.nan), where=totals > 0)
     side, names_width = 0.42 * min(len(phases), _MOST_NUMBERED_PHASES), 0.065 * max(23, *map(len, phases))
-    with _figure(path, side + names_width + 1, side + 0.6 * names_width + 0.4, title, trail, lettering) as figure:
+    with saved_figure(path, side + names_width + 1, side + 0.6 * names_width + 0.4, title, trail, lettering) as figure:
         axes = figure.subplots()
         image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=100, interpolation="none")
         for (row, column), share in np.ndenumerate(shares) if len(phases) <= _MOST_NUMBERED_PHASES else ():
@@ -87,42 +69,42 @@ def save_durations(
     path: Path, true: Floats, predicted: Floats, durations: Mapping[str, Mapping[str, Any]], title: str, trail: str
 ) -> None:
     """A Bland-Altman plot for each phase that occurs, from (videos, phases) seconds and a report's `durations`."""
-    lettering = _lettering(path)
+    lettering = Lettering.for_file(path)
     phases, summaries = lettering.labels(durations, "Phase"), list(durations.values())
     shown = np.flatnonzero((true + predicted).any(axis=0))
     columns = min(len(shown), 4 if max(map(len, phases)) < 26 else 2)
     rows = math.ceil(len(shown) / columns)
-    with _figure(path, _PAGE_WIDTH, 1.5 * rows + 0.5, title, trail, lettering) as figure:
+    with saved_figure(path, PAGE_WIDTH, 1.5 * rows + 0.5, title, trail, lettering) as figure:
         for place, index in enumerate(shown.tolist(), start=1):
-            axes, own = figure.add_subplot(rows, columns, place), summaries[index]
+            axes, errors = figure.add_subplot(rows, columns, place), summaries[index]
             one, other = (seconds[true[:, index] + predicted[:, index] > 0, index] for seconds in (true, predicted))
             axes.axhline(0, color="0.8", linewidth=0.6)
-            axes.axhline(own["bias_seconds"], color="black", linewidth=0.8)
-            for limit in filter(None, own["limits_of_agreement"]):
+            axes.axhline(errors["bias_seconds"], color="black", linewidth=0.8)
+            for limit in filter(None, errors["limits_of_agreement"]):
                 axes.axhline(limit, color="black", linewidth=0.6, linestyle="--")
             axes.scatter((one + other) / 2, other - one, 12, colour_of(index), edgecolors="0.2", lw=0.3, zorder=3)
             axes.set_title(phases[index], fontsize=8)
-            _plain_axes(axes)
+            plain_axes(axes)
         figure.supxlabel("Mean of true and predicted seconds. Solid: bias; dashed: limits of agreement", fontsize=8)
         figure.supylabel("Predicted − true (s)", fontsize=8)
 
 
 def save_reliability(path: Path, bins: Sequence[Mapping[str, float]], title: str, trail: str) -> None:
     """How often the model is right at each level of confidence, above bars of how often it has that confidence."""
-    confidence, accuracy, share = ([own[key] for own in bins] for key in ("confidence", "accuracy", "share"))
-    with _figure(path, 3.4, 3.2, title, trail, _lettering(path)) as figure:
+    confidence, accuracy, share = ([each[key] for each in bins] for key in ("confidence", "accuracy", "share"))
+    with saved_figure(path, 3.4, 3.2, title, trail, Lettering.for_file(path)) as figure:
         axes = figure.subplots()
         axes.bar(np.minimum(confidence, 99) // 10 * 10 + 5, share, 9, color="0.85", label="Share of all seconds")
         axes.plot([0, 100], [0, 100], "--", color="0.4", linewidth=0.8, label="As sure as it is right")
         axes.plot(confidence, accuracy, "o-", color=colour_of(0), markersize=4, label="Right", clip_on=False)
         axes.set(xlim=(0, 100), ylim=(0, 100), xlabel="Confidence (%)", ylabel="%")
         axes.legend(frameon=False, loc="upper left")
-        _plain_axes(axes)
+        plain_axes(axes)
 
 
 def save_learning_curve(path: Path, points: Sequence[Mapping[str, float]], title: str, trail: str) -> None:
     operations = [point["operations"] for point in points]
-    with _figure(path, 3.4, 2.6, title, trail, _lettering(path)) as figure:
+    with saved_figure(path, 3.4, 2.6, title, trail, Lettering.for_file(path)) as figure:
         axes = figure.subplots()
         for index, (measure, style) in enumerate({"accuracy": "o-", "jaccard": "s--"}.items()):
             figures = [point[measure] for point in points]
@@ -130,44 +112,19 @@ def save_learning_curve(path: Path, points: Sequence[Mapping[str, float]], title
         axes.set(xlim=(0, None), ylim=(0, 100), xlabel="Training operations", ylabel="Strict score, held out (%)")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.legend(frameon=False, loc="lower right")
-        _plain_axes(axes)
+        plain_axes(axes)
 
 
-def _draw_ribbons(axes: Axes, name: str, timelines: Sequence[Timeline], rows: Sequence[str]) -> None:
+def _draw_ribbons(axes: Axes, video: str, timelines: Sequence[Timeline], rows: Sequence[str]) -> None:
     for row, timeline in enumerate(timelines):
         segments = timeline.segments
         for index, phase in enumerate(timeline.phase_names):
-            if spans := [(start / 60, (end - start) / 60) for start, end, own in segments if own == phase]:
+            if spans := [(start / 60, (end - start) / 60) for start, end, name in segments if name == phase]:
                 style: dict[str, Any] = {"facecolor": colour_of(index), "hatch": hatch_of(index), "linewidth": 0}
                 axes.broken_barh(spans, (row - 0.44, 0.88), **style)
     axes.set(xlim=(0, max(timeline.duration for timeline in timelines) / 60), ylim=(len(rows) - 0.48, -0.44))
     axes.set_yticks(range(len(rows)), rows)
-    axes.set_ylabel(name, rotation=0, ha="right", va="center", fontweight="bold" if name.isascii() else "normal")
+    axes.set_ylabel(video, rotation=0, ha="right", va="center", fontweight="bold" if video.isascii() else "normal")
     axes.tick_params(axis="y", length=0)
     axes.tick_params(axis="x", length=2, pad=1.5, labelsize=7)
     axes.spines[["top", "right", "left"]].set_visible(False)
-
-
-def _plain_axes(axes: Axes) -> None:
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.tick_params(length=2, labelsize=7)
-
-
-def _lettering(path: Path) -> Lettering:
-    return Lettering(keeps_text=path.suffix == ".svg")
-
-
-@contextmanager
-def _figure(path: Path, width: float, height: float, title: str, trail: str, lettering: Lettering) -> Iterator[Figure]:
-    style: Any = _STYLE | {"font.family": lettering.families}
-    with matplotlib.rc_context(style), warnings.catch_warnings(), finding_fonts_quietly(), staged(path) as draft:
-        warnings.filterwarnings("ignore", "Glyph .* missing from")  # Only an SVG has such text, and keeps it as text.
-        height += 0.2 if title else 0
-        figure = Figure((width, height), layout="constrained")
-        yield figure
-        if title:
-            figure.suptitle(title, fontsize=8)
-        trail_key, date_key = ("Subject", "CreationDate") if path.suffix == ".pdf" else ("Description", "Date")
-        metadata = {trail_key: one_line(trail), date_key: None}
-        dpi = min(300, int((_MOST_PIXELS / (width * height)) ** 0.5))
-        figure.savefig(draft, dpi=dpi, bbox_inches="tight", pad_inches=0.04, metadata=metadata)

@@ -1,21 +1,35 @@
-"""How often a study's intervals hold the truth. DACAT's 40 videos are the population from which archives are drawn."""
+"""The study: how often its intervals hold the truth, the whole road on real video, and its time for a large archive.
 
+For the intervals, DACAT's 40 videos are the population from which archives are drawn.
+"""
+
+import shutil
 from collections.abc import Iterator
+from contextlib import chdir
+from datetime import date, timedelta
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from surgformer_hf import Timeline
+from surgformer_hf import Guide, Project, Timeline
 from surgformer_hf.evaluation.frame_scores import Floats
 from surgformer_hf.evaluation.mean_durations import GroupSeconds, difference, estimate_durations
+from surgformer_hf.labels.annotations import find_annotation_files, read_annotations
+from surgformer_hf.labels.options import ReadOptions
 from surgformer_hf.prediction.guide.adviser import Adviser, Answer
 from surgformer_hf.prediction.guide.prior import Prior
+from surgformer_hf.spot_checks import SpotChecks
+from surgformer_hf.stored_prediction import StoredModel, StoredPrediction, StoredRecording
 
-from .measuring import Setup
+from .measuring import Setup, surgformer
 from .scoring import read_cholec80
 
 _CASES, _SPOT_CHECKS, _LABELLED_FIRST = 300, 20, 30
 _DISSECTION, _CLIPPING = 1, 2
+_GESTURES = ("G1", "G2", "G3", "G4", "G5", "G6", "G8", "G9", "G10", "G11")
+_TRAINED_ON, _NOVICES = "BCD", "GHI"
+_DRAWN_MINUTES = {"Access": 6, "Dissection": 18, "Clipping": 4, "Removal": 12, "Closure": 7}
 
 
 class Population(NamedTuple):
@@ -87,6 +101,82 @@ def equal_groups(setup: Setup, trials: int = 2000) -> Iterator[str]:
     yield f"predictions alone, p < 0.05 in {_percentages(np.mean(p_values < 0.05, axis=0))}"
 
 
+def on_suturing(setup: Setup) -> Iterator[str]:
+    """A model of three surgeons predicts the other five's trials. A program answers ten spot checks in each group."""
+    data, project = setup.real("jigsaws-suturing"), Project.create(setup.scratch / "project", phases=_GESTURES)
+    shutil.copytree(data / "videos", project.videos, dirs_exist_ok=True)
+    published = read_annotations(find_annotation_files(data / "labels"), project.preset, ReadOptions())
+    truths, rows = {}, ["case,experience,exclude"]
+    for record in project.cases:
+        labels = next(each for each in published.values() if record.name.startswith(each.name))
+        truths[record.name] = _to_the_end(labels.timeline, record.case.seconds())
+        surgeon = labels.name.removeprefix("Suturing_")[0]
+        if surgeon in _TRAINED_ON:
+            _write_labels(project, record.name, truths[record.name])
+        experience = "novice" if surgeon in _NOVICES else "experienced"
+        rows.append(f"{record.name},{experience},{'it trained the model' * (surgeon in _TRAINED_ON)}")
+    project.table_file.write_text("\n".join(rows))
+    project.train_model()
+    project.predict_files()
+    SpotChecks("0").save(project.folder)
+    for by in (None, "experience"):
+        answers = [
+            _answer_questions(project, name, truths[name])
+            for group in project.study(by=by, spot_checks=10)["groups"]
+            for name in group["spot_checks_due"]
+        ]
+        yield f"{len(answers)} more spot checks, of {np.mean(answers):.0f} answers each"
+        study, records = project.study(by=by), project.records()
+        members = {group["group"]: group["checked"] + group["predicted"] for group in study["groups"]}
+        for row in (row for row in study["durations"] if row["phase"] in _GESTURES):
+            names, phase = members[row["group"]], row["phase"]
+            true = np.mean([truths[name].durations[phase] for name in names])
+            predicted = np.mean([records[name].prediction.durations[phase] for name in names])
+            interval = "{:.1f} to {:.1f}".format(*row["interval"]) if row["interval"] else "no interval"
+            yield (
+                f"{row['group']}, n = {row['n']}, {phase}: true {true:.1f} s, predicted {predicted:.1f}, "
+                f"{row['basis']} {row['mean']:.1f} ({interval})"
+            )
+
+
+def large_archive(setup: Setup, cases: int = 1000) -> Iterator[str]:
+    """The whole command, by group and over time, with 20 spot checks in each group."""
+    with chdir(drawn_project(setup.scratch / "project", cases).folder):
+        costs = [surgformer("study", "--by=grade", "--over=date") for _ in range(setup.rounds)]
+    wall, cpu, _ = np.median(costs, axis=0)
+    yield f"{cases} cases: {wall:.1f} s, and {cpu:.1f} s of CPU"
+
+
+def drawn_project(folder: Path, cases: int) -> Project:
+    """Made-up operations, whose trainees get quicker. The model takes a third of the clipping for dissection."""
+    project, random = Project.create(folder, phases=list(_DRAWN_MINUTES)), np.random.default_rng(0)
+    truths, rows = {}, ["case,grade,date,exclude"]
+    for number in range(cases):
+        name, is_trainee, share = f"op{number:04}", random.random() < 0.45, number / cases
+        slowness = 1 + is_trainee * (1 - share) * np.array([0.2, 0.9, 0.7, 0.3, 0])
+        seconds = (random.gamma(7, 60 / 7 * slowness * list(_DRAWN_MINUTES.values())) + 20).astype(int)
+        taken = int(seconds[_CLIPPING] * random.uniform(0.15, 0.5))
+        truths[name], predicted = (
+            Timeline(np.arange(len(seconds)).repeat(lengths), project.phases)
+            for lengths in (
+                seconds,
+                seconds + random.integers(-15, 15) * np.array([1, -1, 0, 1, -1]) + [0, taken, -taken, 0, 0],
+            )
+        )
+        (video := project.videos / f"{name}.mp4").write_text(name)  # Its result tells its length, so it is never read.
+        stored = StoredPrediction.of(predicted, StoredModel("model"), source=StoredRecording.of([video]))
+        stored.write(project.predicted_dir / f"{name}.json")
+        day, reason = date(2023, 1, 1) + timedelta(1000 * share), "converted to open surgery" * (number % 50 == 49)
+        rows.append(f"{name},{'Trainee' if is_trainee else 'Consultant'},{day:%d/%m/%Y},{reason}")
+    project.table_file.write_text("\n".join(rows))
+    SpotChecks("0").save(project.folder)
+    project.draw_spot_checks(_SPOT_CHECKS, "grade")
+    for record in project.cases:
+        if record.is_spot_check:
+            _write_labels(project, record.name, truths[record.name])
+    return project
+
+
 def corrected_coverage(
     title: str, population: Population, trials: int, spot_checks: int = _SPOT_CHECKS, **labelled: int
 ) -> str:
@@ -122,6 +212,27 @@ def _guided(truth: Timeline, prediction: Timeline, examples: list[np.ndarray]) -
         if (second := advice.boundary_question if advice.question is None else advice.question) is None:
             return Timeline(advice.phase_ids, truth.phase_names), len(answers)
         answers.append(Answer(second, int(truth.phase_ids[second])))
+
+
+def _answer_questions(project: Project, name: str, truth: Timeline) -> int:
+    guide, answers = Guide(project.records()[name].files, project.model_dir), 0
+    while (second := guide.boundary_question() if guide.question() is None else guide.question()) is not None:
+        guide.answer(second, truth.phase_at(second))
+        answers += 1
+    _write_labels(project, name, guide.timeline)
+    return answers
+
+
+def _to_the_end(labels: Timeline, seconds: int) -> Timeline:
+    """Where the data set has no label, a second takes the nearest that it has."""
+    labelled = np.flatnonzero(labels.phase_ids >= 0)
+    nearest = labelled[np.abs(labelled - np.arange(seconds)[:, None]).argmin(axis=1)]
+    return Timeline(labels.phase_ids[nearest], labels.phase_names)
+
+
+def _write_labels(project: Project, name: str, timeline: Timeline) -> None:
+    rows = (f"{start:.0f},{end:.0f},{phase}\n" for start, end, phase in timeline.segments)
+    (project.labels / f"{name}.csv").write_text("start (s),end (s),phase\n" + "".join(rows))
 
 
 def _dacat(setup: Setup) -> Population:

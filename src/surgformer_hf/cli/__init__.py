@@ -32,6 +32,7 @@ COMMANDS = {
     "predict": "label every second of recordings",
     "live": "label a camera, a stream or a file as it plays",
     "score": "score any method's predictions against annotations",
+    "study": "compare phase durations between groups, as a table, figures and a page",
     "clips": "cut one phase out of many operations",
     "forget": "remove all that was computed from a case",
     "features": "write an encoder's features, for your own temporal model",

@@ -128,10 +128,15 @@ def compare_groups(
     """Every duration, by phase and then by group, with its difference from the first group's."""
     estimates = {name: estimate_durations(seconds, may_be_exact) for name, seconds in groups.items()}
     first = next(iter(groups), "")
+
+    def compared(index: int, name: str, duration: Duration) -> Difference | None:
+        found = None if name == first else difference(duration, estimates[first][index])
+        # A whole group is not held against those few cases of another that happen to be checked.
+        is_apart = max(len(estimates[each][index]) for each in (name, first)) > 1
+        return None if found and found.basis == "corrected" and is_apart else found
+
     return [
-        ComparedDuration(
-            phase, name, duration, None if name == first else difference(duration, estimates[first][index])
-        )
+        ComparedDuration(phase, name, duration, compared(index, name, duration))
         for index, phase in enumerate(phases)
         for name, durations in estimates.items()
         for duration in durations[index]

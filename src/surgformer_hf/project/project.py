@@ -36,10 +36,12 @@ from ..settings import (
 from ..settings.declaring import Group
 from ..storage.files import write_text
 from ..storage.output_folder import OutputFolder
+from ..study.settings import StudySettings
+from ..study.study import Study
 from ..timeline import Timeline
 from ..training.data_arguments import DataArguments
 from ..training.settings import TRAINING_GROUPS, Plan, read_recipe, with_recipe
-from . import confirming, features, predicting, training
+from . import confirming, features, predicting, studying, training
 from .places import is_within
 from .settings_file import (
     DEFAULT_RECIPE,
@@ -60,7 +62,13 @@ if TYPE_CHECKING:
 PathLike = str | os.PathLike[str]
 Result = TypeVar("Result")
 
-COMMAND_SETTINGS: Sequence[type[Settings]] = (Plan, predicting.PredictSettings, features.FeatureSettings, ScoreSettings)
+COMMAND_SETTINGS: Sequence[type[Settings]] = (
+    Plan,
+    predicting.PredictSettings,
+    features.FeatureSettings,
+    ScoreSettings,
+    StudySettings,
+)
 """What `surgformer.yaml` may set besides training."""
 
 _OUTPUT_FOLDERS = ("model", "check", "predicted", "clips", "features", "study")
@@ -82,6 +90,7 @@ class Project:
         model_dir: Where `train` saves.
         check_dir: Where `cross_validate` writes.
         predicted_dir: Where `predict` writes.
+        study_dir: Where `study` writes.
 
     >>> project = Project.create("new-project", phases=["Access", "Repair", "Closure"])
     >>> project.phases, project.cases
@@ -95,6 +104,7 @@ class Project:
             self._read_file()
         self.videos, self.labels, self.table_file = self.keys.videos, self.keys.labels, self.folder / TABLE_NAME
         self.model_dir, self.check_dir, self.predicted_dir = (self.folder / name for name in _OUTPUT_FOLDERS[:3])
+        self.study_dir = self.folder / "study"
         self.data = build(DataArguments, with_recipe(self.training_layer()))
         if self.has_file:
             self._check_source()
@@ -240,6 +250,23 @@ class Project:
 
         # The phases, the results and the table of cases stay this project's, whoever's labels are scored.
         return score(self, self.settle(ScoreSettings, settings)[1])
+
+    @signature_of(StudySettings)
+    def study(self, **settings: Any) -> dict[str, Any]:
+        """Write each phase's durations into `study/`, as a page, tables and figures. Return its `study.json`."""
+        return self.write_study(**settings).content
+
+    def write_study(self, **settings: Any) -> studying.Studied:
+        """As `study`, with the study itself and the path of its page."""
+        return studying.study(*self.settle(StudySettings, settings))
+
+    def draw_spot_checks(self, count: int, by: str | None = None) -> None:
+        """Draw predicted cases at random for a person to label, until each group has `count` or has none left."""
+        studying.draw_spot_checks(self, Study(self.records(), by), count)
+
+    def leave_out(self, case: str, reason: str) -> None:
+        """Keep a case out of the study, by noting the reason in `cases.csv`. An empty reason takes it in again."""
+        studying.leave_out(self, case, reason)
 
     @signature_of(features.FeatureSettings)
     def features(self, **settings: Any) -> int:

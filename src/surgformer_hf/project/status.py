@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -10,7 +11,7 @@ from ..cases.labelled import LabelledCase
 from ..cases.splits import cases_of_splits
 from ..checkpoints.model_files import read_settings
 from ..checkpoints.provenance import FILE_NAME as PROVENANCE_FILE
-from ..errors import counted, listed
+from ..errors import InputError, counted, listed
 from ..records import Record, Records, State
 from ..records.basis import Changes, recorded_basis
 from ..records.splits import labelled_case
@@ -81,6 +82,13 @@ class Status:
             return is_as_asked and model_id in (None, stored.model.fingerprint)
 
         return [record.name for record in self.cases if not record.problem and not is_current(record)]
+
+    @cached_property
+    def check_scores(self) -> dict[str, Any]:
+        """The last cross-validation's `scores.json`. It is empty if there is none that can be read."""
+        with suppress(InputError, OSError):
+            return _read_json(self._project.check_dir, "scores.json")
+        return {}
 
     @cached_property
     def is_check_current(self) -> bool:

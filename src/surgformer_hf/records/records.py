@@ -92,6 +92,11 @@ class Records:
         return self._survey.table.column(heading)
 
     @property
+    def table_problem(self) -> Problem | None:
+        """Why `cases.csv` cannot be read at all, so that no case has its columns."""
+        return self._survey.table_problem
+
+    @property
     def problems(self) -> list[Problem]:
         """What is wrong and belongs to no single case."""
         with self._lock:

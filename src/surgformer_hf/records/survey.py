@@ -85,7 +85,7 @@ class Survey:
         self._twins = {self._leader(twins).name: twins for twins in groups}
         self._fold_in_parts()
         self.cases = self._one_case_for_each_operation()
-        self.table, self._table_problem = self._read_table()
+        self.table, self.table_problem = self._read_table()
         if inputs.measure:
             self._measure_labelled()
         self.claims: dict[str, Claim] = {}
@@ -215,8 +215,8 @@ class Survey:
             yield Problem(f"{self._label_source.path}: these labels fit no case: {listed(strays)}", remedy)
         for error in self.stray_errors.values():
             yield Problem.of(error, "correct it, or move it away")
-        if self._table_problem:
-            yield self._table_problem
+        if self.table_problem:
+            yield self.table_problem
         if self.table.strays:
             yield Problem(f"{TABLE_NAME}: these rows match no case: {listed(self.table.strays)}", "correct their names")
         for error in self._inputs.results.damaged.values() if self._inputs.results is not None else ():

@@ -1,0 +1,1 @@
+"""From the records of an archive to a paper's table, figures and methods."""

@@ -22,6 +22,7 @@ from benchmarks import (
     recordings,
     review,
     scoring,
+    study,
     trust,
 )
 from benchmarks.measuring import Setup, Skipped
@@ -61,6 +62,11 @@ BENCHMARKS = {
     "replay": scoring.replay,
     "scoring": scoring.whole_process,
     "coverage": scoring.coverage,
+    "study-coverage": study.coverage,
+    "study-guide": study.with_the_guide,
+    "study-equal": study.equal_groups,
+    "study-suturing": study.on_suturing,
+    "study-time": study.large_archive,
     "review": review.review_app,
 }
 

@@ -156,12 +156,9 @@ def drawn_project(folder: Path, cases: int) -> Project:
         slowness = 1 + is_trainee * (1 - share) * np.array([0.2, 0.9, 0.7, 0.3, 0])
         seconds = (random.gamma(7, 60 / 7 * slowness * list(_DRAWN_MINUTES.values())) + 20).astype(int)
         taken = int(seconds[_CLIPPING] * random.uniform(0.15, 0.5))
+        errors = random.integers(-15, 15) * np.array([1, -1, 0, 1, -1]) + [0, taken, -taken, 0, 0]
         truths[name], predicted = (
-            Timeline(np.arange(len(seconds)).repeat(lengths), project.phases)
-            for lengths in (
-                seconds,
-                seconds + random.integers(-15, 15) * np.array([1, -1, 0, 1, -1]) + [0, taken, -taken, 0, 0],
-            )
+            Timeline(np.arange(len(seconds)).repeat(lengths), project.phases) for lengths in (seconds, seconds + errors)
         )
         (video := project.videos / f"{name}.mp4").write_text(name)  # Its result tells its length, so it is never read.
         stored = StoredPrediction.of(predicted, StoredModel("model"), source=StoredRecording.of([video]))

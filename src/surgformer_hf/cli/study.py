@@ -35,7 +35,7 @@ def run(flags: Layer) -> None:
     if printing.json:
         print(json.dumps(content, indent=2))
         return
-    print_tables([durations_table(study)])
+    print_tables([durations_table(study, is_brief=True)])
     lines = [f"Left out: {reason} ({count})" for reason, count in study.reasons]
     for group in study.groups if study.counts["predicted"] else ():
         due = f" Next: {listed([record.name for record in group.due], 3)}." if group.due else ""

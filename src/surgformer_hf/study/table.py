@@ -19,8 +19,8 @@ _BASES = {
 }
 
 
-def durations_table(study: Study) -> Table:
-    """A phase is named in its first row only."""
+def durations_table(study: Study, is_brief: bool = False) -> Table:
+    """A phase is named in its first row only. A brief table has only the means, and fits a terminal."""
     unit, seconds = study.unit
 
     def figure(value: float, bounds: Interval | None, form: str = ".1f") -> str:
@@ -42,14 +42,14 @@ def durations_table(study: Study) -> Table:
 
     phases_above = [None, *(row.phase for row in study.durations)]
     rows = [cells(row, row.phase != above) for row, above in zip(study.durations, phases_above, strict=False)]
-    unused = {"Group"} if not study.by else set()
+    unused = (["Absent", "Median (quartiles)"] if is_brief else []) + ([] if study.by else ["Group"])
     header = [
         heading for heading in (rows[0] if rows else ()) if heading not in unused and any(r[heading] for r in rows)
     ]
     bases = {row.duration.basis for row in study.durations}
     note = joined(
         *(meaning for basis, meaning in _BASES.items() if basis in bases),
-        "Absent: the cases in which the phase did not occur, which count as 0.",
+        "" if is_brief else "Absent: the cases in which the phase did not occur, which count as 0.",
         f"Differences are from {study.groups[0].name}." if "p" in header else "",
     )
     return Table(f"{study.title}, in {unit}", header, [[row[heading] for heading in header] for row in rows], note)

@@ -46,59 +46,6 @@ def data_set_folders(data_dir: Path | None, videos_dir: Path | None, labels_dir:
     return videos_dir or within(VIDEO_FOLDERS, "videos_dir"), labels_dir or within(LABEL_FOLDERS, "labels_dir")
 
 
-def find_splits(
-    source: CaseSource,
-    splits: Mapping[str, Selection],
-    only: Container[str] | None = None,
-    operation: str | None = None,
-) -> dict[str, list[LabelledCase]]:
-    """The cases of each split that names any, or `only` of some. One error lists all that is wrong with them.
-
-    Args:
-        operation: A pattern for what the names of one operation's cases share; see `operation_keys`.
-    """
-    assert source.labels is not None
-    cases, videos_dir, labels_dir = find_cases(source), source.videos[0], source.labels.path
-    words = {split: chosen for split, selection in splits.items() if (chosen := expand_selection(selection, cases))}
-    if not (used := [split for split in words if only is None or split in only]):
-        flags = [setting_name(f"{split}_videos") for split in ("train", "validation", "test")]
-        raise InputError(f"no split has any videos: name them with {flags[0]}, {flags[1]} or {flags[2]}")
-    errors: list[InputError] = []
-    takes_all = [split for split in used if words[split] == [ALL] and not select_cases(cases, ALL)]
-    named: dict[str, list[Case]] = {}
-    for split, chosen in words.items():
-        found = {word: select_cases(cases, word) for word in chosen}
-        named[split] = list(dict.fromkeys(chain.from_iterable(found.values())))
-        if split in used and split not in takes_all and (missing := [word for word in chosen if not found[word]]):
-            remedy = f"choose others with {setting_name(f'{split}_videos')}"
-            errors.append(InputError(f"has no video {listed(missing)}; {remedy}", videos_dir))
-
-    wanted = {case.name for split in used for case in named[split]}
-    if takes_all:
-        held_back = {case.name for chosen in named.values() for case in chosen} - wanted
-        labels = read_case_labels(cases, source.labels)
-        labelled = {*labels.annotations, *labels.problems} - held_back - wanted
-        for split in takes_all:
-            named[split] = sorted(case for case in cases if case.name in labelled)
-            if not (named[split] or labels.problems):
-                errors.append(
-                    InputError(
-                        f"has labels for no video in {videos_dir} that is left for the {split} split", labels_dir
-                    )
-                )
-    else:
-        labels = read_case_labels(cases, source.labels, wanted)
-    errors += _problems(cases, [case for split in used for case in named[split]], labels, labels_dir, bool(takes_all))
-    errors += shared_between(named, operation, stated_operations(labels.annotations))
-    if errors:
-        raise errors_together(errors)
-    if labels.strays:
-        progress.note(f"{labels_dir}: no video was found for the labels of {listed(labels.strays)}")
-    if takes_all and (unlabelled := [case.name for case in cases if case.name not in labelled | held_back | wanted]):
-        progress.note(f"{videos_dir}: {len(unlabelled)} without labels, and so left out: {listed(unlabelled)}")
-    return {split: [LabelledCase(case, labels.annotations[case.name]) for case in named[split]] for split in used}
-
-
 def expand_selection(selection: Selection, cases: Cases | None = None) -> list[str]:
     """Names, numbers and ranges, such as `1-3, 7, case_b`, one by one. Without `cases`, as video keys."""
     words: list[str] = []
@@ -122,12 +69,6 @@ def cases_of_splits(cases: Cases, splits: Mapping[str, Selection]) -> dict[str, 
     return {split: named[split] or (rest if split in takes_rest else set()) for split in splits}
 
 
-def refuse_shared_videos(splits: Mapping[str, Sequence[Case]], operation: str | None = None) -> None:
-    """No video, nor a copy of one, nor another part of its operation, may be in two splits."""
-    if errors := shared_between(splits, operation):
-        raise errors_together(errors)
-
-
 def select_cases(cases: Cases, word: str) -> list[Case]:
     """The case with that name, or else those in the subfolder with it."""
     if word in cases:
@@ -145,30 +86,6 @@ def _by_folder(cases: Cases) -> dict[str, list[Case]]:
         for folder in PurePosixPath(fold(case.name)).parents[:-1]:
             inside[folder.as_posix()].append(case)
     return dict(inside)
-
-
-def _problems(
-    cases: Cases, wanted: Sequence[Case], labels: CaseLabels, folder: Path, takes_all: bool
-) -> Iterator[InputError]:
-    unlabelled = []
-    for case in wanted:
-        if case.problem:
-            yield InputError(case.problem, case.files[0])
-        elif case.name in labels.problems:
-            yield labels.problems[case.name]
-        elif case.name not in labels.annotations:
-            unlabelled.append(case)
-    if len(unlabelled) == 1:
-        yield InputError(f"has no labels in {folder}", unlabelled[0].files[0])
-    elif unlabelled:
-        yield InputError(f"has no labels for {listed([case.name for case in unlabelled], most=20)}", folder)
-    # A file that is named after no case matters if it may hold the labels that are looked for.
-    strays = set(labels.strays)
-    for error in (error for name, error in labels.problems.items() if name not in cases and name not in strays):
-        if takes_all or unlabelled:
-            yield error
-        else:
-            progress.note(f"passed over, as it is named after no video in use: {error}")
 
 
 def shared_between(

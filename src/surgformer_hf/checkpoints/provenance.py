@@ -56,7 +56,9 @@ class Provenance:
     labels_digest: str | None = None
     """Of all the labels that it was trained on."""
     label_digests: list[str] = field(default_factory=list)
-    """Of each training case's labels."""
+    """Release 0.3's record of each training case's labels."""
+    basis: dict[str, Any] | None = None
+    """Hashes of the labels and settings that it was made from; see `records.basis`."""
     version: str | None = None
     """That of the package that saved it."""
 
@@ -69,7 +71,7 @@ class Provenance:
     def without_cases(self) -> "Provenance":
         """Withhold the hashes from which whoever has a recording, or its labels, could tell that it was used."""
         is_withheld = self.has_unrecorded_training or bool(self.seen_recordings)
-        return replace(self, seen_recordings=[], label_digests=[], has_unrecorded_training=is_withheld)
+        return replace(self, seen_recordings=[], label_digests=[], basis=None, has_unrecorded_training=is_withheld)
 
     def with_data_license(self) -> "Provenance":
         """The data's licence binds these weights, and all that later start from them."""

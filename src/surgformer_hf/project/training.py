@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..errors import InputError, setting_name
 from ..settings import Given, Layer, build, declarations, keywords, lay_over
-from ..training.settings import TRAINING_GROUPS, MemorySettings, Plan, RunSettings, run_settings, with_recipe
+from ..training.settings import TRAINING_GROUPS, Plan, RecipeChoice, run_settings, with_recipe
+from ..training.shaping import holds_uncropped_model, shaping_settings
 from .places import is_same_place
 
 if TYPE_CHECKING:
     from ..training.results import RunResult
+    from ..training.run import Run
     from .project import Project
 
 OF_ONE_RUN = ("validation_videos", "test_videos", "do_train", "do_eval", "do_predict", "resume_from_checkpoint")
@@ -24,36 +26,32 @@ class Trained(NamedTuple):
 
 
 def train(project: "Project", given: Mapping[str, Any]) -> Trained:
-    from ..training.methods import train
-
-    settings = train_settings(project, given)
-    results = train(settings)
-    return Trained(Path(settings.training.output_dir or "").expanduser(), results)
+    run = training_run(project, given)
+    results = run.train()
+    return Trained(Path(run.settings.training.output_dir or "").expanduser(), results)
 
 
 def prepare(project: "Project", given: Mapping[str, Any]) -> None:
-    from ..training.methods import prepare
-
-    prepare(train_settings(project, given))
+    training_run(project, given).prepare()
 
 
 def cross_validate(project: "Project", given: Mapping[str, Any]) -> dict[str, Any] | None:
     from ..training.cross_validation import cross_validate
 
-    outcome = cross_validate(*check_settings(project, given))
-    return outcome and outcome.report
+    return cross_validate(*checking_run(project, given))
 
 
-def train_settings(project: "Project", given: Mapping[str, Any]) -> RunSettings | MemorySettings:
-    """The recipe's, under the project's file, under those of the call."""
-    settings = _run_settings(project, keywords(given, declarations(*TRAINING_GROUPS)), project.model_dir)
-    if isinstance(settings, MemorySettings) and _writes_into(project, settings, project.model_dir):
-        # The file says what the model is to be, and the old one is kept.
-        return settings._replace(training=replace(settings.training, replace_model=True))
-    return settings
+def todays_shaping(project: "Project") -> dict[str, Any]:
+    """The settings that would shape the project's next model. It needs no torch."""
+    return shaping_settings(with_recipe(project.training_layer()))
 
 
-def check_settings(project: "Project", given: Mapping[str, Any]) -> tuple[RunSettings | MemorySettings, Plan]:
+def training_run(project: "Project", given: Mapping[str, Any]) -> "Run":
+    """With the recipe's settings, under the project's file, under those of the call."""
+    return _run(project, keywords(given, declarations(*TRAINING_GROUPS)), project.model_dir)
+
+
+def checking_run(project: "Project", given: Mapping[str, Any]) -> tuple["Run", Plan]:
     """How each fold is trained, and what the cross-validation is to do."""
     layer = keywords(given, declarations(Plan, *TRAINING_GROUPS))
     for name in layer.keys() & {*OF_ONE_RUN}:
@@ -67,35 +65,45 @@ def check_settings(project: "Project", given: Mapping[str, Any]) -> tuple[RunSet
         project.require_file("output_dir")
     of_plan = {name: layer.pop(name) for name in declarations(Plan) if name in layer}
     plan = build(Plan, lay_over(project.layer_for(Plan), of_plan))
-    settings = _run_settings(project, layer, project.check_dir)
-    if getattr(settings.training, "push_to_hub", False):
+    run = _run(project, layer, project.check_dir)
+    if getattr(run.settings.training, "push_to_hub", False):
         raise InputError(f"{setting_name('push_to_hub')} would have no effect: cross-validation keeps no model")
     case_table = plan.case_table or (project.table_file if project.has_file else None)
-    is_projects = _writes_into(project, settings, project.check_dir)
-    return settings, replace(plan, case_table=case_table, keeps_earlier=is_projects)
+    is_projects = project.has_file and is_same_place(run.settings.training.output_dir or "", project.check_dir)
+    return run, replace(plan, case_table=case_table, keeps_earlier=is_projects)
 
 
-def _run_settings(project: "Project", given: Layer, output: Path) -> RunSettings | MemorySettings:
-    if not project.has_file:
-        return run_settings(given)
-    own_places = {"data_dir": project.folder, "videos_dir": project.videos, "labels_dir": project.labels}
-    for name in given.keys() & own_places.keys():
-        if is_same_place(str(given[name].value), own_places[name]):
-            del given[name]
+def _run(project: "Project", given: Layer, output: Path) -> "Run":
+    from ..training.run import Run
 
+    layer, of_data = _with_project(project, given, output) if project.has_file else (with_recipe(given), {})
+    settings = run_settings(layer)
+    earlier_models = [settings.training.output_dir, project.has_file and project.model_dir]
+    is_uncropped = any(holds_uncropped_model(Path(folder).expanduser()) for folder in earlier_models if folder)
+    data = replace(settings.data, follows_uncropped_model=is_uncropped, **of_data)
+    return Run(settings._replace(data=data), shaping_settings(layer))
+
+
+def _with_project(project: "Project", given: Layer, output: Path) -> tuple[Layer, dict[str, Any]]:
+    """The call's settings over the project's, and what ties the data to the project, if it is the project's."""
+    places = {"data_dir": project.folder, "videos_dir": project.videos, "labels_dir": project.labels}
+    given = {
+        name: setting
+        for name, setting in given.items()
+        if not (name in places and is_same_place(str(setting.value), places[name]))
+    }
     of_project = project.training_layer() | {"output_dir": Given(output, "output_dir")}
-    if given.keys() & {"data_dir", "videos_dir"}:  # Then the project's recordings, and their joins, are not meant.
+    if has_other_videos := given.keys() & {"data_dir", "videos_dir"}:
         meant_no_more = ("case", "videos_dir", "labels_dir") if "data_dir" in given else ("case",)
         of_project = {name: value for name, value in of_project.items() if name not in meant_no_more}
     layer = with_recipe(lay_over(of_project, given))
     if not project.data.dataset:  # Only a public data set has splits of its own.
         layer.setdefault("train_videos", Given("all", "train_videos"))
-    settings = run_settings(layer)
-    if given.keys() & {"data_dir", "videos_dir"}:
-        return settings
+    is_projects_model = is_same_place(str(layer["output_dir"].value), project.model_dir)
+    if is_projects_model and build(RecipeChoice, layer).method == "memory":
+        # The file says what the model is to be, and the old one is kept.
+        layer["replace_model"] = Given(True, "replace_model")
+    if has_other_videos:
+        return layer, {}
     ties_in = None if "labels_dir" in given else project.folder  # Its ties are to its own labels.
-    return settings._replace(data=replace(settings.data, project=ties_in, names=project.source.names))
-
-
-def _writes_into(project: "Project", settings: RunSettings | MemorySettings, folder: Path) -> bool:
-    return project.has_file and is_same_place(settings.training.output_dir or "", folder)
+    return layer, {"project": ties_in, "names": project.source.names}

@@ -23,11 +23,13 @@ def find_splits(
     splits: Mapping[str, Selection],
     only: Container[str] | None = None,
     operation: str | None = None,
+    may_lack_training: bool = False,
 ) -> dict[str, list[LabelledCase]]:
     """Find the cases of each split that names any, or `only` of some. One error lists all that is wrong with them.
 
     Args:
         operation: A pattern for what the names of one operation's cases share; see `group_by_operation`.
+        may_lack_training: Whether the "train" split may be empty, as there is something else to learn from.
     """
     assert source.labels is not None
     found, videos_dir, labels_dir = search_cases(source).cases, source.videos[0], source.labels.path
@@ -56,6 +58,8 @@ def find_splits(
         left_out = [record for record in chosen_records[split] if _counts_as_unlabelled(record)]
         chosen_records[split] = [record for record in chosen_records[split] if record not in left_out]
         named[split] = [record.case for record in chosen_records[split]]
+        if split == "train" and may_lack_training:
+            continue
         if not chosen_records[split]:
             errors += [record.problem.error() for record in left_out if record.problem]
         if not (chosen_records[split] or errors or records.stray_errors):
@@ -76,6 +80,8 @@ def find_splits(
             progress.note(f"{record.name}: {record.waits_for}")
     if spot_checks := [record.name for record in chosen_records.get("train", ()) if record.is_spot_check]:
         progress.note(f"left out of training, being the study's spot checks: {listed(spot_checks)}")
+        if len(spot_checks) == len(chosen_records["train"]) and not may_lack_training:
+            raise InputError("has no labels to train on but those of the study's spot checks; label others", labels_dir)
     return {
         split: [labelled_case(record) for record in chosen if split == "test" or not record.is_spot_check]
         for split, chosen in chosen_records.items()

@@ -1,15 +1,16 @@
 """The settings that both ways of training share: which videos and labels a run uses, and how its model sees them."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..cases.finding import CaseSource, joined_cases
 from ..cases.labelled import LabelledCase, LabelSource
 from ..cases.settings import CaseReading
-from ..cases.splits import Selection, data_set_folders, find_splits
+from ..cases.splits import Selection, data_set_folders
 from ..errors import InputError, setting_name
 from ..labels.settings import LabelSettings
+from ..records.splits import find_splits
 from ..settings import Settings, setting
 from ..storage.settings import CacheSettings
 
@@ -24,7 +25,7 @@ class InputArguments(Settings):
     )
     image_size: int | None = setting(None, "Height and width of the model's input.", "PIXELS", within=SIZES)
     frame_interval: int | None = setting(None, "Seconds between the frames that the model sees.", "S", within=(1, 600))
-    crop_margin: bool | None = setting(None, "Cut away the black margin around the picture.")
+    crop_margin: bool | None = setting(None, "Cut away a black margin or bars; on by default.")
     image_mean: list[float] | None = setting(None, "Red, green and blue, to normalise with.", count=3, within=(0, 1))
     image_std: list[float] | None = setting(None, "Their deviations.", count=3, within=(1e-6, 1))
 
@@ -46,6 +47,13 @@ class DataArguments(CacheSettings, Leaks, CaseReading, LabelSettings):
     project: Path | None = None
     """The project whose recordings and labels these are. It ties them together, and may give its cases `names`."""
     names: Mapping[str, str] = field(default_factory=dict)
+    follows_uncropped_model: bool = False
+    """Whether it trains again a model from before the margin was cut by default, whose stored features should serve."""
+
+    @property
+    def usual_crop_margin(self) -> bool:
+        """Whether a new model cuts the margin, unless it is told. A public data set is treated as is customary."""
+        return self.preset.crop_margin if self.dataset else not self.follows_uncropped_model
 
     def source(self, may_be_empty: bool = False) -> CaseSource:
         folders = (self.data_dir, self.videos_dir, self.labels_dir)
@@ -65,18 +73,21 @@ class DataArguments(CacheSettings, Leaks, CaseReading, LabelSettings):
     def selections(self) -> dict[str, Selection]:
         """The videos that each split names: the given ones, or else the data set's."""
         given = {split: getattr(self, f"{split}_videos") for split in SPLITS}
-        return {split: self.preset.splits.get(split, "") if own is None else own for split, own in given.items()}
+        return {split: self.preset.splits.get(split, "") if named is None else named for split, named in given.items()}
 
-    def find(self, splits: tuple[str, ...] = SPLITS) -> dict[str, list[LabelledCase]]:
-        return find_splits(self.source(), self.selections, only=splits, operation=self.operation)
+    def find(self, splits: Container[str] = SPLITS, may_lack_training: bool = False) -> dict[str, list[LabelledCase]]:
+        """The cases of those of the splits that name any, as their records give them."""
+        source = self.source(may_be_empty=may_lack_training)
+        return find_splits(source, self.selections, splits, self.operation, may_lack_training)
 
-    def find_asked(self, do_train: bool, do_eval: bool, do_predict: bool) -> dict[str, list[LabelledCase]]:
+    def find_asked(
+        self, do_train: bool, do_eval: bool, do_predict: bool, may_lack_training: bool = False
+    ) -> dict[str, list[LabelledCase]]:
         """The splits that the `--do_` flags ask for, or without any, all that have videos."""
-        asked = dict(zip(SPLITS, (do_train, do_eval, do_predict), strict=True))
+        asked = [split for split, is_asked in zip(SPLITS, (do_train, do_eval, do_predict), strict=True) if is_asked]
         # Training looks at the validation videos, asked or not.
-        wanted = tuple(s for s in SPLITS if asked[s] or not any(asked.values()) or (s == "validation" and do_train))
-        splits = self.find(wanted)
-        for split in SPLITS:
-            if asked[split] and split not in splits:
+        splits = self.find([*asked, "validation"] if do_train else asked or SPLITS, may_lack_training)
+        for split in asked:
+            if split not in splits:
                 raise InputError(f"there are no {split} videos: name them with {setting_name(f'{split}_videos')}")
         return splits

@@ -1,7 +1,8 @@
-"""Noticing when a model is scored on recordings that it, or the weights that it started from, has seen."""
+"""Which labels may teach or score a model: none that would flatter it, and none that would teach it something untrue."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
+from .. import progress
 from ..cases.labelled import LabelledCase
 from ..cases.splits import Splits
 from ..errors import InputError, listed, setting_name
@@ -33,6 +34,77 @@ def check_leaks(splits: Splits, seen: Collection[str], include_seen: bool) -> di
 
 
 def seen_after(splits: Splits, seen: Collection[str]) -> list[str]:
-    """What a model has seen once it is trained. Validation videos count, since they choose its weights."""
+    """What a model has seen once it is trained on these splits. Validation videos count, as they choose its weights."""
     videos = [*splits.get("train", ()), *splits.get("validation", ())]
     return sorted({*seen, *(part for video in videos for part in file_identities(video))})
+
+
+def phases_shown(videos: Iterable[LabelledCase]) -> set[str]:
+    return {segment.phase for video in videos for segment in video.annotation.timeline.segments}
+
+
+def why_not_scored(video: LabelledCase, taught: Collection[str]) -> str | None:
+    """Why a model that was taught those phases may not be scored on the case, or None if it may."""
+    if video.testing is None:
+        return video.why_not_tested
+    if added := _added_phases(video, taught):
+        return f"it was labelled before {listed(added)} became a phase"
+    return None
+
+
+def as_scored(video: LabelledCase) -> LabelledCase:
+    """The case with just those labels that a model may be scored against."""
+    assert video.testing is not None
+    return video._replace(annotation=video.annotation._replace(timeline=video.testing))
+
+
+def too_few_to_score(what: str, videos: Sequence[LabelledCase], taught: Collection[str]) -> InputError:
+    """The refusal that says what would let these cases be scored."""
+    unanswered = [video.name for video in videos if video.testing is None]
+    unconfirmed = [video.name for video in videos if video.testing is not None and _added_phases(video, taught)]
+    remedies = []
+    if unanswered:
+        remedies.append(f"answer the questions of {listed(unanswered, 20)} in `surgformer review`")
+    if unconfirmed:
+        remedies.append(f"label the added phases in {listed(unconfirmed, 20)}, or run `surgformer confirm` for them")
+    return InputError(
+        f"{what}, since a case is scored only where people gave most of its labels, from all of today's phases, and "
+        f"at most a tenth was accepted from a model; {', and '.join(remedies)}"
+    )
+
+
+def usable_splits(splits: Splits, learns_around_unknown_phases: bool) -> dict[str, list[LabelledCase]]:
+    """Leave out, with a note, the cases that may not serve in their split. The scored ones get their labels for that."""
+    # A saved model, which is only scored, may know any phase.
+    videos = [video for members in splits.values() for video in members]
+    taught = phases_shown(splits["train"]) if "train" in splits else {p for v in videos for p in v.unknown_phases}
+    usable = {}
+    for split, members in splits.items():
+        if split != "train":
+            usable[split] = _scored_cases(split, members, taught)
+        else:
+            usable[split] = list(members) if learns_around_unknown_phases else _knowing_all(members, taught)
+    return usable
+
+
+def _scored_cases(split: str, videos: Sequence[LabelledCase], taught: Collection[str]) -> list[LabelledCase]:
+    reasons = {video.name: why_not_scored(video, taught) for video in videos}
+    if all(reasons.values()):
+        raise too_few_to_score(f"no {split} video can be scored", videos, taught)
+    for name, reason in reasons.items():
+        if reason:
+            progress.note(f"{name} is left out of the {split} split: {reason}")
+    return [as_scored(video) for video in videos if not reasons[video.name]]
+
+
+def _knowing_all(videos: Sequence[LabelledCase], taught: Collection[str]) -> list[LabelledCase]:
+    if older := [video.name for video in videos if _added_phases(video, taught)]:
+        progress.note(
+            f"left out of training, as they were labelled before a phase was added and would teach its absence: "
+            f"{listed(older)}; label it there, or run `surgformer confirm` for them"
+        )
+    return [video for video in videos if video.name not in older]
+
+
+def _added_phases(video: LabelledCase, taught: Collection[str]) -> list[str]:
+    return [phase for phase in video.unknown_phases if phase in taught]

@@ -26,7 +26,7 @@ class Learner(Protocol):
     def provenance(self) -> Provenance:
         """What only the method knows: the starting weights, what they have seen, and the `settings` for the card.
 
-        It is read before `prepare`, and again after `predict`.
+        It is read before `prepare`, and again after `predict`. The run adds the videos and the results.
         """
 
     def prepare(self, splits: Splits) -> None:
@@ -64,16 +64,14 @@ class Method(Protocol):
     """Whether a cross-validation gives each fold a folder, so that it can resume."""
     learns_around_unknown_phases: bool = False
     """Whether a case that was labelled before a phase was added can train, without teaching that phase's absence."""
+    has_cases_from_elsewhere: bool = False
+    """Whether it has cases besides the run's videos, so that the "train" split may be empty."""
 
     @property
     def is_first_rank(self) -> bool: ...
 
     def recipe(self) -> dict[str, Any]:
         """All that shapes a model, but for its videos. A cross-validation's folder is known by it."""
-
-    def cases_from_elsewhere(self) -> list[list[str]]:
-        """The identities of the files of each case that it trains on besides the run's videos."""
-        return []
 
     def prepare(self, splits: Splits) -> None:
         """Fill the cache that training on these videos will read, and say what it holds."""

@@ -1,6 +1,7 @@
 """Running one fold, and storing what it gave until the other jobs of an array have ended."""
 
 import json
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,11 +10,13 @@ from zipfile import BadZipFile
 
 import numpy as np
 
+from ...cases.labelled import LabelledCase
 from ...errors import InputError
 from ...storage.files import staged
 from ...timeline import Timeline
-from ..methods import ClipFolds, MemoryFolds
-from .plan import Deal, Fold
+from ..run import Run
+from ..settings import Plan
+from .folds import Division, Fold
 
 FORMAT_VERSION = 1
 
@@ -43,14 +46,14 @@ class FoldResult:
             "chosen": self.chosen,
             "sizes": list(self.with_fewer),
             "timelines": [
-                {key: getattr(own, key) for key in ("phase_names", "uses_later_frames", "delay", "unfamiliar")}
-                for own in timelines
+                {key: getattr(timeline, key) for key in ("phase_names", "uses_later_frames", "delay", "unfamiliar")}
+                for timeline in timelines
             ],
         }
         arrays: dict[str, Any] = {"about": json.dumps(about)}
-        for place, (name, own) in enumerate(self.predictions.items()):
-            arrays[f"ids{place}"] = [own.phase_ids, *(fewer[name].phase_ids for fewer in self.with_fewer.values())]
-            arrays[f"probabilities{place}"] = own.probabilities
+        for place, (name, timeline) in enumerate(self.predictions.items()):
+            arrays[f"ids{place}"] = [timeline.phase_ids, *(fewer[name].phase_ids for fewer in self.with_fewer.values())]
+            arrays[f"probabilities{place}"] = timeline.probabilities
         with staged(path) as draft:
             np.savez_compressed(draft, **arrays)
 
@@ -62,32 +65,33 @@ class FoldResult:
             result = cls({}, about["chosen"], {size: {} for size in about["sizes"]})
             for place, (name, facts) in enumerate(zip(fold.tested, about["timelines"], strict=True)):
                 ids, *with_fewer = arrays[f"ids{place}"]
-                own = Timeline(ids, tuple(facts.pop("phase_names")), 1.0, arrays[f"probabilities{place}"], **facts)
-                result.predictions[name] = own
+                timeline = Timeline(ids, tuple(facts.pop("phase_names")), 1.0, arrays[f"probabilities{place}"], **facts)
+                result.predictions[name] = timeline
                 for fewer, fewer_ids in zip(result.with_fewer.values(), with_fewer, strict=True):
-                    fewer[name] = replace(own, phase_ids=fewer_ids, probabilities=None)
+                    fewer[name] = replace(timeline, phase_ids=fewer_ids, probabilities=None)
             return result
         return None
 
 
-def run_fold(trainer: MemoryFolds | ClipFolds, deal: Deal, fold: Fold, folder: Path) -> FoldResult | None:
-    """Only the first rank gets the result."""
-    splits = deal.splits(fold)
-    if (fitted := trainer.fit(splits, fold.seed, folder)) is None:
+def run_fold(run: Run, plan: Plan, division: Division, fold: Fold, folder: Path) -> FoldResult | None:
+    """Train and test one fold. `folder` is for its model, if that is kept. Only the first rank gets the result."""
+    kept_in = folder if run.method.keeps_fold_models else None
+    learner, results = run.complete(division.splits(fold), kept_in, fold.seed, plan)
+    if (test := results.get("test")) is None:
         return None
-    result = FoldResult({name: fitted.test.videos[name][1] for name in fold.tested}, fitted.chosen)
-    if isinstance(trainer, MemoryFolds) and fold.seed == deal.seeds[0]:
-        operations = training_operations(deal, fold)
-        order = np.random.default_rng([fold.seed, fold.number]).permutation(len(operations))
-        fewest = min(len(training_operations(deal, other)) for other in deal.folds)
-        for size in sorted({max(round(share * fewest), 1) for share in _CURVE_SHARES} - {fewest}):
-            names = sorted(name for index in order[:size] for name in operations[index])
-            with suppress(InputError):  # So few may show only one phase. The curve then lacks that point.
-                refitted = trainer.refit([deal.videos[name] for name in names], splits["test"])
-                result.with_fewer[size] = {name: own for name, (_, own) in refitted.videos.items()}
+    result = FoldResult({name: test.videos[name][1] for name in fold.tested}, learner.chosen_settings())
+    for size, videos in _fewer_videos(division, fold) if fold.seed == division.seeds[0] else ():
+        with suppress(InputError):  # So few may show only one phase. The curve then lacks that point.
+            if (smaller := learner.refit(videos)) and (found := smaller.predict("test", test.cases, plan.smooth, plan.delay)):
+                result.with_fewer[size] = found.timelines
     return result
 
 
-def training_operations(deal: Deal, fold: Fold) -> list[list[str]]:
-    tested = set(fold.tested)
-    return [members for members in deal.operations if members[0] not in tested]
+def _fewer_videos(division: Division, fold: Fold) -> Iterator[tuple[int, list[LabelledCase]]]:
+    """For each point of the learning curve, its number of training operations and their videos."""
+    operations = division.training_operations(fold)
+    order = np.random.default_rng([fold.seed, fold.number]).permutation(len(operations))
+    fewest = min(len(division.training_operations(other)) for other in division.folds)
+    for size in sorted({max(round(share * fewest), 1) for share in _CURVE_SHARES} - {fewest}):
+        names = sorted(name for index in order[:size] for name in operations[index])
+        yield size, [division.videos[name] for name in names]

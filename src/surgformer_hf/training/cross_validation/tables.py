@@ -10,10 +10,10 @@ from ...results.tables import Table
 
 
 def check_tables(report: Scores) -> list[Table]:
-    return [*report_tables(report, per_video=True), *marked_if_flattered(list(_own_tables(report)), report)]
+    return [*report_tables(report, per_video=True), *marked_if_flattered(list(_added_tables(report)), report)]
 
 
-def _own_tables(report: Scores) -> Iterator[Table]:
+def _added_tables(report: Scores) -> Iterator[Table]:
     verdict, confidence = report["verdict"], report["confidence"]
     percentages = (figure(confidence[key], ".1f") for key in ("accuracy", "mean_confidence", "sure_errors"))
     yield Table(
@@ -29,8 +29,8 @@ def _own_tables(report: Scores) -> Iterator[Table]:
         ]
         yield Table("Learning curve", ["Training operations", "Accuracy", "Jaccard"], rows, verdict["more_labels"])
     rows = [
-        [own["phase"], str(own["videos"]), figure(own["jaccard"], ".1f"), own["grade"], own["remark"]]
-        for own in verdict["phases"]
+        [phase["phase"], str(phase["videos"]), figure(phase["jaccard"], ".1f"), phase["grade"], phase["remark"]]
+        for phase in verdict["phases"]
     ]
     note = f"{verdict['summary']} A phase is weak with a strict Jaccard below {WEAK_BELOW}, and good from {GOOD_FROM}."
     yield Table("Verdict", ["Phase", "Videos", "Jaccard", "Verdict", "Why"], rows, note)

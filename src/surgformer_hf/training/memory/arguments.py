@@ -1,6 +1,7 @@
 """The settings for training a memory model."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from ...errors import InputError, setting_name
@@ -17,6 +18,7 @@ class MemoryArguments(InputArguments):
     """What is left unset comes from the encoder, or is chosen on the training videos."""
 
     architecture: str | None = setting(None, "What a file of weights fits, such as vit_base_patch16_224.", "NAME")
+    feature_files: list[Path] = setting([], "Other sites' labelled features to train on too; files or folders.", "PATH")
     centring: float = setting(0.75, "The share of a recording's running mean to subtract from features.", within=(0, 1))
     head: Literal["linear", "tcn"] | None = setting(None, "linear, or tcn for a temporal convolutional network.", "H")
     shrinkage: float | None = setting(None, "Higher makes the linear classifier simpler.", within=(1e-6, 1e6))

@@ -9,18 +9,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ... import progress
 from ...model.hmm import Ids, Values, mean_lengths
 from ...model.memory_classifiers import start_classifier
 from ...model.phase_memory import Floats, HeadSettings, PhaseMemory, calibrated, phase_log_probabilities
 from ...runtime.smoothing import fit_temperature
 from ...timeline import UNLABELLED, Timeline, runs_of
 from .arguments import MemoryArguments
-from .fitting import USUAL_SHRINKAGE, Arrays, Example, Familiarity, TrainingSet, divided
+from .fitting import USUAL_SHRINKAGE, Arrays, Example, Familiarity, TrainingSet, divided, without_added_phases
 
 LEAST_OPERATIONS = 3
 """With fewer, a head of the others is too unlike the final one to choose by."""
 
-_INTERVALS, _STEPS_IN_A_PHASE = (4, 2, 1), 3
+INTERVALS = (4, 2, 1)
+"""The seconds between frames that training chooses among."""
+
+_STEPS_IN_A_PHASE = 3
 _MOST_USUAL_STATES, _STATES_TO_TRY = 4, (2, 3, 4)
 _SHRINKAGES_TO_TRY = (0.25, 4.0)
 _WEIGHT_FACTORS = 2.0 ** np.arange(-3, 4)
@@ -28,6 +32,8 @@ _WEIGHT_FACTORS = 2.0 ** np.arange(-3, 4)
 _VIDEOS_TO_SPARE_ONE = 8
 _VIDEOS_FOR_A_TCN, _STEPS_FOR_A_TCN = 10, 3000
 _MOST_CHECKED = 100
+# For progress: reading the features, the default design, three kinds of rival, and the final head.
+_SHARE_OF_A_STAGE = 1 / 6
 # New operations lie this much further out than the held-out ones, at the most.
 _FAMILIAR_MARGIN = 1.1
 # Where the training videos are all but alike, any other would be many times as far out as they are.
@@ -56,7 +62,8 @@ class FittedHead(NamedTuple):
     arrays: dict[str, Floats]
     settings: HeadSettings
     design: Design
-    operations: int
+    tested_operations: int
+    """How many could be left out and scored."""
     expected_accuracy: tuple[float, float] | None = None
     """Online and smoothed, in percent."""
     is_chosen: bool = False
@@ -100,21 +107,22 @@ def choose_interval(labels: Sequence[Timeline]) -> int:
         for start, end, phase in runs_of(timeline.phase_ids[seconds]):
             lengths.setdefault(phase, []).append(seconds[end - 1] - seconds[start] + 1)
     briefest = min((np.median(own) for own in lengths.values()), default=np.inf)
-    return next((interval for interval in _INTERVALS if briefest >= _STEPS_IN_A_PHASE * interval), _INTERVALS[-1])
+    return next((interval for interval in INTERVALS if briefest >= _STEPS_IN_A_PHASE * interval), INTERVALS[-1])
 
 
 def fit_head(examples: Sequence[Example], phases: int, given: MemoryArguments, seed: int = 0) -> FittedHead:
     """With what `given` leaves open chosen, and its probabilities calibrated. Every example must have some labels."""
-    return _Search(examples, phases, given, seed).run()
+    with progress.task("Choosing settings", 1) as advance:
+        return _Search(examples, phases, given, seed, advance).run()
 
 
 def refit_head(
     examples: Sequence[Example], phases: int, given: MemoryArguments, like: FittedHead, seed: int = 0
 ) -> FittedHead:
     """A head of other examples with the same settings, for which nothing is held out."""
-    search = _Search(examples, phases, replace(given, **like.chosen()), seed)
+    search = _Search(examples, phases, replace(given, **like.chosen()), seed, advance=lambda _: None)
     settings = replace(like.settings, least_steps=None, familiar_limit=None)
-    return FittedHead(_single(search.final_arrays(like.design)), settings, like.design, search.operations)
+    return FittedHead(_single(search.final_arrays(like.design)), settings, like.design, search.tested_operations)
 
 
 def clearly_best(merits: Sequence[Values]) -> int:
@@ -128,9 +136,9 @@ def clearly_best(merits: Sequence[Values]) -> int:
 
 
 class _Search:
-    def __init__(self, examples: Sequence[Example], phases: int, given: MemoryArguments, seed: int) -> None:
-        self._given, self._seed = given, seed
-        orders = [labels[labels != UNLABELLED] for _, labels, _ in examples]
+    def __init__(self, examples: Sequence[Example], phases: int, given: MemoryArguments, seed: int, advance: progress.Advance) -> None:
+        self._given, self._seed, self._advance = given, seed, advance
+        orders = [example.labels[example.labels != UNLABELLED] for example in examples]
         lengths = mean_lengths(orders, phases)
         # A phase cannot be passed in fewer steps than it has states.
         states = given.states_per_phase or int(np.clip(lengths[lengths > 0].min() // 2, 1, _MOST_USUAL_STATES))
@@ -143,16 +151,21 @@ class _Search:
         usual_length = sum(map(len, orders)) / sum(len(runs_of(order)) for order in orders)
         self._usual_weight = float(usual_length**-0.5)
 
+        # Operations go to the folds in turn, so with these first, every fold has something to test on.
+        examples = sorted(examples, key=lambda example: example.testing is None)
+        examples = without_added_phases(examples, phases, given.centring, states, self._usual_weight)
         divisions = {design.parts for design in (self._default, *self._finer_designs(self._default))}
         self._training = TrainingSet(examples, phases, given.centring, divisions)
         self._training.fill_in_unlabelled(states, self._usual_weight)
 
         having = [{own.operation for own in examples if phase in own.labels} for phase in range(phases)]
         self._lone_phases = [phase for phase in range(phases) if len(having[phase]) == 1]
-        self.operations = len({example.operation for example in examples})
+        self._operations = len({example.operation for example in examples})
+        self.tested_operations = len({example.operation for example in examples if example.testing is not None})
         is_swayed = bool(self._lone_phases) and len(examples) < _VIDEOS_TO_SPARE_ONE
-        self._may_choose = self.operations >= LEAST_OPERATIONS and not is_swayed
+        self._may_choose = self.tested_operations >= LEAST_OPERATIONS and not is_swayed
         self._checked = dict(self._checkable_labels())
+        advance(_SHARE_OF_A_STAGE)
 
     def run(self) -> FittedHead:
         settings = HeadSettings(
@@ -172,13 +185,13 @@ class _Search:
                 online_temperature=self._temperature(online),
                 smoothing_temperature=self._temperature(smoothed),
             )
-            if self.operations >= LEAST_OPERATIONS:
+            if self.tested_operations >= LEAST_OPERATIONS:
                 expected = self._accuracy(online), self._accuracy(smoothed)
-        if self.operations >= LEAST_OPERATIONS:
+        if self._operations >= LEAST_OPERATIONS:
             familiar, distances, spread = Familiarity.of(self._training)
             settings = replace(settings, familiar_limit=_familiar_limit(distances, spread))
         arrays = _single(self.final_arrays(design) | familiar)
-        return FittedHead(arrays, settings, design, self.operations, expected, self._may_choose, self._lone_phases)
+        return FittedHead(arrays, settings, design, self.tested_operations, expected, self._may_choose, self._lone_phases)
 
     def final_arrays(self, design: Design) -> Arrays:
         classifier = self._training.projection.folded_into(self._classifier(design, None))
@@ -186,10 +199,12 @@ class _Search:
 
     def _choose(self) -> Trial:
         """One question at a time, each from the best answer to those before."""
-        best = self._try(self._default)
+        best = self._try(self._default, _SHARE_OF_A_STAGE)
         if self._may_choose:
             for rivals in (self._finer_designs, self._other_shrinkages, self._other_heads):
-                trials = [best, *map(self._try, rivals(best.design))]
+                designs = rivals(best.design)
+                trials = [best, *(self._try(design, _SHARE_OF_A_STAGE / len(designs)) for design in designs)]
+                self._advance(0 if designs else _SHARE_OF_A_STAGE)
                 best = trials[clearly_best([trial.merits for trial in trials])]
         return best
 
@@ -223,18 +238,21 @@ class _Search:
         factors = [factor, *(own for own in _WEIGHT_FACTORS if own != factor and self._may_choose)]
         return [float(f"{self._usual_weight * own:.2g}") for own in factors]
 
-    def _try(self, design: Design) -> Trial:
+    def _try(self, design: Design, share: float) -> Trial:
+        """`share` is its part of the whole search."""
         for_online = self._weights(self._given.evidence_weight, 1)
         for_smoothing = self._weights(self._given.smoothing_weight, 0.5)
         weights, training = sorted({*for_online, *for_smoothing}), self._training
         online, smoothed = {}, {}
-        for fold in sorted({training.folds[index] for index in self._checked}):
+        folds = sorted({training.folds[index] for index in self._checked})
+        for fold in folds:
             classifier, hmm = self._classifier(design, fold), training.hmm(design.states_per_phase, fold)
             for index in (own for own in self._checked if training.folds[own] == fold):
                 logits = start_classifier(classifier).push(training.inputs[index].astype(np.float64))
                 online[index], smoothed[index] = hmm.online_and_posterior(logits[:, None] * np.c_[weights])
                 if not self._given.online_hmm:
                     online[index][:] = np.exp(phase_log_probabilities(logits, hmm))[:, None]
+            self._advance(share / len(folds))
 
         def best(answers: dict[int, Values], tried: list[float]) -> HeldOut:
             each = [self._held_out(own, [answers[i][:, weights.index(own)] for i in self._checked]) for own in tried]
@@ -256,9 +274,10 @@ class _Search:
     def _checkable_labels(self) -> Iterator[tuple[int, Ids]]:
         """Of the examples that are scored. A phase that the other folds lack could not be right, and is left out."""
         training = self._training
-        count = len(training.examples)
-        for index in np.linspace(0, count - 1, min(count, _MOST_CHECKED)).round().astype(int).tolist():
-            labels, seen = training.examples[index].labels, training.phases_seen(training.folds[index])
+        testable = [(index, own.testing) for index, own in enumerate(training.examples) if own.testing is not None]
+        for place in np.linspace(0, len(testable) - 1, min(len(testable), _MOST_CHECKED)).round().astype(int):
+            index, labels = testable[place]
+            seen = training.phases_seen(training.folds[index])
             if len(seen) > 1 and (is_seen := np.isin(labels, seen)).any():
                 yield index, np.where(is_seen, labels, UNLABELLED)
 

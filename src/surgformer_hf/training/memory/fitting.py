@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...model.hmm import Ids, PhaseHMM, Values, least_totals
+from ...model.hmm import Ids, PhaseHMM, Values, least_totals, log_softmax
 from ...model.memory_classifiers import LinearClassifier
 from ...model.phase_memory import Floats, RunningCentre, in_pieces, unfamiliarity
 from ...timeline import UNLABELLED, runs_of
@@ -38,6 +38,10 @@ class Example(NamedTuple):
     labels: Ids
     """A phase id or -1 for each step."""
     operation: str
+    testing: Ids | None
+    """The labels against which a head of the other operations may be scored; None if it may not."""
+    unknown_phases: tuple[int, ...] = ()
+    """Those that were added after it was labelled, and that any of its steps may show."""
 
 
 @dataclass(frozen=True)
@@ -118,7 +122,7 @@ class TrainingSet:
         # Every phase counts the same, however long it lasts.
         steps = sum(
             np.bincount(ids[start:] + 1, minlength=phases + 1)[1:]
-            for _, ids, _ in examples
+            for ids in (example.labels for example in examples)
             for start in _starts(len(ids))
         )
         self._step_weights = 1 / np.maximum(steps, 1)
@@ -177,17 +181,52 @@ class TrainingSet:
         return PhaseHMM.count([self._orders[index] for index in self.kept(without)], self.phases, states)
 
     def least_steps(self) -> list[int]:
-        return least_totals(self._orders, self.phases)
+        """For each phase, counted only in the examples that were labelled with it in mind."""
+        least = []
+        for phase in range(self.phases):
+            pairs = zip(self._orders, self.examples, strict=True)
+            knowing = [order for order, example in pairs if phase not in example.unknown_phases]
+            least.append(least_totals(knowing, self.phases)[phase] if knowing else 0)
+        return least
 
     def fill_in_unlabelled(self, states: int, evidence_weight: float) -> None:
         """Counted without its unlabelled stretches, a phase looks shorter than it is. A first head fills them in."""
         classifier, hmm = self.linear(1, USUAL_SHRINKAGE), self.hmm(states)
-        for index, (_, labels, _) in enumerate(self.examples):
+        for index, labels in enumerate(example.labels for example in self.examples):
             if not (is_labelled := labels != UNLABELLED).all():
                 emissions = evidence_weight * LinearClassifier(classifier).push(self.inputs[index].astype(np.float64))
                 emissions[is_labelled] = _AGAINST_A_LABEL
                 emissions[is_labelled, labels[is_labelled]] = 0
                 self._orders[index] = np.where(is_labelled, labels, hmm.posterior(emissions).argmax(axis=-1))
+
+
+def without_added_phases(
+    examples: Sequence[Example], phases: int, centring: float, states: int, evidence_weight: float
+) -> list[Example]:
+    """Unlabel the steps that seem to show a phase which was added after their example was labelled.
+
+    They were given a neighbouring phase for want of a better. A head of the examples that have the new one finds them.
+    """
+    cleared = list(examples)
+    for unknown in {example.unknown_phases for example in examples}:
+        teachers = [example for example in examples if set(unknown).isdisjoint(example.unknown_phases)]
+        if not any(np.isin(teacher.labels, unknown).any() for teacher in teachers):
+            continue
+        training = TrainingSet(teachers, phases, centring, ())
+        classifier, hmm = training.linear(1, USUAL_SHRINKAGE), training.hmm(states)
+        for index, example in enumerate(examples):
+            if example.unknown_phases != unknown:
+                continue
+            _, centred = next(_tails(example.read_features(), centring))
+            logits = LinearClassifier(classifier).push(training.projection(centred).astype(np.float64))
+            # A step may show its own label or a new phase. One whose label the teachers lack cannot be judged.
+            is_judged = np.isin(example.labels, training.phases_seen(None))
+            is_possible = np.isin(range(phases), unknown) | (example.labels[:, None] == np.arange(phases))
+            emissions = evidence_weight * log_softmax(logits) + np.where(is_possible, 0, _AGAINST_A_LABEL)
+            found = hmm.posterior(np.where(is_judged[:, None], emissions, 0)).argmax(axis=-1)
+            labels = np.where(is_judged & np.isin(found, unknown), UNLABELLED, example.labels)
+            cleared[index] = example._replace(labels=labels)
+    return [example for example in cleared if (example.labels != UNLABELLED).any()]
 
 
 class Familiarity(NamedTuple):

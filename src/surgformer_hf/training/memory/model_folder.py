@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from filecmp import cmp
-from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file, save_file
 
 from ... import progress
-from ...checkpoints.model_card import describe_checkpoint
+from ...checkpoints.model_card import card_for_folder, describe_checkpoint
 from ...checkpoints.model_files import read_settings
 from ...checkpoints.provenance import FILE_NAME, Provenance
 from ...errors import InputError, KeptFileError, listed, setting_name
@@ -21,14 +20,22 @@ from ...runtime.stored_encoder import NamedEncoder
 from ...storage.cache import Cache, CacheDir
 from ...storage.files import digest, write_json
 from ...storage.output_folder import OutputFolder
+from ..earlier import EARLIER, copy_to_earlier, files_matching
 from ..results import RunResult, result_names, write_results
 from .choosing import FittedHead
+from ...outside import OutsideMarks
+from ...prediction.outside import TAUGHT_FILE, teach_outside
+from ...runtime.predictor import Floats
+from ...storage.files import write_text
+from collections.abc import Iterable
 
 Tensors = dict[str, NDArray[np.generic]]
+Lessons = Iterable[tuple[Floats, int, OutsideMarks]]
 
-_CONFIG, _WEIGHTS, _HEAD = "config.json", "model.safetensors", "memory_head."
-_MODEL_FILES = (_CONFIG, _WEIGHTS, "video_preprocessor_config.json", FILE_NAME, "README.md")
-_OWNER, _EARLIER = "memory ", "earlier"
+_CONFIG, _WEIGHTS, _CARD, _HEAD = "config.json", "model.safetensors", "README.md", "memory_head."
+_MODEL_FILES = (_CONFIG, _WEIGHTS, "video_preprocessor_config.json", FILE_NAME, _CARD, TAUGHT_FILE)
+_OWNER = "memory "
+_COPIED = _OWNER + "of unknown origin"
 
 
 class MemoryFolder:
@@ -47,20 +54,21 @@ class MemoryFolder:
         if self._old_owner != self._owner and not replace_model and (change := self._describe_change()):
             raise KeptFileError(
                 f"holds a model {change}, so it is kept; choose another output folder, or give "
-                f"{setting_name('replace_model')} to move it to {_EARLIER}/",
+                f"{setting_name('replace_model')} to move it to {EARLIER}/",
                 self._folder.path,
             )
 
-    def save(self, head: FittedHead, provenance: Provenance, results: RunResult) -> None:
+    def save(self, head: FittedHead, provenance: Provenance, results: RunResult, on_outside: Lessons) -> None:
         folder = self._folder
         old = [name for name in folder.names(self._old_owner) if (folder.path / name).is_file()]
         with folder.writing(self._owner, key_file=_CONFIG) as draft:
             self._write_model(draft, head)
+            teach_outside(draft, on_outside)
             write_results(draft, results, folder.path.name, provenance.model_id)
             describe_checkpoint(draft, provenance)
             new = {path.relative_to(draft).as_posix() for path in draft.rglob("*")}
             is_same = all(name in new and cmp(draft / name, folder.path / name, shallow=False) for name in old)
-            earlier = None if is_same else self._keep(old)
+            earlier = None if is_same else copy_to_earlier(folder, old)
             if self._old_owner != self._owner:
                 folder.adopt([name for name in old if folder.owns(name, self._old_owner)], self._owner)
         folder.remove(set(old) - new, self._owner)
@@ -86,13 +94,13 @@ class MemoryFolder:
     def _write_model(self, folder: Path, head: FittedHead) -> None:
         tensors = self._write_blank(folder) | {_HEAD + name: array for name, array in head.arrays.items()}
         save_file(tensors, folder / _WEIGHTS, {"format": "pt"})
-        own = asdict(head.settings) | {
+        of_head = asdict(head.settings) | {
             "id2label": dict(enumerate(self._phases)),
             "label2id": {name: index for index, name in enumerate(self._phases)},
             "states_per_phase": head.design.states_per_phase,
             "head_shapes": {name: array.shape for name, array in head.arrays.items()},
         }
-        write_json(folder / _CONFIG, (read_settings(str(folder), _CONFIG) or {}) | own)
+        write_json(folder / _CONFIG, (read_settings(str(folder), _CONFIG) or {}) | of_head)
 
     def _write_blank(self, folder: Path) -> Tensors:
         """Write the files of an untrained model, and return its encoder's tensors. Only the first time needs torch."""
@@ -109,15 +117,46 @@ class MemoryFolder:
                 self._blanks.add(key, lambda draft: shutil.copytree(folder, draft, dirs_exist_ok=True))
         return _encoder_tensors(folder)
 
-    def _keep(self, names: list[str]) -> Path:
-        kept = next(
-            path for number in count(1) if not (self._folder.path / (path := Path(_EARLIER, str(number)))).exists()
-        )
-        with self._folder.writing(kept.as_posix()) as draft:
-            for name in names:
-                (draft / kept / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy2(self._folder.path / name, draft / kept / name)
-        return self._folder.path / kept
+
+class ScoresFolder:
+    """A saved model's folder, for a run that only scores it."""
+
+    def __init__(self, folder: OutputFolder) -> None:
+        self._folder, self._owner = folder, folder.owner_of(_CONFIG) or ""
+
+    def check(self, videos: Mapping[str, list[str]]) -> None:
+        self._folder.check(result_names(videos), self._owner)
+
+    def save(self, results: RunResult, provenance: Provenance, model_id: str) -> None:
+        """The card is written anew, unless a person has edited it."""
+        folder, owner = self._folder, self._owner
+        stale = {name for name in folder.names(owner) if name.startswith("predictions/") and "test" in results}
+        with folder.writing(owner) as draft:
+            write_results(draft, results, folder.path.name, model_id)
+            if all(folder.owns(name, owner) for name in (FILE_NAME, _CARD)):
+                card = card_for_folder(folder.path, "OWNER/surgformer", provenance.save(draft, folder.path))
+                write_text(draft / _CARD, card)
+            new = set(files_matching(draft, ["**/*"]))
+            if owner == _COPIED:
+                progress.say(f"The files that were here are kept in {copy_to_earlier(folder, stale | new)}")
+        folder.remove(stale - new, owner)
+
+
+def take_over_copied_model(folder: OutputFolder) -> None:
+    """Recognise a memory model whose hidden ledger was left behind, or deleted.
+
+    Nothing shows whether its files were edited, so whatever replaces one of them keeps it in `earlier/`.
+    """
+    if folder.owner_of(_CONFIG) is not None or not (folder.path / FILE_NAME).is_file():
+        return
+    if is_memory_model(str(folder.path)):
+        code = (path.name for path in Path(__file__).parents[2].glob("model/[!_]*.py"))
+        results = ("validation_scores.json", "test_scores.json", "predictions/**/*")
+        folder.adopt(files_matching(folder.path, [*_MODEL_FILES, *code, *results]), _COPIED)
+
+
+def is_memory_model(model: str) -> bool:
+    return (read_settings(model, _CONFIG) or {}).get("model_type") == "surgformer_memory"
 
 
 def _encoder_tensors(folder: Path) -> Tensors:

@@ -59,7 +59,7 @@ def training_throughput(setup: Setup) -> Iterator[str]:
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
     from surgformer_hf.cases.synthetic import PHASES, write_dataset
-    from surgformer_hf.training.methods import train as run
+    from surgformer_hf.training.run import Run
     from surgformer_hf.training.settings import run_settings
 
     batch, steps = 24, 60
@@ -78,7 +78,7 @@ def training_throughput(setup: Setup) -> Iterator[str]:
         "torch_compile": not setup.tiny,
         "dataloader_num_workers": 2,
     }
-    run(run_settings(**settings))
+    Run(run_settings(**settings)).train()
     (log,) = setup.scratch.rglob("events.out.tfevents.*")
     halfway, end = EventAccumulator(str(log)).Reload().Scalars("train/loss")
     yield f"{batch * (end.step - halfway.step) / (end.wall_time - halfway.wall_time):.0f} clips/s"

@@ -11,7 +11,7 @@ import numpy as np
 from surgformer_hf.cases.case import Case
 from surgformer_hf.model.phase_memory import PhaseMemory
 from surgformer_hf.runtime.predictor import Floats, Ints
-from surgformer_hf.training.memory.trainer import MemoryTrainer
+from surgformer_hf.training.run import Run
 from surgformer_hf.training.settings import run_settings
 
 from .measuring import Cost, Setup, Skipped, surgformer
@@ -72,11 +72,12 @@ def trained_model(setup: Setup) -> Path:
 
 def five_folds(setup: Setup) -> list[Fold]:
     settings = run_settings(recipe="few-videos", data_dir=setup.real("cholec80-sample"), dataset="cholec80")
-    trainer, videos, folds = MemoryTrainer(settings), settings.data.find(("train",))["train"], []
+    run, videos, folds = Run(settings), settings.data.find(("train",))["train"], []
     for left_out in videos:
-        trainer.fit_and_score({"train": [video for video in videos if video is not left_out]})
+        others = [video for video in videos if video is not left_out]
+        model = run.complete({"train": others, "test": [left_out]}, folder=None).learner
         labels = left_out.annotation.timeline.phase_ids[::STEP_SECONDS]
-        folds.append(Fold(left_out.case, trainer.head.memory(), trainer.features(left_out).values, labels))
+        folds.append(Fold(left_out.case, model.head.memory(), model.material.features(left_out).values, labels))
     return folds
 
 

@@ -25,7 +25,7 @@ from surgformer_hf.training.memory.choosing import fit_head
 from surgformer_hf.training.memory.fitting import Example
 paths = sorted(pathlib.Path(sys.argv[1]).glob("*-features.npy"))
 labels = [np.load(str(path).replace("-features", "-labels")) for path in paths]
-fit_head([Example(functools.partial(np.load, p), own, p.name) for p, own in zip(paths, labels)], 7, MemoryArguments())
+fit_head([Example(functools.partial(np.load, p), y, p.name, y) for p, y in zip(paths, labels)], 7, MemoryArguments())
 """
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from surgformer_hf import InputError, Project
 from surgformer_hf.labels.saved.folder_settings import Settings
-from surgformer_hf.project.training import train_settings
+from surgformer_hf.project.training import training_run
 
 
 @pytest.fixture
@@ -56,7 +56,7 @@ def test_a_mistake_gets_one_line_with_the_key_and_the_cause(surgformer, folder, 
 def test_a_flag_overrides_the_file_which_overrides_the_recipe(folder):
     add_line(folder, "encoder: someone/theirs")
     add_line(folder, "frame_interval: 2")
-    settings = train_settings(Project(folder), {"frame_interval": 3}).model
+    settings = training_run(Project(folder), {"frame_interval": 3}).settings.model
     assert settings.model_name_or_path == "someone/theirs"
     assert settings.frame_interval == 3
 

@@ -9,7 +9,7 @@ import pytest
 from surgformer_hf import InputError, Project
 from surgformer_hf.cli import COMMANDS, command_module
 from surgformer_hf.errors import spelling_settings
-from surgformer_hf.project.training import check_settings, train_settings
+from surgformer_hf.project.training import checking_run, training_run
 from surgformer_hf.settings import REQUIRED, Declared, declarations
 from surgformer_hf.training.settings import CLIP_GROUPS, MEMORY_GROUPS, Plan, _trainer_names
 
@@ -41,10 +41,10 @@ VALUES = {
 
 def settings_of(verb, project, given):
     if verb == "train":
-        return tuple(map(asdict, train_settings(project, given)[:3]))
+        return tuple(map(asdict, training_run(project, given).settings[:3]))
     if verb == "cross-validate":
-        run, plan = check_settings(project, given)
-        return (*map(asdict, run[:3]), asdict(plan))
+        run, plan = checking_run(project, given)
+        return (*map(asdict, run.settings[:3]), asdict(plan))
     return asdict(project.settle(command_module(verb).COMMAND.groups[0], given)[1])
 
 
@@ -182,7 +182,7 @@ def test_a_bad_value_gets_one_cause_in_the_users_spelling(verb, declared, beside
 )
 def test_the_trainers_own_arguments_are_given_in_the_same_three_ways(project, monkeypatch, name, value, bad):
     assert name in _trainer_names()
-    monkeypatch.setitem(globals(), "settings_of", lambda _, *call: getattr(train_settings(*call).training, name))
+    monkeypatch.setitem(globals(), "settings_of", lambda _, *call: getattr(training_run(*call).settings.training, name))
     ways = Ways("train", Declared(None, "", name=name), {"method": "clips"})
     assert ways.by_flag(value, "-") == ways.by_key(value) == ways.by_keyword(value) == value
     causes = set()
@@ -261,7 +261,7 @@ def test_a_call_that_names_only_other_places_takes_nothing_from_the_project(proj
 
 def test_a_flag_adds_to_the_files_renames(project):
     Path("surgformer.yaml").write_text("phases: [A, B]\nrename: [a=A, b=A]")
-    assert train_settings(Project(), {"rename": {"b": "B"}}).data.read_options().renames == {"a": "A", "b": "B"}
+    assert training_run(Project(), {"rename": {"b": "B"}}).data.read_options().renames == {"a": "A", "b": "B"}
 
 
 @pytest.mark.parametrize(

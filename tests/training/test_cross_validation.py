@@ -152,12 +152,24 @@ def test_a_subfolder_stays_in_one_fold(cross_validate, data, tmp_path):
     assert ["siteB/op4", "siteB/op5"] in read(tmp_path / "check" / "folds.json")["test_videos_by_seed"]["0"]
 
 
-def test_a_copy_of_a_recording_in_another_fold_is_refused(cross_validate, data):
+def test_a_labelled_copy_of_a_recording_is_the_same_case(cross_validate, data, tmp_path):
+    cross_validate(output="before")
     shutil.copy(data / "videos" / "op1.mp4", data / "videos" / "twin.mp4")
     shutil.copy(data / "labels" / "op1.csv", data / "labels" / "twin.csv")
+    assert cross_validate()[0] == 0
+    assert read(tmp_path / "check" / "scores.json") == read(tmp_path / "before" / "scores.json")
+
+
+def test_a_copy_without_the_hidden_folder_is_checked_again_and_loses_nothing(cross_validate, data, tmp_path):
+    cross_validate(output="first")
+    copy = shutil.copytree(tmp_path / "first", tmp_path / "check", ignore=shutil.ignore_patterns(".*"))
+    (copy / "scores.md").write_text("edited")
+    before = contents(copy)
+    write_labels(data, "op2", (8, 16, 8))
     status, _, errors = cross_validate()
-    assert status == 1
-    assert "or a copy" in errors
+    assert status == 0, errors
+    assert contents(copy / "earlier" / "1") == before
+    assert read(copy / "scores.json") != read(copy / "earlier" / "1" / "scores.json")
 
 
 @pytest.mark.parametrize(

@@ -2,20 +2,16 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from itertools import chain
 from pathlib import Path, PurePosixPath
 
-from .. import progress
-from ..errors import InputError, MissingInputError, listed, setting_name
-from ..labels.annotations import errors_together
+from ..errors import InputError, MissingInputError, setting_name
 from ..labels.names import fold, video_key
 from ..storage.identity import sampled_identity
 from .case import Case, Cases
-from .finding import CaseSource, find_cases
-from .labelled import CaseLabels, LabelledCase, read_case_labels
-from .operations import Link, group_by_operation, stated_operations
+from .labelled import LabelledCase
+from .operations import Link, group_by_operation
 
 Selection = str | int | Sequence[str | int]
 

@@ -1,7 +1,6 @@
 """`surgformer demo`: the real work, in a user's order, on drawn videos."""
 
 import json
-import shlex
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from ..results.prediction_files import read_predictions
 from ..settings import Layer, Settings, build, setting
 from ..storage.output_folder import OutputFolder
 from .parser import Command
+from .streams import shell_line
 
 _VIDEOS, _UNSEEN, _SHOWN = 12, "9-12", "case12"
 _OWNER = "demo"
@@ -64,7 +64,7 @@ def run(flags: Layer) -> None:
     print(f"The memory model's, cross-validated: {_accuracy(path / 'check' / 'scores.json'):.1f}%")
     print(f"Timelines:   {path / 'timeline.png'}\nReview page: {labelled / _SHOWN}.html")
     review = ["surgformer", "review", str(videos), f"--labels={path / 'my-labels'}", f"--results={labelled}"]
-    print(f"To label and correct in the browser: {shlex.join(review)}")
+    print(f"To label and correct in the browser: {shell_line(review)}")
 
 
 def _draw_timelines(path: Path, labels: Path, predictions: Path) -> None:

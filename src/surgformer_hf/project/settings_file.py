@@ -161,7 +161,7 @@ smooth: true  # Predictions use later frames too, which is more accurate, but no
 #   case07: [cam_0007.mp4, cam_0008.mp4]
 
 # Any setting of the commands may follow, such as:
-# crop_margin: true  # If the picture is a circle in a black margin.
+# frame_interval: 1  # If some phases last only seconds.
 # label_fps: 25      # If label files count frames.
 # rename: [Calot=Dissection]
 """

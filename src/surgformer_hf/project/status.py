@@ -17,6 +17,7 @@ from ..records.basis import Changes, recorded_basis
 from ..records.splits import labelled_case
 from ..runtime.run_options import LaterFrames
 from ..settings import build
+from .training import todays_shaping
 
 if TYPE_CHECKING:
     from .project import Project
@@ -153,7 +154,7 @@ class Status:
 
     @cached_property
     def _training_settings(self) -> dict[str, Any]:
-        return {"phases": list(self._project.phases)}
+        return todays_shaping(self._project)
 
     @property
     def _settings_in_model(self) -> dict[str, Any]:
@@ -166,7 +167,7 @@ class Status:
             "phases": list(config.get("id2label", {}).values()),
             "crop_margin": processor.get("do_crop_margin"),
             "frame_interval": processor.get("frame_interval"),
-            "model_name_or_path": self._provenance.get("base_model"),
+            "encoder": self._provenance.get("base_model"),
         }
 
 

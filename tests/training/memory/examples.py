@@ -11,7 +11,7 @@ LOOKS = np.random.default_rng(0).normal(size=(4, WIDTH))
 
 
 def example(features, labels, name):
-    return Example(lambda: features.astype(np.float32), labels, str(name))
+    return Example(lambda: features.astype(np.float32), labels, str(name), labels)
 
 
 def operation(seed, lengths=(20, 60, 10, 30), noise=1.0):

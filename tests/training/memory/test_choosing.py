@@ -1,6 +1,9 @@
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 
+from surgformer_hf import progress
 from surgformer_hf.timeline import Timeline
 from surgformer_hf.training.memory import choosing
 from surgformer_hf.training.memory.arguments import MemoryArguments
@@ -92,7 +95,54 @@ def test_other_video_is_unfamiliar_and_a_new_operation_is_not():
     assert stream.unfamiliar is None
     stream.push(other)
     assert stream.unfamiliar is True
-    assert fitted([operation(seed) for seed in range(2)]).memory().is_unfamiliar(other) is None
+
+
+@pytest.mark.parametrize("operations", [1, 2])
+def test_a_model_of_one_or_two_operations_judges_too(operations):
+    memory = fitted([operation(seed) for seed in range(operations)]).memory()
+    new = operation(20).read_features()
+    assert memory.is_unfamiliar(new) is False
+    assert memory.is_unfamiliar(new + np.float32(20) * np.sign(LOOKS[0], dtype=np.float32)) is True
+
+
+def test_operations_that_cannot_be_tested_on_teach_and_have_no_other_say():
+    examples = [operation(seed, noise=3) for seed in range(3)]
+    # As a model's accepted answers do, these agree with a head better than people's labels.
+    easy = [operation(seed, noise=0.1) for seed in range(3, 11)]
+    alone, counted = fitted(examples), fitted(easy + examples)
+    helped = fitted([each._replace(testing=None) for each in easy] + examples)
+    assert helped.tested_operations == 3
+    assert helped.expected_accuracy[0] < counted.expected_accuracy[0] - 5
+    assert not np.allclose(helped.arrays["weight"], alone.arrays["weight"])
+
+
+def test_operations_from_before_a_phase_was_added_do_not_teach_its_absence():
+    def before_it_was_added(seed, unknown_phases):
+        labels = (whole := operation(seed, (20, 30, 30, 30))).labels
+        return whole._replace(labels=np.where(labels == 2, 1, labels), testing=None, unknown_phases=unknown_phases)
+
+    def head(unknown_phases):
+        return fitted([operation(0, (20, 30, 30, 30)), *(before_it_was_added(n, unknown_phases) for n in range(1, 7))])
+
+    def recall(head):
+        unseen = [operation(seed, (20, 30, 30, 30)) for seed in range(20, 30)]
+        return np.mean([online(head)(each.read_features()).argmax(-1)[each.labels == 2] == 2 for each in unseen])
+
+    careful, careless = head((2,)), head(())
+    assert recall(careful) > 0.85 > recall(careless)
+    assert (careful.settings.least_steps[2], careless.settings.least_steps[2]) == (30, 0)
+
+
+def test_choosing_reports_its_progress():
+    class Shares(progress.Reporter):
+        def task(self, description, total):
+            return nullcontext(lambda amount: shares.append(amount / total))
+
+    shares = []
+    with progress.reporting_to(Shares()):
+        fitted([gestures(seed) for seed in range(4)], 3)
+    assert max(shares) < 0.2
+    assert 0.8 < sum(shares) <= 1
 
 
 def test_a_few_frames_cannot_be_worked_out_from_the_head():

@@ -1,7 +1,7 @@
 """Which videos belong to one group, such as a centre, and which to one operation."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ... import progress
@@ -10,7 +10,6 @@ from ...cases.operations import Link, group_by_operation, natural_order, subfold
 from ...cases.table import read_rows
 from ...errors import InputError, MissingInputError, listed, setting_name
 from ...evaluation.groups import Grouping
-from ...labels.annotations import Annotation
 
 SUBFOLDER = "subfolder"
 
@@ -59,11 +58,6 @@ def operation_names(
         links = [*links, *folders.items()]
     operations = (members for place in places for members in group_by_operation(place, pattern, links))
     return {name: members[0] for members in operations for name in members}
-
-
-def stated_operations(annotations: Mapping[str, Annotation]) -> list[Link]:
-    """As links for `group_by_operation`, where the label files say which recordings are of one operation."""
-    return [(name, own.operation) for name, own in annotations.items() if own.operation]
 
 
 def cases_by_name(names: Iterable[str]) -> Cases:

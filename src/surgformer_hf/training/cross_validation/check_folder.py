@@ -1,11 +1,9 @@
 """A cross-validation's folder. Checking again replaces its results; those of another run are never deleted."""
 
 import json
-import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
@@ -122,12 +120,16 @@ class CheckFolder:
     def replacing(self, folder: OutputFolder, results: Sequence[FoldResult]) -> Iterator[Path]:
         """A draft that takes the place of the results that are there."""
         record, division = self._record(), self._division
-        chosen = {fold.name: result.chosen for fold, result in zip(division.folds, results, strict=True) if result.chosen}
+        chosen = {
+            fold.name: result.chosen for fold, result in zip(division.folds, results, strict=True) if result.chosen
+        }
         with folder.writing(_OWNER) as draft:
             yield draft
             about = {
                 "format_version": FORMAT_VERSION,
-                "test_videos_by_seed": {seed: [f.tested for f in division.folds if f.seed == seed] for seed in division.seeds},
+                "test_videos_by_seed": {
+                    seed: [f.tested for f in division.folds if f.seed == seed] for seed in division.seeds
+                },
                 "id": self._run.key,
                 "settings": self._run.settings,
                 "chosen_by_fold": chosen,

@@ -136,7 +136,9 @@ def clearly_best(merits: Sequence[Values]) -> int:
 
 
 class _Search:
-    def __init__(self, examples: Sequence[Example], phases: int, given: MemoryArguments, seed: int, advance: progress.Advance) -> None:
+    def __init__(
+        self, examples: Sequence[Example], phases: int, given: MemoryArguments, seed: int, advance: progress.Advance
+    ) -> None:
         self._given, self._seed, self._advance = given, seed, advance
         orders = [example.labels[example.labels != UNLABELLED] for example in examples]
         lengths = mean_lengths(orders, phases)
@@ -191,7 +193,9 @@ class _Search:
             familiar, distances, spread = Familiarity.of(self._training)
             settings = replace(settings, familiar_limit=_familiar_limit(distances, spread))
         arrays = _single(self.final_arrays(design) | familiar)
-        return FittedHead(arrays, settings, design, self.tested_operations, expected, self._may_choose, self._lone_phases)
+        return FittedHead(
+            arrays, settings, design, self.tested_operations, expected, self._may_choose, self._lone_phases
+        )
 
     def final_arrays(self, design: Design) -> Arrays:
         classifier = self._training.projection.folded_into(self._classifier(design, None))

@@ -12,7 +12,6 @@ from typing import Any
 from ... import progress
 from ...cases.labelled import LabelledCase
 from ...cases.splits import Splits
-from ...checkpoints.model_files import read_settings
 from ...checkpoints.provenance import FROZEN_BACKBONE, Provenance, load_provenance, provenance_from
 from ...errors import InputError, MissingInputError, listed, setting_name
 from ...prediction.labelling import timeline_from

@@ -1,7 +1,7 @@
 """A memory model's folder. Training again is the usual thing, so it needs no torch, and keeps the earlier model."""
 
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from filecmp import cmp
@@ -16,18 +16,16 @@ from ...checkpoints.model_card import card_for_folder, describe_checkpoint
 from ...checkpoints.model_files import read_settings
 from ...checkpoints.provenance import FILE_NAME, Provenance
 from ...errors import InputError, KeptFileError, listed, setting_name
+from ...outside import TAUGHT_FILE, OutsideMarks
+from ...prediction.outside import teach_outside
+from ...runtime.predictor import Floats
 from ...runtime.stored_encoder import NamedEncoder
 from ...storage.cache import Cache, CacheDir
-from ...storage.files import digest, write_json
+from ...storage.files import digest, write_json, write_text
 from ...storage.output_folder import OutputFolder
 from ..earlier import EARLIER, copy_to_earlier, files_matching
 from ..results import RunResult, result_names, write_results
 from .choosing import FittedHead
-from ...outside import OutsideMarks
-from ...prediction.outside import TAUGHT_FILE, teach_outside
-from ...runtime.predictor import Floats
-from ...storage.files import write_text
-from collections.abc import Iterable
 
 Tensors = dict[str, NDArray[np.generic]]
 Lessons = Iterable[tuple[Floats, int, OutsideMarks]]

@@ -8,11 +8,13 @@ from safetensors.numpy import load_file
 
 from surgformer_hf import label_recording
 from surgformer_hf.cases.synthetic import write_video
+from surgformer_hf.checkpoints.provenance import Provenance
+from surgformer_hf.records.basis import recorded_basis
 from surgformer_hf.runtime import stored_encoder
 from surgformer_hf.runtime.loading import load_parts, open_predictor
+from surgformer_hf.storage.identity import sampled_identity
 from surgformer_hf.training.data_arguments import DataArguments
-from surgformer_hf.training.label_digests import labels_unseen_by
-from surgformer_hf.training.memory import trainer
+from surgformer_hf.training.memory import method
 from tests.support import FIXTURES, contents, python
 from tests.support.operations import PHASES, write_labels, write_operation, write_operations
 from tests.support.recordings import ffmpeg
@@ -119,8 +121,8 @@ def test_a_test_videos_labels_change_no_setting_head_or_temperature(train, data,
 
 
 def test_each_frame_gets_the_label_of_its_own_second(train, data, monkeypatch):
-    seen, fit_head = [], trainer.fit_head
-    monkeypatch.setattr(trainer, "fit_head", lambda *given: seen.extend(given[0]) or fit_head(*given))
+    seen, fit_head = [], method.fit_head
+    monkeypatch.setattr(method, "fit_head", lambda *given: seen.extend(given[0]) or fit_head(*given))
     write_labels(data, "op1", (5, 12, 13))
     train(train_videos="op1", frame_interval=4)
     assert seen[0].labels.tolist() == [0, 0, 1, 1, 1, 2, 2, 2]
@@ -193,16 +195,16 @@ def test_scoring_alone_leaves_the_model_as_it_is(train, refusal, data, tmp_path)
 
 
 def test_the_model_knows_which_labels_made_it(train, data, tmp_path):
-    def unseen(model=tmp_path / "model"):
+    def unseen():
         every = DataArguments(data_dir=str(data), phases=list(PHASES), train_videos=["all"]).find(("train",))["train"]
-        return labels_unseen_by(model, every)
+        return list(recorded_basis(read_json(tmp_path / "model" / "provenance.json"), {}).changes(every, {}).labelled)
 
     train(train_videos="op1,op2")
     assert unseen() == ["op3"]
     write_labels(data, "op1", (9, 13, 8))
     assert unseen() == ["op1", "op3"]
     assert "op1" not in (tmp_path / "model" / "provenance.json").read_text()
-    assert unseen(FIXTURES / "release-0.2" / "memory-model") is None
+    assert recorded_basis(read_json(FIXTURES / "release-0.2" / "memory-model" / "provenance.json"), {}) is None
 
 
 def test_labels_that_are_edited_during_encoding_are_learnt(train, data, tmp_path, monkeypatch):
@@ -234,7 +236,7 @@ def test_stored_features_are_used_only_while_they_hold(train, data, tmp_path, en
     elif change == "encoder":
         given = {"encoder": save_tiny_encoder(tmp_path / "other", seed=1)}
     else:
-        given = {change: {"crop_margin": True, "frame_interval": 1, "image_size": 16}[change]}
+        given = {change: {"crop_margin": False, "frame_interval": 1, "image_size": 16}[change]}
     train(train_videos="op1", output="again", **given)
     assert len(encoded) == (1 if change == "moved" else 2)
 
@@ -281,6 +283,63 @@ def test_a_kill_while_saving_leaves_no_mixture_that_loads(train, flags, surgform
     assert contents(model / "earlier" / "1") == before
     train(centring=0.5)
     assert load_parts(model).manifest.head_settings["centring"] == 0.5
+
+
+@pytest.mark.parametrize("again", [(), ("--do_predict",)])
+def test_a_copy_without_the_hidden_folder_is_used_again_and_loses_nothing(train, data, tmp_path, again):
+    train(test_videos="op3")
+    copy = shutil.copytree(tmp_path / "model", tmp_path / "copy", ignore=shutil.ignore_patterns(".*"))
+    (copy / "README.md").write_text("edited")
+    (copy / "mine.py").write_text("mine")
+    before = contents(copy)
+    write_labels(data, "op1", (12, 10, 8))
+    write_labels(data, "op3", (10, 16, 8))
+    train(*again, test_videos="op3", output="copy")
+    assert (copy / "test_scores.json").read_bytes() != before["test_scores.json"]
+    assert before.items() <= (contents(copy) | contents(copy / "earlier" / "1")).items()
+    assert (copy / "mine.py").exists()
+
+
+def test_videos_that_trained_the_encoder_choose_nothing_and_promise_no_accuracy(train, data, checkpoint, tmp_path):
+    def train_on_encoder(output, **provenance):
+        Provenance(training_videos=3, **provenance).save(
+            surgformer := shutil.copytree(checkpoint, tmp_path / f"{output}-encoder")
+        )
+        printed = train(encoder=surgformer, frame_interval=None, output=output)
+        is_promised = "held_out_accuracy" in (tmp_path / output / "README.md").read_text()
+        assert is_promised == ("Accuracy to expect" in printed)
+        return is_promised, read_json(tmp_path / output / "config.json")["online_temperature"] != 1, printed
+
+    ours = [sampled_identity(path) for path in (data / "videos").iterdir()]
+    assert train_on_encoder("others", seen_recordings=["0123456789abcdef"])[:2] == (True, True)
+    is_promised, is_calibrated, printed = train_on_encoder("same", seen_recordings=ours)
+    assert not (is_promised or is_calibrated)
+    assert "Trained with the defaults" in printed
+    assert "the encoder was trained or chosen on op1, op2, op3" in printed
+    assert not train_on_encoder("unrecorded")[0]
+
+
+def test_a_memory_model_as_the_encoder_is_said_to_lose_what_it_learnt(train, memory_checkpoint):
+    assert "Only its frozen encoder is used" in train(encoder=memory_checkpoint)
+    assert "Only its frozen encoder" not in train(output="other")
+
+
+def test_black_bars_change_no_answer_by_default(train, data, tmp_path):
+    def difference(model):
+        plain, with_bars = (label_recording(path, tmp_path / model).phase_ids for path in (video, barred))
+        return (plain != with_bars).mean()
+
+    video, barred = data / "videos" / "op3.mp4", tmp_path / "barred.mp4"
+    ffmpeg("-i", video, "-vf", "scale=256:256,pad=768:256:256:0", barred)
+    train(train_videos="op1,op2")
+    train(train_videos="op1,op2", crop_margin=False, output="uncut")
+    assert difference("model") == 0 < difference("uncut")
+
+
+def test_a_model_that_was_told_to_keep_the_margin_does_not_pass_that_on(train, tmp_path):
+    train(crop_margin=False)
+    train()
+    assert read_json(tmp_path / "model" / "video_preprocessor_config.json")["do_crop_margin"]
 
 
 def test_a_partly_labelled_recording_is_used_as_far_as_it_goes(train, data):

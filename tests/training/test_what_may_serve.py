@@ -87,9 +87,9 @@ def test_a_few_corrected_seconds_are_no_test_video(project):
 def test_with_too_few_to_score_the_refusal_says_whose_questions_to_answer(project):
     accept_unseen(project, "op2", (10, 14, 8))
     accept_unseen(project, "op3", (12, 14, 8))
-    with pytest.raises(InputError, match="fewer than two operations .* answer the questions of op2, op3 in"):
+    with pytest.raises(InputError, match=r"fewer than two operations .* answer the questions of op2, op3 in"):
         project.cross_validate()
-    with pytest.raises(InputError, match="no test video can be scored.* answer the questions of op3 in"):
+    with pytest.raises(InputError, match=r"no test video can be scored.* answer the questions of op3 in"):
         project.train_model(test_videos="op3")
 
 

@@ -1,4 +1,4 @@
-"""Which labels may teach or score a model: none that would flatter it, and none that would teach it something untrue."""
+"""Which labels may teach or score a model: none that would flatter it, or teach it something untrue."""
 
 from collections.abc import Collection, Iterable, Sequence
 
@@ -74,7 +74,7 @@ def too_few_to_score(what: str, videos: Sequence[LabelledCase], taught: Collecti
 
 
 def usable_splits(splits: Splits, learns_around_unknown_phases: bool) -> dict[str, list[LabelledCase]]:
-    """Leave out, with a note, the cases that may not serve in their split. The scored ones get their labels for that."""
+    """Leave out, with a note, the cases that may not serve in their split. Scored ones come `as_scored`."""
     # A saved model, which is only scored, may know any phase.
     videos = [video for members in splits.values() for video in members]
     taught = phases_shown(splits["train"]) if "train" in splits else {p for v in videos for p in v.unknown_phases}

@@ -52,7 +52,7 @@ def model_without_path(model: str | None) -> str | None:
 
 
 def holds_uncropped_model(folder: Path) -> bool:
-    """Whether the model there leaves the margin on without having been told to, as was the default up to release 0.3."""
+    """Whether the model there leaves the margin on without having been told to, as those of release 0.3 do."""
     processor = next((path for place in _MODEL_PLACES for path in folder.glob(place + _PROCESSOR)), None)
     if processor is None:
         return False

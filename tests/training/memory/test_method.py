@@ -302,9 +302,8 @@ def test_a_copy_without_the_hidden_folder_is_used_again_and_loses_nothing(train,
 
 def test_videos_that_trained_the_encoder_choose_nothing_and_promise_no_accuracy(train, data, checkpoint, tmp_path):
     def train_on_encoder(output, **provenance):
-        Provenance(training_videos=3, **provenance).save(
-            surgformer := shutil.copytree(checkpoint, tmp_path / f"{output}-encoder")
-        )
+        surgformer = shutil.copytree(checkpoint, tmp_path / f"{output}-encoder")
+        Provenance(training_videos=3, **provenance).save(surgformer)
         printed = train(encoder=surgformer, frame_interval=None, output=output)
         is_promised = "held_out_accuracy" in (tmp_path / output / "README.md").read_text()
         assert is_promised == ("Accuracy to expect" in printed)

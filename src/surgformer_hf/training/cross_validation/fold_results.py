@@ -82,10 +82,10 @@ def run_fold(run: Run, plan: Plan, division: Division, fold: Fold, folder: Path)
     result = FoldResult({name: test.videos[name][1] for name in fold.tested}, learner.chosen_settings())
     for size, videos in _fewer_videos(division, fold) if fold.seed == division.seeds[0] else ():
         with suppress(InputError):  # So few may show only one phase. The curve then lacks that point.
-            if (smaller := learner.refit(videos)) and (
-                found := smaller.predict("test", test.cases, plan.smooth, plan.delay)
-            ):
-                result.with_fewer[size] = found.timelines
+            if (smaller := learner.refit(videos)) is None:
+                break
+            if predictions := smaller.predict("test", test.cases, plan.smooth, plan.delay):
+                result.with_fewer[size] = predictions.timelines
     return result
 
 

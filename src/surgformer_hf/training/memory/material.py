@@ -153,7 +153,7 @@ class Material:
     def _misfit(self, file: FeatureFile) -> InputError | None:
         """Why the file cannot train beside our features, if it cannot."""
         step = self.steps.step_seconds
-        # A fingerprint has the frame interval of the model that wrote the file, which shapes no single picture's feature.
+        # A fingerprint covers the frame interval of the model that wrote the file, which changes no picture's feature.
         others = () if self._sources.encodes_clips else (None, file.step_seconds, *INTERVALS)
         encoders = chain([self.encoder], map(self._sources.encoder, others))
         if not any(file.is_from(encoder.predictor.network_fingerprint) for encoder in encoders):

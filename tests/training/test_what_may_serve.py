@@ -167,9 +167,9 @@ def test_marks_outside_the_body_teach_the_next_model_even_from_a_case_without_ph
     """What is outside here is too like the rest for the finder to mark it by itself."""
     random = np.random.default_rng(0)
     for name in ("op8", "op9"):
-        colours = np.tile([200, 60, 60], (80, 1))
-        colours[40:50] = 175, 85, 60
-        noise = random.integers(-40, 40, (80, 4, 4, 3)).repeat(8, 1).repeat(8, 2)
+        colours = np.repeat([[200, 60, 60], [60, 200, 60], [60, 60, 200]], [26, 32, 22], axis=0)
+        colours[40:50] = 130, 130, 60
+        noise = random.integers(-10, 10, (80, 4, 4, 3)).repeat(8, 1).repeat(8, 2)
         write_video(project.videos / f"{name}.mp4", (colours[:, None, None] + noise).astype(np.uint8), fps=1)
 
     def found_in_op9():

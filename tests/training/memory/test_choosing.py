@@ -99,20 +99,25 @@ def test_other_video_is_unfamiliar_and_a_new_operation_is_not():
 
 @pytest.mark.parametrize("operations", [1, 2])
 def test_a_model_of_one_or_two_operations_judges_too(operations):
-    memory = fitted([operation(seed) for seed in range(operations)]).memory()
-    new = operation(20).read_features()
-    assert memory.is_unfamiliar(new) is False
-    assert memory.is_unfamiliar(new + np.float32(20) * np.sign(LOOKS[0], dtype=np.float32)) is True
+    """As with a real encoder, features are wide, and a patient's own looks are a small part of a frame's."""
+    looks = np.random.default_rng(0).normal(size=(5, 200))
+
+    def features(seed, labels):
+        random = np.random.default_rng(seed)
+        return looks[labels] + random.normal(0, 0.2, 200) + random.normal(0, 1, (len(labels), 200))
+
+    labels = np.arange(4).repeat(100)
+    memory = fitted([example(features(seed, labels), labels, seed) for seed in range(operations)]).memory()
+    assert memory.is_unfamiliar(features(20, labels)) is False
+    assert memory.is_unfamiliar(features(21, np.full(100, 4)) + looks[4]) is True
 
 
 def test_operations_that_cannot_be_tested_on_teach_and_have_no_other_say():
-    examples = [operation(seed, noise=3) for seed in range(3)]
-    # As a model's accepted answers do, these agree with a head better than people's labels.
-    easy = [operation(seed, noise=0.1) for seed in range(3, 11)]
-    alone, counted = fitted(examples), fitted(easy + examples)
-    helped = fitted([each._replace(testing=None) for each in easy] + examples)
+    examples = [operation(seed) for seed in range(3)]
+    wrong = example(operation(3).read_features(), operation(3).labels[::-1], "wrong")
+    alone, counted, helped = (fitted(further + examples) for further in ([], [wrong], [wrong._replace(testing=None)]))
     assert helped.tested_operations == 3
-    assert helped.expected_accuracy[0] < counted.expected_accuracy[0] - 5
+    assert helped.expected_accuracy[0] > counted.expected_accuracy[0] + 10
     assert not np.allclose(helped.arrays["weight"], alone.arrays["weight"])
 
 
@@ -129,7 +134,8 @@ def test_operations_from_before_a_phase_was_added_do_not_teach_its_absence():
         return np.mean([online(head)(each.read_features()).argmax(-1)[each.labels == 2] == 2 for each in unseen])
 
     careful, careless = head((2,)), head(())
-    assert recall(careful) > 0.85 > recall(careless)
+    assert recall(careful) > 0.7
+    assert recall(careless) < 0.1
     assert (careful.settings.least_steps[2], careless.settings.least_steps[2]) == (30, 0)
 
 

@@ -18,12 +18,13 @@ from ... import progress
 from ...cases.finding import CaseSource
 from ...cases.joined_video import seconds_without_picture
 from ...cases.labelled import LabelledCase, LabelSource
-from ...cases.splits import Selection, Splits, data_set_folders, find_splits
+from ...cases.splits import Selection, Splits, data_set_folders
 from ...errors import InputError, explain_writing
 from ...labels.options import ReadOptions
 from ...labels.presets import find_preset
 from ...model import SurgformerVideoProcessor
 from ...model.clip_sampling import clip_seconds
+from ...records.splits import find_splits
 from ...storage.cache import Cache
 from ...storage.files import printable
 from ...timeline import UNLABELLED, Timeline

@@ -162,7 +162,6 @@ class _Search:
 
         having = [{own.operation for own in examples if phase in own.labels} for phase in range(phases)]
         self._lone_phases = [phase for phase in range(phases) if len(having[phase]) == 1]
-        self._operations = len({example.operation for example in examples})
         self.tested_operations = len({example.operation for example in examples if example.testing is not None})
         is_swayed = bool(self._lone_phases) and len(examples) < _VIDEOS_TO_SPARE_ONE
         self._may_choose = self.tested_operations >= LEAST_OPERATIONS and not is_swayed
@@ -177,7 +176,7 @@ class _Search:
             self._given.online_hmm,
             least_steps=self._training.least_steps(),
         )
-        design, expected, familiar = self._default, None, Arrays()
+        design, expected = self._default, None
         if self._checked:
             design, online, smoothed = self._choose()
             settings = replace(
@@ -189,9 +188,8 @@ class _Search:
             )
             if self.tested_operations >= LEAST_OPERATIONS:
                 expected = self._accuracy(online), self._accuracy(smoothed)
-        if self._operations >= LEAST_OPERATIONS:
-            familiar, distances, spread = Familiarity.of(self._training)
-            settings = replace(settings, familiar_limit=_familiar_limit(distances, spread))
+        familiar, distances, spread = Familiarity.of(self._training)
+        settings = replace(settings, familiar_limit=_familiar_limit(distances, spread))
         arrays = _single(self.final_arrays(design) | familiar)
         return FittedHead(
             arrays, settings, design, self.tested_operations, expected, self._may_choose, self._lone_phases

@@ -230,7 +230,7 @@ def without_added_phases(
 
 
 class Familiarity(NamedTuple):
-    """The arrays of `unfamiliarity`, and each example's median distance from those of the other folds."""
+    """The arrays of `unfamiliarity`, and the median distances at which new recordings are to be expected."""
 
     arrays: Arrays
     held_out_distances: Values
@@ -239,11 +239,17 @@ class Familiarity(NamedTuple):
 
     @classmethod
     def of(cls, training: TrainingSet) -> "Familiarity":
-        pairs = list(zip(training.examples, training.folds, strict=True))
-        by_fold = [
-            _total(Moments.of(example.read_features()) for example, own in pairs if own == fold)
-            for fold in range(training.fold_count)
-        ]
+        """Each example is held against the other folds.
+
+        Of a single operation, the halves are held against each other. They show different phases, and so differ more
+        than two operations do: the nearer one counts.
+        """
+        parts = [(example.read_features, fold) for example, fold in zip(training.examples, training.folds, strict=True)]
+        if training.fold_count == 1:
+            halves = np.array_split(np.concatenate([read() for read, _ in parts]), 2)
+            parts = [(half.view, fold) for fold, half in enumerate(halves)]
+        folds = range(max(training.fold_count, 2))
+        by_fold = [_total(Moments.of(read()) for read, its_fold in parts if its_fold == fold) for fold in folds]
         everything = _total(by_fold)
         size = max(min(_FAMILIAR_COMPONENTS, min(everything.count, len(everything.total)) // _STEPS_FOR_A_COMPONENT), 1)
 
@@ -251,9 +257,11 @@ class Familiarity(NamedTuple):
             components, _ = principal_components(moments.covariance, size)
             return {"familiar_mean": moments.mean, "familiar_components": components}
 
-        others = [space(_total(by_fold[:fold] + by_fold[fold + 1 :])) for fold in range(training.fold_count)]
-        distances = [np.median(unfamiliarity(example.read_features(), others[fold])) for example, fold in pairs]
-        return cls(space(everything), np.array(distances), float(np.sqrt(max(np.trace(everything.covariance), 0))))
+        others = [space(_total(by_fold[:fold] + by_fold[fold + 1 :])) for fold in folds]
+        distances = np.array([np.median(unfamiliarity(read(), others[fold])) for read, fold in parts])
+        if training.fold_count == 1:
+            distances = distances.min(keepdims=True)
+        return cls(space(everything), distances, float(np.sqrt(max(np.trace(everything.covariance), 0))))
 
 
 def divided(labels: Ids, parts: int) -> Ids:

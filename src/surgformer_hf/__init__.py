@@ -33,6 +33,9 @@ if TYPE_CHECKING:
     from .runtime.backends.optimize import optimize_for_inference
     from .timeline import Timeline
     from .training.finetune.builder import load_clip_dataset
+    from .training.finetune.scoring import phase_metrics
+    from .training.finetune.trainer import SurgformerTrainer
+    from .training.finetune.training_arguments import SurgformerTrainingArguments
 
 __all__ = [
     "METRIC_PATH",
@@ -47,6 +50,8 @@ __all__ = [
     "SurgformerMemoryForVideoClassification",
     "SurgformerMemoryVideoProcessor",
     "SurgformerModel",
+    "SurgformerTrainer",
+    "SurgformerTrainingArguments",
     "SurgformerVideoProcessor",
     "Timeline",
     "draw_attention",
@@ -55,6 +60,7 @@ __all__ = [
     "load_clip_dataset",
     "optimize_for_inference",
     "phase_at",
+    "phase_metrics",
     "read_frames",
     "reporting_to",
 ]
@@ -74,6 +80,8 @@ _MODULE_OF = {
     "SurgformerMemoryForVideoClassification": ".model",
     "SurgformerMemoryVideoProcessor": ".model",
     "SurgformerModel": ".model",
+    "SurgformerTrainer": ".training.finetune.trainer",
+    "SurgformerTrainingArguments": ".training.finetune.training_arguments",
     "SurgformerVideoProcessor": ".model",
     "Timeline": ".timeline",
     "draw_attention": ".prediction.attention",
@@ -82,6 +90,7 @@ _MODULE_OF = {
     "load_clip_dataset": ".training.finetune.builder",
     "optimize_for_inference": ".runtime.backends.optimize",
     "phase_at": ".prediction.labelling",
+    "phase_metrics": ".training.finetune.scoring",
     "read_frames": ".model",
 }
 

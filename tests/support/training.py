@@ -6,7 +6,7 @@ import transformers
 from safetensors.torch import load_file
 
 from surgformer_hf.cases.synthetic import PHASES
-from surgformer_hf.training.finetune.trainer import PhaseTrainer
+from surgformer_hf.training.finetune.trainer import SurgformerTrainer
 from tests.support import FIXTURES
 from tests.support.tiny import SIZES
 
@@ -64,12 +64,12 @@ def read(path):
 @contextmanager
 def stopped_at(step):
     """Training is interrupted, as by Ctrl-C, once it has taken that many steps."""
-    real = PhaseTrainer.training_step
+    real = SurgformerTrainer.training_step
 
     def step_or_stop(trainer, *arguments):
         if trainer.state.global_step == step:
             raise KeyboardInterrupt
         return real(trainer, *arguments)
 
-    with patch.object(PhaseTrainer, "training_step", step_or_stop):
+    with patch.object(SurgformerTrainer, "training_step", step_or_stop):
         yield

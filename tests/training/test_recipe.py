@@ -12,7 +12,7 @@ from surgformer_hf import SurgformerVideoProcessor
 from surgformer_hf.cli import train
 from surgformer_hf.training.finetune.arguments import AugmentationArguments
 from surgformer_hf.training.finetune.augmentation import OPERATIONS, ClipAugmentation
-from surgformer_hf.training.finetune.trainer import PhaseTrainer
+from surgformer_hf.training.finetune.trainer import SurgformerTrainer
 from surgformer_hf.training.settings import RECIPES, run_settings
 from tests.support.tiny import noise_frames, random_clips, tiny_model
 
@@ -27,7 +27,7 @@ def test_every_parameter_gets_the_papers_rate_and_decay(tmp_path):
     args = settings("--recipe=cholec80", "--gradient_accumulation_steps=3", "--output_dir", tmp_path).training
     args = args.settled(trains=True, has_validation=False)
     model = tiny_model(num_hidden_layers=12)
-    trainer = PhaseTrainer(model=model, args=args, train_dataset=range(24 * 4), augmentation=None)
+    trainer = SurgformerTrainer(model=model, args=args, train_dataset=range(24 * 4), augmentation=None)
     trainer.create_optimizer_and_scheduler(num_training_steps=50 * 4)
     groups = {parameter: group for group in trainer.optimizer.param_groups for parameter in group["params"]}
     assert (args.max_grad_norm, args.num_train_epochs, args.label_smoothing_factor) == (0, 50, 0.1)
@@ -177,9 +177,9 @@ def test_drop_path_reaches_each_branch_in_training_only(branch):
 
 def test_the_trainer_is_extended_through_its_public_names_only():
     private = {name for name in vars(Trainer) if name.startswith("_") and not name.endswith("__")}
-    for path in Path(inspect.getfile(PhaseTrainer)).parent.glob("*.py"):
+    for path in Path(inspect.getfile(SurgformerTrainer)).parent.glob("*.py"):
         assert not private & set(re.findall(r"(?:self\.|trainer\.|super\(\)\.)(\w+)", path.read_text())), path.name
-    assert not private & vars(PhaseTrainer).keys()
+    assert not private & vars(SurgformerTrainer).keys()
 
 
 @pytest.mark.parametrize("flag", ["--gradient_checkpointing", "--activation_checkpointing"])

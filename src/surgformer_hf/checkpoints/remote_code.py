@@ -28,6 +28,11 @@ def has_custom_code(model: str) -> bool:
     return bool(_custom_classes(model))
 
 
+def has_clip_processor(model: str) -> bool:
+    """Whether it was saved with a processor of ours, and not merely with one of transformers'."""
+    return "frame_interval" in (read_settings(model, _PROCESSOR_FILE) or {})
+
+
 def code_files(model_type: str, folder: Path = _PACKAGE_CODE) -> dict[str, Path]:
     """By name, this package's files in that folder that such a model and its processor are made of."""
     is_ours = model_type.startswith("surgformer")
@@ -44,9 +49,8 @@ def code_to_publish(folder: Path) -> dict[str, Path]:
 
 
 def model_type_of(folder: Path) -> str:
-    processor = read_settings(str(folder), _PROCESSOR_FILE) if folder.is_dir() else None
     model_type = _config(folder).get("model_type")
-    if not model_type or not (model_type.startswith("surgformer") or "frame_interval" in (processor or {})):
+    if not model_type or not (model_type.startswith("surgformer") or has_clip_processor(str(folder))):
         raise InputError("is not the folder of a Surgformer checkpoint or a memory model", folder)
     return model_type
 

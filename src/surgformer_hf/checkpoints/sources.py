@@ -6,13 +6,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from transformers.models.auto.modeling_auto import MODEL_FOR_VIDEO_CLASSIFICATION_MAPPING_NAMES
+
 from ..errors import InputError, MissingInputError, setting_name
 from ..model import SurgformerConfig
 from .key_names import our_name, to_timm_names
 from .model_files import find_file, read_settings, require_model, stated_normalization
+from .remote_code import has_custom_code
 from .weight_files import Weights, backbone_of, read_weights
 
 EMBEDDINGS = "surgformer.embeddings"
+TIMESFORMER_LICENSE = "cc-by-nc-4.0"
+"""The authors' Surgformer is published under it too."""
 
 # What an image model has for its own training, and we drop on purpose.
 _IMAGE_EXTRAS = re.compile(r"head\.|pooler\.|mask_token$|decoder[._]")
@@ -71,8 +76,7 @@ def open_source(name: str, num_attention_heads: int | None = None) -> Source:
         return Source(name, path, "timesformer", weights, settings, dropped, None, normalization)
     # wget keeps the address's `?dl=0` at the end of the file's name.
     kind = "timesformer" if described or re.match(r"\.pyth(?![a-z])", path.suffix.lower()) else "authors"
-    # Both TimeSformer and the authors' Surgformer are published under this licence.
-    return Source(name, path, kind, weights, settings, dropped, "cc-by-nc-4.0", normalization)
+    return Source(name, path, kind, weights, settings, dropped, TIMESFORMER_LICENSE, normalization)
 
 
 def _read_config(name: str) -> dict[str, Any]:
@@ -83,8 +87,12 @@ def _read_config(name: str) -> dict[str, Any]:
         raise MissingInputError("has no config.json; for a bare file of weights, name the file", name)
     if "model_type" not in config and "architecture" in config:  # timm's repos
         return {"model_type": "vit"}
-    if config.get("model_type") not in _MODEL_TYPES:
-        raise InputError(f"is a {config.get('model_type')!r} model, not one of {', '.join(_MODEL_TYPES)}", name)
+    if has_custom_code(name):
+        raise InputError("has a class of its own, which a Surgformer made from its weights would lack", name)
+    if (kind := config.get("model_type")) not in _MODEL_TYPES:
+        is_video_model = kind in MODEL_FOR_VIDEO_CLASSIFICATION_MAPPING_NAMES
+        advice = f"; train it as it is, with {setting_name('keep_architecture')}" if is_video_model else ""
+        raise InputError(f"is a {kind!r} model, not one of {', '.join(_MODEL_TYPES)}{advice}", name)
     if config.get("hidden_act", "gelu") != "gelu":
         raise InputError(f"uses the activation {config['hidden_act']!r}, and Surgformer's is 'gelu'", name)
     return config

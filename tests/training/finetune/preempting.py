@@ -14,7 +14,7 @@ from torch.testing import assert_close
 
 from surgformer_hf.cli import main
 from surgformer_hf.training.finetune import run as training_run  # noqa: F401  Imported once, for every fork.
-from surgformer_hf.training.finetune.trainer import PhaseTrainer
+from surgformer_hf.training.finetune.trainer import SurgformerTrainer
 from tests.support import free_port
 from tests.support.training import brief_run, read, weights
 
@@ -33,14 +33,14 @@ def train(folder, ranks, signal_at=None):
             place = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": ranks, "LOCAL_WORLD_SIZE": ranks}
             os.environ.update({name: str(value) for name, value in place.items()})
             os.environ.update(MASTER_ADDR="127.0.0.1", MASTER_PORT=str(port))
-        real = PhaseTrainer.training_step
+        real = SurgformerTrainer.training_step
 
         def step(trainer, *arguments):
             if signal_at and trainer.state.global_step == signal_at[0] and rank == ranks - 1:
                 has_begun.set()
             return real(trainer, *arguments)
 
-        PhaseTrainer.training_step = step
+        SurgformerTrainer.training_step = step
         changes = {"per_device_train_batch_size": 4 // ranks, "dataloader_num_workers": 1, "test_videos": None}
         sys.exit(main(["train", *brief_run(folder / "run", **changes)]))
 

@@ -4,7 +4,7 @@ import torch
 from surgformer_hf.model import layers
 from surgformer_hf.training.finetune import device_check
 from surgformer_hf.training.finetune.device_check import DeviceCheck, largest_batch
-from surgformer_hf.training.finetune.trainer import PhaseTrainer
+from surgformer_hf.training.finetune.trainer import SurgformerTrainer
 from tests.support.training import IMAGE_SIZES
 
 CHECK = DeviceCheck(torch.device("cpu"), ["float32", "bfloat16"], IMAGE_SIZES)
@@ -26,7 +26,7 @@ def test_a_wrong_kernel_a_missing_one_and_a_run_that_resumes_wrongly_are_each_na
 
     real = layers.eager_attention
     monkeypatch.setattr(layers, "eager_attention", lambda *given, **named: (-real(*given, **named)[0], None))
-    monkeypatch.setattr(PhaseTrainer, "_load_optimizer_and_scheduler", lambda *_: None)
+    monkeypatch.setattr(SurgformerTrainer, "_load_optimizer_and_scheduler", lambda *_: None)
     monkeypatch.setattr(device_check.DeviceCheck, "_seconds_of", missing)
     failed = [text for text, has_failed in CHECK.findings() if has_failed]
     assert [text.partition(":")[0] for text in failed[:3]] == [

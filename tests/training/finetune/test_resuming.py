@@ -9,7 +9,7 @@ import torch
 from torch.testing import assert_close
 
 from surgformer_hf.cli import main
-from surgformer_hf.training.finetune.trainer import PhaseTrainer
+from surgformer_hf.training.finetune.trainer import SurgformerTrainer
 from tests.support import FIXTURES, ROOT, contents, python
 from tests.support.training import STORED, brief_run, read, stopped_at, weights
 
@@ -174,7 +174,7 @@ def test_twenty_kills_each_end_as_an_unbroken_run(tmp_path):
 @pytest.mark.parametrize(("step", "changes"), [(2, {"enable_jit_checkpoint": True}), (5, {}), (9, {"max_steps": 10})])
 def test_sigterm_saves_the_step_and_is_not_taken_for_the_end(train, tmp_path, monkeypatch, step, changes):
     """Step 6 ends an epoch, and step 10 the shorter run: their validation must still count."""
-    real = PhaseTrainer.training_step
+    real = SurgformerTrainer.training_step
 
     def signal_and_step(trainer, *arguments):
         if trainer.state.global_step == step:
@@ -182,7 +182,7 @@ def test_sigterm_saves_the_step_and_is_not_taken_for_the_end(train, tmp_path, mo
         return real(trainer, *arguments)
 
     train("unbroken", **changes)
-    monkeypatch.setattr(PhaseTrainer, "training_step", signal_and_step)
+    monkeypatch.setattr(SurgformerTrainer, "training_step", signal_and_step)
     with pytest.raises(SystemExit, match="143"):
         train(**changes)
     assert not (tmp_path / "run" / "model.safetensors").exists()

@@ -14,7 +14,7 @@ from surgformer_hf import METRIC_PATH, label_recording
 from surgformer_hf.cli import main
 from surgformer_hf.runtime.loading import load_predictor
 from surgformer_hf.training.data_arguments import DataArguments
-from surgformer_hf.training.finetune.trainer import PhaseTrainer
+from surgformer_hf.training.finetune.trainer import SurgformerTrainer
 from surgformer_hf.training.label_digests import labels_unseen_by
 from tests.support import ROOT, contents, two_ranks
 from tests.support.tiny import SIZES, save_tiny_encoder
@@ -106,14 +106,14 @@ def test_no_file_of_a_run_holds_an_absolute_path(train, tmp_path):
 
 
 def test_labels_that_are_edited_during_a_run_are_not_passed_over(train, tmp_path, monkeypatch):
-    data, real = shutil.copytree(STORED / "data", tmp_path / "data"), PhaseTrainer.train
+    data, real = shutil.copytree(STORED / "data", tmp_path / "data"), SurgformerTrainer.train
 
     def edit_and_train(trainer, **options):
         for name in ("case01", "case03"):
             (data / "labels" / f"{name}.csv").write_text("start,end,phase\n0,24,b")
         return real(trainer, **options)
 
-    monkeypatch.setattr(PhaseTrainer, "train", edit_and_train)
+    monkeypatch.setattr(SurgformerTrainer, "train", edit_and_train)
     assert "labels of case01 changed during the run" in train(data_dir=data, max_steps=1)
     predicted = np.loadtxt(
         tmp_path / "run" / "predictions" / "case03.csv", delimiter=",", skiprows=1, usecols=(2, 3, 4)

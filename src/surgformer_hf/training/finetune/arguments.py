@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ...errors import InputError, setting_name
+from ...runtime.run_options import RemoteCode
 from ...settings import Settings, setting
 from ..data_arguments import SIZES, InputArguments
 
@@ -11,9 +12,10 @@ _RATES, _SHARES, _FACTORS = (0, 0.99), (0, 1), (0, 100)
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModelArguments(InputArguments):
+class ModelArguments(RemoteCode, InputArguments):
     """What is left unset comes from the starting weights, or else from the paper's model."""
 
+    keep_architecture: bool = setting(False, "Train a TimeSformer, VideoMAE, ViViT or V-JEPA 2 as the model it is.")
     num_frames: int | None = setting(None, "Frames in a clip.", within=SIZES)
     test_num_frames: int | None = setting(None, "Frames in a clip on the test split, if different.", within=SIZES)
     temporal_attention: Literal["hierarchical", "global"] | None = setting(None, "hierarchical (HTA) or global.")
@@ -41,6 +43,8 @@ class ModelArguments(InputArguments):
         super().__post_init__()
         if self.lora_rank and self.model_name_or_path is None:
             raise InputError(f"LoRA adapts pretrained weights: name them with {setting_name('model_name_or_path')}")
+        if self.keep_architecture and self.model_name_or_path is None:
+            raise InputError(f"{setting_name('keep_architecture')} needs {setting_name('model_name_or_path')}")
         for name in ("lora_alpha", "lora_dropout", "lora_targets"):
             if getattr(self, name) and not self.lora_rank:
                 raise InputError(f"{setting_name(name)} needs {setting_name('lora_rank')}")

@@ -51,7 +51,7 @@ OPERATIONS: dict[str, Callable[[Tensor, float], Tensor]] = {
 
 
 class ClipAugmentation:
-    """Turns a batch of uint8 clips and phase ids into normalised clips and soft labels, on the clips' device.
+    """Turns a batch of clips and phase ids into normalised clips and soft labels, on the clips' device.
 
     It draws from torch's global generators, which the trainer seeds for each batch.
     """
@@ -70,17 +70,29 @@ class ClipAugmentation:
             ]
         )
         mixers = [(v2.MixUp, settings.mixup_alpha), (v2.CutMix, settings.cutmix_alpha)]
-        self.mixers = [mixer(alpha=alpha, num_classes=num_phases) for mixer, alpha in mixers if alpha > 0]
+        self.mixers = [mixer(alpha=alpha) for mixer, alpha in mixers if alpha > 0 and settings.augment]
 
-    def __call__(self, clips: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-        targets = one_hot(labels, self.num_phases) * (1 - self.smoothing) + self.smoothing / self.num_phases
+    def __call__(self, clips: Tensor, labels: Tensor, *further_targets: Tensor) -> tuple[Tensor, ...]:
+        """The clips, the soft labels and the further targets, which are floats and are mixed as the labels are."""
+        soft_labels = one_hot(labels, self.num_phases) * (1 - self.smoothing) + self.smoothing / self.num_phases
+        targets = [soft_labels, *further_targets]
         if not self.settings.augment:
-            return self.processor.normalize_frames(clips), targets
-        normalized = (self.processor.normalize_frames(self._rand_augment(clip)) for clip in clips)
-        clips = torch.stack([self.crop_flip_erase(clip) for clip in normalized])
+            return normalized(clips, self.processor), *targets
+        frames = (self.processor.normalize_frames(self._rand_augment(clip)) for clip in self._as_uint8(clips))
+        clips = torch.stack([self.crop_flip_erase(clip) for clip in frames])
         if self.mixers:
-            clips, targets = v2.RandomChoice(self.mixers)(tv_tensors.Video(clips), targets)
-        return clips.as_subclass(Tensor), targets
+            rows = [target.reshape(len(clips), -1) for target in targets]
+            clips, mixed = v2.RandomChoice(self.mixers)(tv_tensors.Video(clips), torch.cat(rows, dim=1))
+            parts = mixed.split([row.shape[1] for row in rows], dim=1)
+            targets = [part.reshape_as(target) for part, target in zip(parts, targets, strict=True)]
+        return clips.as_subclass(Tensor), *targets
+
+    def _as_uint8(self, clips: Tensor) -> Tensor:
+        """RandAugment works on grey levels, so clips that come normalised are taken back to those."""
+        if not clips.is_floating_point():
+            return clips
+        mean, std = (values.to(clips.device)[:, None, None] for values in self.processor.normalization)
+        return (clips * std + mean).round().clamp(0, 255).to(torch.uint8)
 
     def _rand_augment(self, clip: Tensor) -> Tensor:
         operations = list(OPERATIONS.values())
@@ -91,3 +103,8 @@ class ClipAugmentation:
             if is_applied:
                 clip = operations[index](clip, -strength if is_negated else strength)
         return clip
+
+
+def normalized(clips: Tensor, processor: SurgformerVideoProcessor) -> Tensor:
+    """Clips of floats are so already."""
+    return clips if clips.is_floating_point() else processor.normalize_frames(clips)

@@ -1,4 +1,4 @@
-"""The `datasets` builder: a row for each labelled second, and its clip gathered when the row is read."""
+"""The `datasets` builder: a row for each labelled second of each split's videos."""
 
 import copy
 import os
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 
 import datasets
 import numpy as np
+import pyarrow as pa
 import torch
 from numpy.typing import NDArray
 
@@ -18,19 +19,25 @@ from ... import progress
 from ...cases.finding import CaseSource
 from ...cases.joined_video import seconds_without_picture
 from ...cases.labelled import LabelledCase, LabelSource
-from ...cases.splits import Selection, Splits, data_set_folders
+from ...cases.settings import CaseReading
+from ...checkpoints.named_models import makes_causal_clips
+from ...labels.settings import LabelSettings
+from ...model.video_processing_surgformer import normalize
+from ...settings import build, declarations, keywords, refuse_unknown
+from ..data_arguments import DataArguments
+from .clips import PIXELS, Clip, ClipDataset
+from ...cases.splits import Selection, Splits, data_set_folders, find_splits
 from ...errors import InputError, explain_writing
 from ...labels.options import ReadOptions
 from ...labels.presets import find_preset
 from ...model import SurgformerVideoProcessor
 from ...model.clip_sampling import clip_seconds
-from ...records.splits import find_splits
 from ...storage.cache import Cache
 from ...storage.files import printable
 from ...timeline import UNLABELLED, Timeline
 from .frame_store import CacheDir, FrameStore, prepare_store, remove_departed, tidy_format_1
 
-_TIMES = ("video", "time", "seconds")
+TIME_COLUMNS = ("video", "time", "seconds")
 _IGNORED_BY_THE_LOSS = -100
 
 
@@ -78,72 +85,6 @@ class SurgicalClips(datasets.GeneratorBasedBuilder):
                     yield f"{name}@{time}", {"video": name, "time": time, "seconds": seconds, "labels": int(ids[time])}
 
 
-@dataclass(frozen=True, eq=False)
-class GatherClips:
-    """Rows to model inputs. A clip is read from its own video's store, so it cannot cross into another."""
-
-    stores: Mapping[str, FrameStore]
-    processor: SurgformerVideoProcessor
-    num_frames: int
-    normalize: bool
-    passed_on: tuple[str, ...]
-    """Those of `video`, `time` and `seconds` that a row carries."""
-
-    def __call__(self, rows: dict[str, list[Any]]) -> dict[str, Any]:
-        clips = [self._clip(self.stores[video], time) for video, time in zip(rows["video"], rows["time"], strict=True)]
-        shown = {name: values for name, values in rows.items() if name not in _TIMES or name in self.passed_on}
-        return {"pixel_values": clips, **_with_ignored_labels(shown)}
-
-    def _clip(self, store: FrameStore, time: int) -> torch.Tensor:
-        target = store.seconds[store.rows_at(np.array(time))]
-        clip = torch.from_numpy(store.frames_at(clip_seconds(target, self.num_frames, self.processor.frame_interval)))
-        return self.processor.normalize_frames(clip) if self.normalize else clip
-
-
-def _with_ignored_labels(rows: dict[str, list[Any]]) -> dict[str, list[Any]]:
-    if "labels" not in rows:
-        return rows
-    return rows | {"labels": [_IGNORED_BY_THE_LOSS if label == UNLABELLED else label for label in rows["labels"]]}
-
-
-class ClipDataset(datasets.Dataset):
-    """A `Dataset` whose columns and filters read no frames, and which the stock Trainer takes as it is."""
-
-    @property
-    def _gather(self) -> GatherClips | None:
-        transform = self.format["format_kwargs"].get("transform")
-        return transform if isinstance(transform, GatherClips) else None
-
-    @classmethod
-    def of(cls, rows: datasets.Dataset) -> Self:
-        clips = copy.copy(rows)
-        clips.__class__ = cls
-        return clips
-
-    def __getitem__(self, key: Any) -> Any:
-        if self._gather and isinstance(key, str) and key in self.column_names:
-            return self.with_transform(_with_ignored_labels)[key]
-        return super().__getitem__(key)
-
-    def filter(self, *arguments: Any, **options: Any) -> Self:
-        """The function sees `video`, `time`, `seconds` and `labels`."""
-        if not self._gather:
-            return self.of(super().filter(*arguments, **options))
-        return self.with_transform(_with_ignored_labels).filter(*arguments, **options).with_transform(self._gather)
-
-    def select(self, *arguments: Any, **options: Any) -> Self:
-        """Shuffling, sorting, sharding and splitting come through here too."""
-        return self.of(super().select(*arguments, **options))
-
-    def remove_columns(self, column_names: str | list[str], **options: Any) -> Self:
-        """Those that a clip is found by only vanish from the rows."""
-        names = [column_names] if isinstance(column_names, str) else column_names
-        if not (gather := self._gather):
-            return super().remove_columns(names, **options)
-        rest = super().remove_columns([name for name in names if name not in _TIMES], **options)
-        return rest.with_transform(replace(gather, passed_on=tuple(n for n in gather.passed_on if n not in names)))
-
-
 @dataclass(frozen=True)
 class PreparedClips:
     videos: Mapping[str, Sequence[PreparedVideo]]
@@ -161,18 +102,18 @@ class PreparedClips:
             )
         return "\n".join(lines)
 
-    def as_clips(
-        self,
-        split: str,
-        processor: SurgformerVideoProcessor,
-        num_frames: int | None = None,
-        normalize: bool = True,
-        with_times: bool = False,
-    ) -> ClipDataset:
-        stores = {printable(video.name): video.store for video in self.videos[split]}
-        passed_on = _TIMES if with_times else ()
-        gather = GatherClips(stores, processor, num_frames or processor.num_frames, normalize, passed_on)
-        return ClipDataset.of(self.rows[split]).with_transform(gather)
+    def as_clips(self, split: str, processor: SurgformerVideoProcessor, num_frames: int | None = None) -> ClipDataset:
+        """The split's rows with their clips, and with the label that a loss passes over where there is none."""
+        rows, stores = self.rows[split], {printable(video.name): video.store for video in self.videos[split]}
+        places = {name: str(store.folder.resolve()) for name, store in stores.items()}
+        columns = rows.to_dict()
+        columns[PIXELS] = [
+            {"store": places[video], "time": time} for video, time in zip(columns["video"], columns["time"], strict=True)
+        ]
+        columns["labels"] = [_IGNORED_BY_THE_LOSS if label == UNLABELLED else label for label in columns["labels"]]
+        features = datasets.Features({**rows.features, PIXELS: Clip.made_by(processor, num_frames)})
+        table = pa.Table.from_pydict(columns, schema=features.arrow_schema)
+        return ClipDataset(table, split=rows.split)
 
 
 def prepare_clips(splits: Splits, processor: SurgformerVideoProcessor, cache_dir: CacheDir = None) -> PreparedClips:
@@ -216,34 +157,46 @@ def load_clip_dataset(
     dataset: str | None = None,
     phases: Sequence[str] | None = None,
     splits: Mapping[str, Selection] | None = None,
-    with_times: bool = False,
-    label_fps: float | None = None,
-    label_first_id: int | None = None,
-    frame_fps: float | None = None,
+    with_times: bool = True,
     cache_dir: str | os.PathLike[str] | None = None,
+    **reading: Any,
 ) -> datasets.DatasetDict:
-    """Load a folder of videos and labels as splits whose rows are `pixel_values` and `labels`.
+    """Load a folder of videos and labels as splits whose rows are `pixel_values` and `labels`, with their times.
 
-    The columns `video`, `time` and `seconds` can be read and filtered by, and neither reads any frame.
+    A row's `video`, `time` and `seconds` (how long it stands) can be read, mapped and filtered by without reading any
+    frame. Outside the training split, unlabelled seconds keep their rows, with the label -100.
 
     Args:
         dataset: The name of a public data set; or give your own `phases`, in id order.
         splits: Videos by split, as in `{"train": "1-32", "validation": ["video33", 34]}`; the data set's by default.
-        with_times: Whether each row, and so each batch, also carries `video`, `time` and `seconds`, for the metric.
-        label_fps: The rate at which the label files count frames.
-        label_first_id: 0 or 1, where the label files use ids and leave it open.
-        frame_fps: The rate at which the names of extracted pictures count.
+        with_times: False leaves out `video`, `time` and `seconds`, without which the clips cannot be scored.
         cache_dir: Where the decoded frames are kept, if not in this package's cache.
+        reading: How the files are read, as in `surgformer train`: `rename`, `label_fps`, `frame_fps` and the like.
 
     >>> clips = load_clip_dataset("cholec80", SurgformerVideoProcessor(), dataset="cholec80", splits={"train": "1-2"})
     >>> clips["train"][0]["pixel_values"].shape
     torch.Size([16, 3, 224, 224])
     """
-    preset = find_preset(dataset, phases)
-    options = ReadOptions("label", label_fps, label_first_id)
-    videos, labels = data_set_folders(Path(data_dir), None, None)
-    source = CaseSource([videos], LabelSource(labels, preset, options), frame_fps=frame_fps)
-    clips = prepare_clips(find_splits(source, splits or preset.splits), processor, cache_dir)
-    return datasets.DatasetDict(
-        {split: clips.as_clips(split, processor, with_times=with_times) for split in clips.rows}
-    )
+    _require_clip_processor(processor)
+    known = declarations(LabelSettings, CaseReading)
+    given = keywords({"dataset": dataset, "phases": phases, **reading}, known)
+    refuse_unknown(given, [*known, "operation", "videos_dir", "labels_dir"])
+    data = replace(build(DataArguments, given), data_dir=os.fspath(data_dir))
+    found = find_splits(data.source(), splits or data.preset.splits, operation=data.operation)
+    prepared = prepare_clips(found, processor, cache_dir)
+    clips = datasets.DatasetDict({split: prepared.as_clips(split, processor) for split in prepared.rows})
+    return clips if with_times else clips.remove_columns(list(TIME_COLUMNS))
+
+
+def _require_clip_processor(processor: Any) -> None:
+    if not makes_causal_clips(type(processor)) or type(processor).__name__ == "SurgformerMemoryVideoProcessor":
+        raise InputError(
+            f"a {type(processor).__name__} makes no clip that ends at a given second; "
+            "give SurgformerVideoProcessor.for_config(model.config). A memory model is trained by `surgformer train`"
+        )
+    grey_levels = torch.arange(255, dtype=torch.uint8).view(3, 5, 17)
+    if not processor.normalize_frames(grey_levels).equal(normalize(grey_levels, *processor.normalization)):
+        raise InputError(
+            f"{type(processor).__name__} has a normalize_frames of its own, which these clips cannot follow; "
+            "set image_mean and image_std instead, or change the clips in the model's forward"
+        )

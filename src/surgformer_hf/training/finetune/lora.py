@@ -6,9 +6,9 @@ from typing import Any
 
 from safetensors.torch import load_file
 from torch import nn
+from transformers import PreTrainedModel
 
 from ...errors import InputError, listed, setting_name
-from ...model import SurgformerForVideoClassification
 from ...runtime.backends.optimize import merged_copy
 from .arguments import ModelArguments
 
@@ -16,7 +16,7 @@ ADAPTER_FOLDER = "adapter"
 ADAPTER_CONFIG, ADAPTER_WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
 
 
-def with_lora(model: SurgformerForVideoClassification, arguments: ModelArguments) -> Any:
+def with_lora(model: PreTrainedModel, arguments: ModelArguments) -> Any:
     """A `PeftModel` around it. Frozen layers stay as they are, and what may have started afresh is trained whole."""
     if not find_spec("peft"):
         raise InputError(f"{setting_name('lora_rank')} needs peft: pip install 'surgformer-hf[peft]'")
@@ -24,20 +24,22 @@ def with_lora(model: SurgformerForVideoClassification, arguments: ModelArguments
 
     unfrozen = {
         name: module
-        for name, module in model.surgformer.named_modules(prefix="surgformer")
+        for name, module in model.base_model.named_modules(prefix=model.base_model_prefix)
         if any(weight.requires_grad for weight in module.parameters(recurse=False))
     }
     linear = [name for name, module in unfrozen.items() if isinstance(module, nn.Linear)]
     matches = {end: [name for name in linear if name.endswith(f".{end}")] for end in arguments.lora_targets or ()}
     if unknown := [end for end, names in matches.items() if not names]:
+        known = list(dict.fromkeys(name.rpartition(".")[2] for name in linear))
         raise InputError(
             f"{setting_name('lora_targets')}: no unfrozen layer is called {listed(unknown)}; "
-            "a block has qkv, proj, output, fc1 and fc2"
+            f"this model has {listed(known, most=10)}"
         )
     if not linear:
         raise InputError(f"{setting_name('freeze_layers')} leaves no block for {setting_name('lora_rank')} to adapt")
 
-    whole = ["classifier", *(name for name in unfrozen if name.endswith(".cls_norm"))]
+    heads = [name for name, part in model.named_children() if part is not model.base_model and list(part.parameters())]
+    whole = [*heads, *(name for name in unfrozen if name.endswith(".cls_norm"))]
     if "surgformer.embeddings" in unfrozen and not model.surgformer.embeddings.time_embeddings.any():
         whole.append("surgformer.embeddings")
     config = LoraConfig(

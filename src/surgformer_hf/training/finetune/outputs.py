@@ -11,6 +11,7 @@ from ...checkpoints.provenance import Provenance, load_provenance
 from ...runtime.backends.optimize import has_adapters
 from ...runtime.smoothing import calibrate
 from ...storage.files import digest, write_json, write_text
+from ...timeline import Timeline
 from ..leaks import file_identities
 from ..results import SplitResult, result_names, write_results
 from ..settings import RunSettings
@@ -19,7 +20,7 @@ from .resuming import write_state
 from .run_folder import MODEL_OWNER, RunFolder
 from .run_identity import input_settings
 from .starting_point import StartingPoint
-from .trainer import PhaseTrainer
+from .trainer import SurgformerTrainer
 
 # The Trainer's customary files, with the loss and the speed beside the figures.
 _METRICS_FILES = {"validation": "eval_results.json", "test": "test_results.json"}
@@ -54,7 +55,7 @@ class ResultFiles:
             self.folder.check([*names, _METRICS_FILES[split]], self.owners[split])
             self.folder.check([_ALL_METRICS], MODEL_OWNER)
 
-    def write(self, split: str, result: SplitResult, metrics: Mapping[str, float], model_id: str) -> None:
+    def write(self, split: str, result: SplitResult, metrics: Mapping[str, float], model_id: str | None) -> None:
         with self.folder.writing(self.owners[split]) as draft:
             write_results(draft, {split: result}, self.folder.path.resolve().name, model_id)
             write_json(draft / _METRICS_FILES[split], metrics)
@@ -64,7 +65,7 @@ class ResultFiles:
             write_json(draft / _ALL_METRICS, {**earlier, **metrics})
 
 
-def save_model(folder: RunFolder, trainer: PhaseTrainer, provenance: Provenance) -> None:
+def save_model(folder: RunFolder, trainer: SurgformerTrainer, provenance: Provenance) -> None:
     is_lora = has_adapters(trainer.model)
     if not trainer.args.should_save:
         trainer.save_model()  # It writes nothing, but sharded weights are gathered from every rank.
@@ -79,11 +80,11 @@ def save_model(folder: RunFolder, trainer: PhaseTrainer, provenance: Provenance)
         write_state(draft, trainer.state)
 
 
-def save_calibration(folder: RunFolder, validation: SplitResult) -> None:
+def save_calibration(folder: RunFolder, validation: Mapping[str, tuple[Timeline, Timeline]]) -> None:
     """Fit the temperatures and the weight for smoothing, once: results that carry the model's id would go stale."""
     config = json.loads((folder.path / _CONFIG).read_bytes())
     if "weight" not in config["smoothing"]:
-        config["smoothing"] |= calibrate(validation.videos, config["smoothing"])
+        config["smoothing"] |= calibrate(validation, config["smoothing"])
         with folder.writing() as draft:
             write_text(draft / _CONFIG, json.dumps(config, indent=2, sort_keys=True) + "\n")
 

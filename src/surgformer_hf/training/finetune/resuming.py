@@ -18,8 +18,8 @@ from ...errors import InputError, setting_name
 from ...runtime.backends.optimize import has_adapters
 from ...storage.files import staged, write_json
 from .lora import ADAPTER_CONFIG, ADAPTER_WEIGHTS, load_adapter
-from .trainer import PhaseTrainer
-from .training_arguments import PhaseTrainingArguments
+from .trainer import SurgformerTrainer
+from .training_arguments import SurgformerTrainingArguments
 
 STATE_NAME, WEIGHTS_NAME = "trainer_state.json", "model.safetensors"
 _SCALER_NAME = "scaler.pt"
@@ -31,7 +31,7 @@ def checkpoints_in(output_dir: Path) -> dict[int, Path]:
     return dict(sorted((int(step), path) for path, step in steps.items() if step.isdecimal()))
 
 
-def named_checkpoint(args: PhaseTrainingArguments, trains: bool) -> Path | None:
+def named_checkpoint(args: SurgformerTrainingArguments, trains: bool) -> Path | None:
     """The one that `--resume_from_checkpoint` names. "true" asks for no more than a run does anyway."""
     if args.resume_from_checkpoint is None or args.resume_from_checkpoint.lower() == "true":
         return None
@@ -81,20 +81,21 @@ def write_state(folder: Path, state: TrainerState) -> None:
         stored.save_to_json(str(draft))
 
 
-def load_weights(trainer: PhaseTrainer, folder: Path) -> None:
+def load_weights(trainer: SurgformerTrainer, folder: Path) -> None:
     if has_adapters(trainer.model):
         load_adapter(trainer.model, folder)
     else:
         trainer.model.load_state_dict(load_file(folder / WEIGHTS_NAME))
 
 
-def train_from(trainer: PhaseTrainer, checkpoint: Path) -> None:
+def train_from(trainer: SurgformerTrainer, checkpoint: Path) -> None:
     """Leave the trainer with the weights and the state that an unbroken run ends with."""
     state = read_state(checkpoint)
     if state.global_step >= trainer.total_steps:
         # The Trainer looks for the end only after a step, so within an epoch it would take one more.
         best = state.best_global_step if trainer.args.load_best_model_at_end else None
         load_weights(trainer, checkpoint.with_name(f"checkpoint-{best}") if best else checkpoint)
+        trainer.learn_transitions()
         trainer.state = state
     elif trainer.accelerator.scaler is None and (checkpoint / _SCALER_NAME).exists():
         # The Trainer would load float16's loss scale into a scaler that no other precision has.

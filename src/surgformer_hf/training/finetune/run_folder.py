@@ -13,6 +13,7 @@ from ...model import SurgformerVideoProcessor
 from ...storage.files import read_versioned_json, write_json
 from ...storage.ledger import checksum
 from ...storage.output_folder import OutputFolder
+from ..earlier import copy_to_earlier, files_matching
 from .lora import ADAPTER_FOLDER
 from .resuming import STATE_NAME, WEIGHTS_NAME, checkpoints_in, is_whole, read_state
 from .run_identity import Identity, differences
@@ -73,6 +74,8 @@ class RunFolder:
                     f"or name its last checkpoint with {setting_name('resume_from_checkpoint')} to go on regardless",
                     self.path,
                 )
+        if self._record and self.named_checkpoint and self.output.owner_of(_RECORD) is None:
+            self._set_aside_copied_files()
         self.check(_MODEL_FILES, MODEL_OWNER)
 
     def add_what_the_checkpoint_saw(self, identity: Identity) -> None:
@@ -109,6 +112,14 @@ class RunFolder:
                         self.kept.append(name)
                     path.unlink()
 
+    def _set_aside_copied_files(self) -> None:
+        """In a folder that was copied without its ledger, nothing shows which files were edited, so all are kept."""
+        patterns = [*_MODEL_FILES, f"{ADAPTER_FOLDER}/*", "*_scores.json", "*_results.json", "predictions/**/*"]
+        if names := files_matching(self.path, patterns):
+            progress.say(f"The model and the results that were here are kept in {copy_to_earlier(self.output, names)}")
+            self.output.adopt(names, MODEL_OWNER)
+            self.output.remove(names, MODEL_OWNER)
+
     def _would_replace_work(self) -> bool:
         """Going on from the folder's own last checkpoint replaces nothing that the user has not asked to."""
         steps, named = checkpoints_in(self.path), self.named_checkpoint
@@ -123,7 +134,7 @@ def _read_record(folder: Path) -> dict[str, Any] | None:
     record = read_versioned_json(folder / _RECORD, FORMAT_VERSION)
     if not isinstance(record.get("settings"), dict):
         raise InputError("is not the record of a training run", folder / _RECORD)
-    record["settings"].setdefault("lora_rank", 0)
+    record["settings"] = {"lora_rank": 0, "train_every": 1} | record["settings"]
     if record["format_version"] == 1 and (saved := sorted(folder.glob("**/video_preprocessor_config.json"))):
         # It left out the normalisation, which was ImageNet's whatever the starting weights had been made for.
         processor = SurgformerVideoProcessor.from_pretrained(saved[0].parent)

@@ -1,16 +1,20 @@
 """The Trainer's settings, with the paper's recipe as their defaults."""
 
+import argparse
 import copy
 import math
 from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Any, Self
 
+import torch
 from transformers import TrainingArguments
 from transformers.trainer_utils import IntervalStrategy
 
 from ... import progress
 from ...errors import InputError, setting_name
+from ...settings import declarations
+from .arguments import AugmentationArguments
 from .scoring import LOGGED_METRICS
 from .trainer_options import note_idle, refuse_unsupported
 
@@ -25,8 +29,27 @@ def setting(default: Any, help: str) -> Any:
     return field(default=default, metadata={"help": help})
 
 
+def _switch(help: str) -> Any:
+    """A field that may be left open, and whose flag needs no value."""
+    return field(default=None, metadata={"help": help, "nargs": "?", "const": True})
+
+
+def _of_augmentation(name: str) -> Any:
+    """The commands' help lists these apart, as it can do that without torch."""
+    return setting(declarations(AugmentationArguments)[name].default, argparse.SUPPRESS)
+
+
 @dataclass
-class PhaseTrainingArguments(TrainingArguments):
+class SurgformerTrainingArguments(TrainingArguments):
+    """transformers' `TrainingArguments` with the paper's recipe as the defaults, and the settings that it adds.
+
+    Each field is the flag of `surgformer train` that has its name; `surgformer train --help-all` explains them.
+
+    >>> args = SurgformerTrainingArguments("run", per_device_train_batch_size=16, mixup_alpha=0)
+    >>> args.learning_rate, args.layer_decay, args.num_train_epochs
+    (0.000125, 0.75, 50.0)
+    """
+
     output_dir: str = setting("trainer_output", "The folder for the model, its checkpoints and its scores.")
     seed: int = setting(42, "It decides the fresh weights, the order of the clips and their augmentation.")
     learning_rate: float | None = setting(None, "The peak rate as it is, in place of the scaled base rate.")
@@ -35,6 +58,7 @@ class PhaseTrainingArguments(TrainingArguments):
     warmup_epochs: float = setting(5.0, "Epochs of linear warm-up, unless --warmup_steps is given.")
     warmup_steps: float | None = setting(None, "Steps of linear warm-up; below 1, their share of the run.")
     layer_decay: float = setting(0.75, "Each layer's rate as a share of the next one's.")
+    train_every: int = setting(1, "Train on every Nth second only, for a pilot. Scores still use every second.")
     num_train_epochs: float = 50.0
     per_device_train_batch_size: int = 8
     weight_decay: float = 0.05
@@ -47,14 +71,26 @@ class PhaseTrainingArguments(TrainingArguments):
     save_total_limit: int | None = 2
     logging_steps: float = 50
     report_to: list[str] | None = field(default_factory=lambda: ["tensorboard"])
-    activation_checkpointing: bool | None = field(
-        default=None, metadata={"help": "Compute activations again, to save memory.", "nargs": "?", "const": True}
-    )
+    activation_checkpointing: bool | None = _switch("Compute activations again, to save memory.")
+    use_cpu: bool | None = _switch("Train on the CPU; by default, only where there is no accelerator.")
     remove_unused_columns: bool = False
-    ddp_find_unused_parameters: bool | None = False
     license: str | None = setting(None, "The model card's licence, where the data and starting weights leave it open.")
 
+    augment: bool = _of_augmentation("augment")
+    randaugment_ops: int = _of_augmentation("randaugment_ops")
+    randaugment_magnitude: float = _of_augmentation("randaugment_magnitude")
+    randaugment_magnitude_std: float = _of_augmentation("randaugment_magnitude_std")
+    min_crop_area: float = _of_augmentation("min_crop_area")
+    flip_probability: float = _of_augmentation("flip_probability")
+    erase_probability: float = _of_augmentation("erase_probability")
+    mixup_alpha: float = _of_augmentation("mixup_alpha")
+    cutmix_alpha: float = _of_augmentation("cutmix_alpha")
+
+    _is_settled = False
+
     def __post_init__(self) -> None:
+        if self.use_cpu is None:  # Unless they are told, ranks on a CPU do not find each other.
+            self.use_cpu = not torch.accelerator.is_available()
         stand_ins = {name: value for name, value in _LEFT_OPEN.items() if getattr(self, name) is None}
         # The Trainer takes --eval_strategy for --do_eval, which here would mean not to train.
         as_given = dict.fromkeys(stand_ins) | {"do_eval": self.do_eval}
@@ -84,28 +120,43 @@ class PhaseTrainingArguments(TrainingArguments):
     def total_batch_size(self) -> int:
         return self.train_batch_size * self.gradient_accumulation_steps * self.world_size
 
+    @property
+    def augmentation(self) -> AugmentationArguments:
+        return AugmentationArguments(**{name: getattr(self, name) for name in declarations(AugmentationArguments)})
+
     def scaled(self, base_rate: float) -> float:
         return base_rate * (self.total_batch_size / _REFERENCE_BATCH)
 
     def without_paths(self) -> Self:
-        """A copy to store or to log, in which an absolute path is cut down to its last name."""
+        """A copy to store or to log, without the Hub's token, and with each absolute path cut to its last name."""
         args = copy.copy(self)
         for name, value in vars(self).items():
             if isinstance(value, str) and PurePath(value).is_absolute():
                 setattr(args, name, PurePath(value).name)
+        args.hub_token = None
         return args
 
     def to_dict(self) -> dict[str, Any]:
         """What TensorBoard and the other loggers record."""
         return TrainingArguments.to_dict(self.without_paths())
 
-    def settled(self, trains: bool, has_validation: bool) -> Self:
-        """A checked copy for one run, with what was left open filled in."""
+    def settled(self, trains: bool, has_validation: bool, watches_test: bool = False) -> Self:
+        """A checked copy for one run, with what was left open filled in.
+
+        Args:
+            watches_test: Whether test videos stand in the place of validation videos. They then choose nothing.
+        """
+        args = copy.copy(self)
+        if self._is_settled:
+            return args
         self._check_values()
         refuse_unsupported(self)
-        args = copy.copy(self)
+        if watches_test:
+            args._keep_last_checkpoint()
         args._choose_checkpoint(trains, has_validation)
         note_idle(args)
+        args.hub_private_repo = self.hub_private_repo is not False
+        args._is_settled = True
         if super().n_gpu > 1:
             progress.note(f"one of {super().n_gpu} GPUs is used; for all, start with `accelerate launch`")
         args.dataloader_drop_last = False  # Training drops its last, short batch anyway, and scoring must not.
@@ -117,6 +168,7 @@ class PhaseTrainingArguments(TrainingArguments):
         length = "num_train_epochs" if self.max_steps < 0 else "max_steps"
         rules = [
             ((*positive, length, "learning_rate", "layer_decay"), lambda value: 0 < value < math.inf, "above 0"),
+            (("train_every",), lambda value: value >= 1 and value % 1 == 0, "a whole number of seconds, 1 or more"),
             (("warmup_epochs", "weight_decay", "dataloader_num_workers"), lambda value: value >= 0, "0 or more"),
             (("label_smoothing_factor",), lambda value: 0 <= value < 1, "from 0 to below 1"),
             (("seed", "data_seed"), lambda value: 0 <= value < 2**32, f"from 0 to {2**32 - 1}"),
@@ -127,6 +179,14 @@ class PhaseTrainingArguments(TrainingArguments):
                     raise InputError(f"{setting_name(name)} must be {demand}, not {value}")
         if (self.metric_for_best_model or "loss").removeprefix("eval_") not in LOGGED_METRICS:
             raise InputError(f"{setting_name('metric_for_best_model')} must be one of {', '.join(LOGGED_METRICS)}")
+
+    def _keep_last_checkpoint(self) -> None:
+        if self.load_best_model_at_end or self.save_strategy == "best":
+            raise InputError(
+                "eval_dataset is the test split, whose scores would flatter a checkpoint that it chose; "
+                'choose on a "validation" split'
+            )
+        self.load_best_model_at_end, self.eval_strategy = False, self.eval_strategy or IntervalStrategy.NO
 
     def _choose_checkpoint(self, trains: bool, has_validation: bool) -> None:
         """Keep the best checkpoint on the validation videos, or without any, the last. Test videos have no say."""

@@ -21,7 +21,9 @@ from ..model import (
     SurgformerVideoProcessor,
 )
 from ..model.modeling_surgformer_memory import encode_clips, without_pooler
+from ..model.video_classifiers import clip_length, is_video_model, picture_size
 from .model_files import is_cache_only, require_model, stated_normalization
+from .remote_code import has_clip_processor, has_custom_code
 
 # DINOv2's weights are for 518×518, which is six times the work.
 _USUAL_SIZE = 224
@@ -113,10 +115,12 @@ def _from_weight_file(
 def _from_checkpoint(name: str, normalization: dict[str, list[float]]) -> tuple[PreTrainedModel, dict[str, Any]]:
     where = {"local_files_only": is_cache_only(name)}
     try:
+        if has_custom_code(name):
+            raise InputError("has a class of its own, which a memory model cannot hold as its encoder", name)
         config = _image_config(AutoConfig.from_pretrained(name, trust_remote_code=False, **where))
         is_ours = isinstance(config, SurgformerConfig | SurgformerMemoryConfig)
         network = _load_network(name, config, is_ours, **where)
-        if is_ours:
+        if is_ours or has_clip_processor(name):
             return network, _our_processing(SurgformerVideoProcessor.from_pretrained(name, **where))
         stated = normalization or stated_normalization(name)
     except InputError:
@@ -129,6 +133,8 @@ def _from_checkpoint(name: str, normalization: dict[str, list[float]]) -> tuple[
         ) from error
     if not stated:
         progress.note(f"{name}: states no normalisation, so the model is trained and run with ImageNet's normalisation")
+    if is_video_model(config):
+        return network, stated | {"size": picture_size(config), "num_frames": clip_length(config)}
     return network, stated | {"size": _picture_size(config)}
 
 

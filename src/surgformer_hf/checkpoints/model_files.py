@@ -105,6 +105,8 @@ def stated_normalization(model: str) -> dict[str, list[float]]:
             stated |= ImageProcessingMixin.get_image_processor_dict(files[0].parent)[0]
         except OSError as error:
             raise InputError("its image processor's settings are damaged or incomplete", model) from error
+    of_video = read_settings(model, "video_preprocessor_config.json") or {}
+    stated |= {key: of_video[key] for key in ("image_mean", "image_std", "do_normalize") if key in of_video}
     if stated.get("do_normalize") is False:
         stated = {"image_mean": 0, "image_std": 1}
     values = {key: stated[key] for key in ("image_mean", "image_std") if stated[key] is not None}

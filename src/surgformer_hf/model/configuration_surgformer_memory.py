@@ -8,6 +8,7 @@ from transformers import AutoConfig, PreTrainedConfig
 from .configuration_surgformer import SurgformerConfig
 from .hub_defaults import PrivateUploads
 from .input_error import InputError
+from .video_classifiers import clip_length, is_video_model
 
 FORMAT_VERSION = 2
 
@@ -16,7 +17,7 @@ class SurgformerMemoryConfig(PrivateUploads, PreTrainedConfig):
     """A frozen encoder under a small causal head that remembers the whole operation so far.
 
     Args:
-        encoder_config: The config of an image backbone from transformers or timm, or of a Surgformer. The default
+        encoder_config: The config of an image backbone from transformers or timm, or of a video model. The default
             has the shape of DINOv2-small.
         feature_size: The width of the encoder's feature.
         centring: The share of the mean of the recording's features so far that is subtracted from each, 0 to 1.
@@ -74,12 +75,12 @@ class SurgformerMemoryConfig(PrivateUploads, PreTrainedConfig):
 
     @property
     def encodes_clips(self) -> bool:
-        return isinstance(self.encoder_config, SurgformerConfig)
+        return is_video_model(self.encoder_config)
 
     @property
     def num_frames(self) -> int:
         """The frames that the encoder sees at each step."""
-        return self.encoder_config.num_frames if self.encodes_clips else 1
+        return clip_length(self.encoder_config) if self.encodes_clips else 1
 
     def check(self) -> None:
         """Refuse impossible settings. The model asks again, as `from_pretrained` overrides fields afterwards."""

@@ -37,6 +37,7 @@ def label_recording(
     device: str | None = None,
     dtype: str | None = None,
     backend: str | None = None,
+    trust_remote_code: bool = False,
     progress: bool = False,
 ) -> Timeline:
     """Label every second of a video file, or of a list of files that are one operation.
@@ -50,6 +51,7 @@ def label_recording(
         delay: Let each second's answer use the frames of this many seconds after it, as a late live answer could.
         dtype: "float32", "bfloat16" or "float16".
         backend: "openvino", "onnx" or "torch"; by default the fastest that is installed, or torch for a loaded model.
+        trust_remote_code: Run the code of a checkpoint that has a class of its own.
 
     >>> timeline = label_recording("case.mp4", "my-model", smooth=True)
     >>> timeline.probabilities.shape == (len(timeline), len(timeline.phase_names))
@@ -59,9 +61,10 @@ def label_recording(
     """
     check_delay(delay, smooth, fast)
     case = JoinedVideo(video)
-    predictor = load_predictor(
-        model, RunOptions(num_frames=num_frames, device=device, dtype=dtype, backend=backend), processor
+    options = RunOptions(
+        num_frames=num_frames, device=device, dtype=dtype, backend=backend, trust_remote_code=trust_remote_code
     )
+    predictor = load_predictor(model, options, processor)
     weight = predictor.head.smoothing_weight if smooth else None
     with tqdm(desc=case.parts[0].path.name, total=case.seconds, unit="s", disable=not progress) as bar:
         search = Search.suited_to(predictor) if fast else None
@@ -78,6 +81,7 @@ def phase_at(
     device: str | None = None,
     dtype: str | None = None,
     backend: str | None = None,
+    trust_remote_code: bool = False,
 ) -> Prediction:
     """The phase at one time, rounded down to a second, reading only what the model needs.
 
@@ -87,12 +91,15 @@ def phase_at(
     >>> time, phase == max(probabilities, key=probabilities.get)
     (12, True)
     """
+    if isinstance(seconds, str) or np.ndim(seconds):
+        raise InputError(f"the time must be one number of seconds, not {seconds!r}; for many, use label_recording")
     case = JoinedVideo(video)
     if not 0 <= seconds < case.seconds:
         raise InputError(f"has no frame at {seconds} s; its last second is {case.seconds - 1}", case.parts[0].path)
-    predictor = load_predictor(
-        model, RunOptions(num_frames=num_frames, device=device, dtype=dtype, backend=backend), processor
+    options = RunOptions(
+        num_frames=num_frames, device=device, dtype=dtype, backend=backend, trust_remote_code=trust_remote_code
     )
+    predictor = load_predictor(model, options, processor)
     step, stream = int(seconds) // predictor.settings.step_seconds, predictor.head.start()
     for outputs in encode_steps(case.frames_at, predictor, range(0 if predictor.head.is_stateful else step, step + 1)):
         probabilities = stream.push(outputs)

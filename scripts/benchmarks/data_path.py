@@ -33,12 +33,13 @@ def reading(setup: Setup) -> Iterator[str]:
 def gathering(setup: Setup) -> Iterator[str]:
     from surgformer_hf.training.data_arguments import DataArguments
     from surgformer_hf.training.finetune.builder import prepare_clips
+    from surgformer_hf.training.finetune.clips import as_uint8
 
     data = DataArguments(
         data_dir=str(setup.real("cholec80-sample")), dataset="cholec80", train_videos=["1"], test_videos=[]
     )
     processor = SurgformerVideoProcessor()
-    clips = prepare_clips(data.find(), processor, setup.scratch).as_clips("train", processor, None, False)
+    clips = as_uint8(prepare_clips(data.find(), processor, setup.scratch).as_clips("train", processor))
     rows = np.random.default_rng(0).integers(len(clips), size=200).tolist()
     pictures = [setup.scratch / f"{index}.png" for index in range(16)]
     for path, frame in zip(pictures, clips[200]["pixel_values"], strict=True):

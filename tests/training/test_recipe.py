@@ -27,7 +27,7 @@ def test_every_parameter_gets_the_papers_rate_and_decay(tmp_path):
     args = settings("--recipe=cholec80", "--gradient_accumulation_steps=3", "--output_dir", tmp_path).training
     args = args.settled(trains=True, has_validation=False)
     model = tiny_model(num_hidden_layers=12)
-    trainer = SurgformerTrainer(model=model, args=args, train_dataset=range(24 * 4), augmentation=None)
+    trainer = SurgformerTrainer(model=model, args=args, train_dataset=range(24 * 4), processing_class=PROCESSOR)
     trainer.create_optimizer_and_scheduler(num_training_steps=50 * 4)
     groups = {parameter: group for group in trainer.optimizer.param_groups for parameter in group["params"]}
     assert (args.max_grad_norm, args.num_train_epochs, args.label_smoothing_factor) == (0, 50, 0.1)
@@ -62,10 +62,10 @@ def test_flags_beat_files_and_files_beat_recipes(tmp_path):
     (tmp_path / "mine.yaml").write_text(
         "extends: cholec80\nnum_frames: 8\nLayer-Decay: 6e-1\nphases: [No, Yes]\ntrain_videos: [010, 2-3]\naugment: no"
     )
-    model, data, augmentation, training = settings("--recipe", tmp_path / "mine.yaml", "--num-frames", 12)
+    model, data, training = settings("--recipe", tmp_path / "mine.yaml", "--num-frames", 12)
     assert model.num_frames == 12
     assert training.layer_decay == 0.6
-    assert augmentation.augment is False
+    assert training.augment is False
     assert data.preset.phases == ("No", "Yes")
     assert data.train_videos == ["010", "2-3"]
 

@@ -5,8 +5,8 @@ Importing this makes it the task's class. A model that has no processor of ours 
 
 import os
 from collections.abc import Iterable, Iterator, Sized
-from itertools import groupby
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 import torch

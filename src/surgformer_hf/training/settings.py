@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -20,7 +20,7 @@ from .memory.arguments import MemoryArguments, MemoryRunArguments
 if TYPE_CHECKING:
     from transformers import HfArgumentParser
 
-    from .finetune.training_arguments import PhaseTrainingArguments
+    from .finetune.training_arguments import SurgformerTrainingArguments
 
 RECIPES = {path.stem: path for path in sorted((Path(__file__).parent / "recipes").glob("*.yaml"))}
 
@@ -58,8 +58,7 @@ class Plan(LaterFrames):
 class RunSettings(NamedTuple):
     model: ModelArguments
     data: DataArguments
-    augmentation: AugmentationArguments
-    training: "PhaseTrainingArguments"
+    training: "SurgformerTrainingArguments"
 
 
 class MemorySettings(NamedTuple):
@@ -83,12 +82,7 @@ def run_settings(*below: Layer, **settings: Any) -> Any:
         return MemorySettings(
             build(MemoryArguments, layer), build(DataArguments, layer), build(MemoryRunArguments, layer)
         )
-    return RunSettings(
-        build(ModelArguments, layer),
-        build(DataArguments, layer),
-        build(AugmentationArguments, layer),
-        _trainer_arguments(layer),
-    )
+    return RunSettings(build(ModelArguments, layer), build(DataArguments, layer), _trainer_arguments(layer))
 
 
 def with_recipe(layer: Layer) -> Layer:
@@ -131,13 +125,13 @@ def trainer_parser() -> "HfArgumentParser":
     """It reads the Trainer's own arguments, whose types change with each release of transformers."""
     from transformers import HfArgumentParser
 
-    from .finetune.training_arguments import PhaseTrainingArguments
+    from .finetune.training_arguments import SurgformerTrainingArguments
 
     class Parser(HfArgumentParser):
         def error(self, message: str) -> NoReturn:
             raise InputError(message.partition(": ")[2])
 
-    return Parser(PhaseTrainingArguments, usage="", add_help=False, allow_abbrev=False)
+    return Parser(SurgformerTrainingArguments, usage="", add_help=False, allow_abbrev=False)
 
 
 def _names(method: str) -> set[str]:
@@ -151,18 +145,17 @@ def _trainer_names() -> list[str]:
     return [field.name for field in fields(arguments) if field.init]
 
 
-def _trainer_arguments(layer: Layer) -> "PhaseTrainingArguments":
+def _trainer_arguments(layer: Layer) -> "SurgformerTrainingArguments":
     import torch
 
-    values = {name: _trainer_value(name, layer[name]) for name in _trainer_names() if name in layer}
-    values = {name: value for name, value in values.items() if value is not None}
-    if not torch.accelerator.is_available():
-        values.setdefault("use_cpu", True)  # Without it, ranks would not find each other.
-        if "fp16" in values and layer["fp16"].file:
-            del values["fp16"]
+    augmentation = asdict(build(AugmentationArguments, layer))
+    given = [name for name in _trainer_names() if name in layer and name not in augmentation]
+    values = {name: value for name in given if (value := _trainer_value(name, layer[name])) is not None}
+    if "fp16" in values and layer["fp16"].file and not torch.accelerator.is_available():
+        del values["fp16"]
     (arguments,) = trainer_parser().dataclass_types
     with spelling_as_given(layer):
-        return arguments(**values)
+        return arguments(**values, **augmentation)
 
 
 def _trainer_value(name: str, given: Given) -> Any:

@@ -13,7 +13,7 @@ from pathlib import Path
 from torch.testing import assert_close
 
 from surgformer_hf.cli import main
-from surgformer_hf.training.finetune import run as training_run  # noqa: F401  Imported once, for every fork.
+from surgformer_hf.training.finetune import method  # noqa: F401  Imported once, for every fork.
 from surgformer_hf.training.finetune.trainer import SurgformerTrainer
 from tests.support import free_port
 from tests.support.training import brief_run, read, weights

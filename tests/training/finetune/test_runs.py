@@ -12,10 +12,10 @@ from transformers import AutoModel, AutoVideoProcessor, pipeline
 
 from surgformer_hf import METRIC_PATH, label_recording
 from surgformer_hf.cli import main
+from surgformer_hf.records.basis import recorded_basis
 from surgformer_hf.runtime.loading import load_predictor
 from surgformer_hf.training.data_arguments import DataArguments
 from surgformer_hf.training.finetune.trainer import SurgformerTrainer
-from surgformer_hf.training.label_digests import labels_unseen_by
 from tests.support import ROOT, contents, two_ranks
 from tests.support.tiny import SIZES, save_tiny_encoder
 from tests.support.training import STORED, brief_run, read, save_tiny_vit, stopped_at, weights
@@ -90,7 +90,7 @@ def test_the_model_records_its_id_and_its_labels(finished):
     assert provenance["model_id"] == load_predictor(finished).fingerprint
     assert provenance["model_id"] == read(finished / "test_scores.json")["trail"]["runs"][0]["model_id"]
     videos = DataArguments(data_dir=str(STORED / "data"), phases=list("abc"), train_videos=["1", "4"]).find()["train"]
-    assert labels_unseen_by(finished, videos) == ["case04"]
+    assert recorded_basis(provenance, {}).changes(videos, {}).labelled == ["case04"]
 
 
 def test_no_file_of_a_run_holds_an_absolute_path(train, tmp_path):
@@ -293,18 +293,18 @@ def test_prepare_fills_the_cache(surgformer, tmp_path):
         ({"test_videos": "1", "do_train": True}, "in the train split too"),
         ({"test_num_frames": 10}, "multiple of 4"),
         ({"phases": "a,b,Closure", "validation_videos": None, "test_videos": None}, "unknown phase"),
-        ({"do_predict": True}, "must be a Surgformer checkpoint"),
+        ({"do_predict": True}, "must be a checkpoint that"),
         ({"data_dir": "missing"}, "missing: no such folder"),
         ({"layer_decy": 1}, "did you mean layer_decay"),
         ({"train_sampling_strategy": "sequential"}, "--train_sampling_strategy cannot be used"),
         ({"dataloader_in_order": False}, "--dataloader_in_order cannot be used"),
         ({"hub_revision": "trial"}, "--hub_revision cannot be used"),
         ({"accelerator_config": '{"split_batches": true}'}, "--accelerator_config cannot"),
-        ({"metric_for_best_model": "accuracy"}, "one of loss, strict_accuracy"),
+        ({"metric_for_best_model": "edit"}, "one of loss, accuracy"),
         ({"metric_for_best_model": "loss", "validation_videos": None}, "--metric_for_best_model needs validation"),
         ({"resume_from_checkpoint": "missing"}, "missing: is not a whole checkpoint"),
         ({"flip_probability": 50}, "--flip_probability must be from 0 to 1"),
-        ({"image_mean": [124, 116, 104]}, "--image_mean must be three numbers"),
+        ({"image_mean": [124, 116, 104]}, "--image_mean must be from 0 to 1"),
         ({"seed": -1}, "--seed must be from 0"),
         ({"frame_interval": 0}, "--frame_interval must be from 1"),
         ({"save_on_each_node": True}, "--save_on_each_node cannot be used"),

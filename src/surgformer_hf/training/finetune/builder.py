@@ -1,13 +1,11 @@
 """The `datasets` builder: a row for each labelled second of each split's videos."""
 
-import copy
 import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import datasets
 import numpy as np
@@ -16,25 +14,23 @@ import torch
 from numpy.typing import NDArray
 
 from ... import progress
-from ...cases.finding import CaseSource
 from ...cases.joined_video import seconds_without_picture
-from ...cases.labelled import LabelledCase, LabelSource
+from ...cases.labelled import LabelledCase
 from ...cases.settings import CaseReading
+from ...cases.splits import Selection, Splits
 from ...checkpoints.named_models import makes_causal_clips
-from ...labels.settings import LabelSettings
-from ...model.video_processing_surgformer import normalize
-from ...settings import build, declarations, keywords, refuse_unknown
-from ..data_arguments import DataArguments
-from .clips import PIXELS, Clip, ClipDataset
-from ...cases.splits import Selection, Splits, data_set_folders, find_splits
 from ...errors import InputError, explain_writing
-from ...labels.options import ReadOptions
-from ...labels.presets import find_preset
+from ...labels.settings import LabelSettings
 from ...model import SurgformerVideoProcessor
-from ...model.clip_sampling import clip_seconds
+from ...model.video_processing_surgformer import normalize
+from ...records.splits import find_splits
+from ...settings import build, declarations, keywords, refuse_unknown
 from ...storage.cache import Cache
 from ...storage.files import printable
 from ...timeline import UNLABELLED, Timeline
+from ..data_arguments import DataArguments
+from ..leaks import usable_splits
+from .clips import PIXELS, Clip, ClipDataset
 from .frame_store import CacheDir, FrameStore, prepare_store, remove_departed, tidy_format_1
 
 TIME_COLUMNS = ("video", "time", "seconds")
@@ -108,7 +104,8 @@ class PreparedClips:
         places = {name: str(store.folder.resolve()) for name, store in stores.items()}
         columns = rows.to_dict()
         columns[PIXELS] = [
-            {"store": places[video], "time": time} for video, time in zip(columns["video"], columns["time"], strict=True)
+            {"store": places[video], "time": time}
+            for video, time in zip(columns["video"], columns["time"], strict=True)
         ]
         columns["labels"] = [_IGNORED_BY_THE_LOSS if label == UNLABELLED else label for label in columns["labels"]]
         features = datasets.Features({**rows.features, PIXELS: Clip.made_by(processor, num_frames)})
@@ -183,7 +180,7 @@ def load_clip_dataset(
     refuse_unknown(given, [*known, "operation", "videos_dir", "labels_dir"])
     data = replace(build(DataArguments, given), data_dir=os.fspath(data_dir))
     found = find_splits(data.source(), splits or data.preset.splits, operation=data.operation)
-    prepared = prepare_clips(found, processor, cache_dir)
+    prepared = prepare_clips(usable_splits(found, learns_around_unknown_phases=False), processor, cache_dir)
     clips = datasets.DatasetDict({split: prepared.as_clips(split, processor) for split in prepared.rows})
     return clips if with_times else clips.remove_columns(list(TIME_COLUMNS))
 

@@ -29,11 +29,11 @@ from ...model import (
 )
 from ...runtime.loading import RunOptions, load_predictor
 from ...runtime.predictor import Floats, Predictor
+from ..run import Run
 from ..settings import run_settings
 from .arguments import AugmentationArguments
 from .augmentation import ClipAugmentation
 from .resuming import WEIGHTS_NAME
-from .run import train_clips
 
 # The distance from the CPU's float32 result, as a share of its length, that rounding explains. A GPU may run float32
 # convolutions with float16's ten bits. A wrong kernel is off by about 1.
@@ -144,8 +144,8 @@ class DeviceCheck:
                 fp16=self._training_dtype == "float16",
             )
             unbroken, resumed, halfway = folder / "unbroken", folder / "resumed", folder / "unbroken" / "checkpoint-4"
-            train_clips(settings(output_dir=unbroken))
-            train_clips(settings(output_dir=resumed, resume_from_checkpoint=halfway))
+            Run(settings(output_dir=unbroken)).train()
+            Run(settings(output_dir=resumed, resume_from_checkpoint=halfway)).train()
             end, found, middle = map(_saved_weights, (unbroken, resumed, halfway))
         distance = _length(found - end) / max(_length(end - middle), 1e-30)
         text = f"{self._training_dtype}: {distance:.1e} from an unbroken one (limit {_RESUMED_LIMIT:g})"

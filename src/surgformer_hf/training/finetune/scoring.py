@@ -85,7 +85,9 @@ def phase_metrics(clips: datasets.Dataset) -> Callable[[EvalPrediction], dict[st
 
     def compute_metrics(output: EvalPrediction) -> dict[str, float]:
         # A model with further outputs, or further targets, gives the phases' first.
-        logits, given = (part[0] if isinstance(part, tuple) else part for part in (output.predictions, output.label_ids))
+        logits, given = (
+            part[0] if isinstance(part, tuple) else part for part in (output.predictions, output.label_ids)
+        )
         if given is not None and not np.array_equal(given, labels):
             raise InputError("phase_metrics was made for other clips than were evaluated, or for another order")
         return rows.scores(logits)

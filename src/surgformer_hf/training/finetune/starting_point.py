@@ -8,18 +8,17 @@ from transformers import PreTrainedModel
 
 from ... import progress
 from ...checkpoints.conversion import build_model, has_untrained_head
-from ...checkpoints.model_files import is_cache_only, read_settings, require_model
 from ...checkpoints.kept_architecture import kept_processor, load_kept_model
-from ...checkpoints.remote_code import has_clip_processor, has_custom_code
-from ...model.video_classifiers import check_clip_length
-from ..data_arguments import DataArguments
+from ...checkpoints.model_files import is_cache_only, read_settings, require_model
 from ...checkpoints.provenance import Provenance, inherited_provenance, provenance_from
+from ...checkpoints.remote_code import has_clip_processor, has_custom_code
 from ...checkpoints.sources import TIMESFORMER_LICENSE, Source, open_source
 from ...errors import setting_name
 from ...labels.names import name_key
-from ...labels.presets import Preset
 from ...model import SurgformerConfig, SurgformerForVideoClassification, SurgformerVideoProcessor
+from ...model.video_classifiers import check_clip_length
 from ...storage.ledger import checksum
+from ..data_arguments import DataArguments
 from .arguments import ModelArguments
 
 
@@ -89,7 +88,9 @@ def _as_it_is(name: str, data: DataArguments, settings: dict[str, Any], trust_re
     return StartingPoint(model, processor, provenance, has_trained_head, identity)
 
 
-def _as_surgformer(name: str, arguments: ModelArguments, data: DataArguments, settings: dict[str, Any]) -> StartingPoint:
+def _as_surgformer(
+    name: str, arguments: ModelArguments, data: DataArguments, settings: dict[str, Any]
+) -> StartingPoint:
     source, phases = open_source(name, arguments.num_attention_heads), data.preset.phases
     keep_head = list(map(name_key, source.settings.get("id2label", {}).values())) == list(map(name_key, phases))
     processing: dict[str, Any] = {"do_crop_margin": data.usual_crop_margin}

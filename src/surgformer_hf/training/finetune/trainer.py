@@ -162,7 +162,9 @@ class SurgformerTrainer(Trainer):
         torch.manual_seed(int(place.generate_state(1)[0]))
 
         if (inputs["labels"] < 0).any():
-            raise InputError('a training clip has no label; leave those out with filter(lambda row: row["labels"] >= 0)')
+            raise InputError(
+                'a training clip has no label; leave those out with filter(lambda row: row["labels"] >= 0)'
+            )
         names = [PIXELS, "labels", *self._mixed_columns(inputs)]
         augmented = dict(zip(names, self.augmentation(*(inputs[name] for name in names)), strict=True))
         return super().training_step(model, {**inputs, **augmented}, num_items_in_batch)
@@ -193,7 +195,9 @@ class SurgformerTrainer(Trainer):
         figures = {"loss": F.cross_entropy(logits, labels).item()}
         if RowsInTime.can_place(dataloader.dataset):
             figures |= RowsInTime(dataloader.dataset).scores(output.predictions)
-        return output._replace(metrics={f"{metric_key_prefix}_{k}": value for k, value in figures.items()} | output.metrics)
+        return output._replace(
+            metrics={f"{metric_key_prefix}_{k}": value for k, value in figures.items()} | output.metrics
+        )
 
     def _check_phases(self, clips: Any) -> None:
         """The model's names for its outputs are saved with it, and every later result goes by them."""

@@ -8,6 +8,7 @@ num_hidden_layers: 2
 num_attention_heads: 4
 num_frames: 8
 frame_interval: 2
+crop_margin: false
 drop_path_rate: 0
 classifier_dropout: 0
 per_device_train_batch_size: 32

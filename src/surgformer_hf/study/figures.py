@@ -155,7 +155,8 @@ def _legend(figure: Figure, keys: dict[str, Any]) -> None:
 def _columns(phases: list[str], longest_label: int) -> int:
     """As many as leave room for the phases' names, which take about 15 letters to the inch."""
     room = PAGE_WIDTH * 15 - longest_label
-    return int(np.clip(room // max(map(len, phases)), 1, min(len(phases), 4)))
+    rows = math.ceil(len(phases) / np.clip(room // max(map(len, phases)), 1, 4))
+    return math.ceil(len(phases) / rows)
 
 
 def _panels(figure: Figure, titles: list[str], columns: int) -> Iterator[Axes]:

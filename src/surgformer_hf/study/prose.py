@@ -29,11 +29,11 @@ def spot_check_progress(study: Study, group: Group) -> str:
         purpose = "correct the predictions" if needed < len(group.in_turn) else "check every case"
         return f"{stand}. It takes {needed} to {purpose}.{_unused(group)}"
     rows = [row for row in study.durations if row.group == group.name]
-    halving = [f"{row.phase} ({more})" for row in rows if (more := row.duration.spot_checks_to_halve)]
+    halving = [f"{more} for {row.phase}" for row in rows if (more := row.duration.spot_checks_to_halve)]
     if not halving:
         return f"{done}{waiting}. Not even checking every case would halve an interval: that takes more operations."
-    others = " No number would halve the others: that takes more operations." if len(halving) < len(rows) else ""
-    return f"{done}{waiting}. So many more would halve an interval: {', '.join(halving)}.{others}"
+    others = " To halve the others takes more operations." if len(halving) < len(rows) else ""
+    return f"{done}{waiting}. To halve an interval takes more: {', '.join(halving)}.{others}"
 
 
 def _unused(group: Group) -> str:
@@ -87,11 +87,12 @@ def _correction(study: Study) -> Iterator[str]:
         )
         yield (
             "Predicted durations were corrected by the mean difference between labelled and predicted durations in "
-            f"{'the same group’s' if study.by else 'the'} spot checks (the difference estimator, or prediction-powered "
-            "inference; Angelopoulos et al., Science, 2023), and quartiles and counts likewise. Other labelled "
-            "operations counted only as themselves. Intervals allow for the spread between operations and for the "
-            "error of the correction."
+            f"the spot checks{' of the same group' if study.by else ''} (the difference estimator, or prediction-powered "
+            "inference; Angelopoulos et al., Science, 2023), and quartiles and counts likewise. Intervals allow "
+            "for the spread between operations and for the error of the correction."
         )
+        if any(len(group.checked) > len(group.spot_checks) for group in corrected):
+            yield "The other labelled operations counted only as themselves."
     if apart := [group for group in study.groups if group.predicted and not group.is_corrected]:
         where = f" for {', '.join(group.name for group in apart)}" if corrected else ""
         yield (

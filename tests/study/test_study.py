@@ -12,7 +12,7 @@ from scipy import stats
 
 from surgformer_hf import InputError, Project
 from surgformer_hf.spot_checks import SpotChecks
-from surgformer_hf.study import figures
+from surgformer_hf.study import folder
 from surgformer_hf.study.prose import methods_paragraph, spot_check_progress
 from surgformer_hf.study.study import WHOLE_OPERATION, Study
 from tests.support import contents
@@ -36,8 +36,7 @@ def archive(tmp_path, monkeypatch):
 
 @pytest.fixture
 def no_drawing(monkeypatch):
-    for name in ("save_durations", "save_learning_curve"):
-        monkeypatch.setattr(figures, name, lambda _, path: path.write_bytes(b"a figure"))
+    monkeypatch.setattr(folder, "save_figure", lambda _, path: path.write_bytes(b"a figure"))
 
 
 def study_of(by="grade", over=None):

@@ -23,7 +23,8 @@ class Studied(NamedTuple):
 
 
 def study(project: "Project", settings: StudySettings) -> Studied:
-    from ..study.folder import PAGE_NAME, save_study  # Matplotlib is slow to import.
+    from ..study.folder import save_study  # Matplotlib is slow to import.
+    from ..study.page import PAGE_NAME
 
     project.require_file()
     records = project.records()

@@ -9,7 +9,9 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import IO, Any, Literal
 
 import msgspec
@@ -35,18 +37,20 @@ class Job(msgspec.Struct):
     """One run of a step.
 
     Attributes:
+        videos: The only recordings to predict, if not all.
         lines: What it has reported, each as its kind ("note" or "failed") and its text.
         tasks: Those in progress, the outermost first.
-        share: How much of it is done, from 0 to 1.
+        stage: The latest outermost task. Each has its own share, as nothing tells how long the next takes.
         inputs: The stamp of the project's files when it ended, if it has a complaint about them.
     """
 
     step: str
+    videos: Sequence[Path] = ()
     state: Literal["waiting", "running", "stopping", "done", "failed", "cancelled"] = "waiting"
     error: str | None = None
     lines: list[tuple[str, str]] = []
     tasks: dict[int, Task] = {}
-    share: float = 0
+    stage: Task | None = None
     inputs: str | None = None
 
     @property
@@ -63,16 +67,23 @@ class Job(msgspec.Struct):
                 self.error = in_the_apps_words(text)
             case "task", (number, description, share):
                 self.tasks.setdefault(number, Task(description, share, time.monotonic())).share = share
-                self.share = next(iter(self.tasks.values())).share
+                self.stage = next(iter(self.tasks.values()))
             case "finished", (number,):
                 self.tasks.pop(number, None)
             case _, (text,):
                 self.lines = [*self.lines[1 - _LINES_KEPT :], (kind, in_the_apps_words(text))]
 
     def describe(self) -> dict[str, Any]:
-        now = time.monotonic()
-        tasks = [{"description": task.description, "seconds": now - task.began} for task in self.tasks.values()]
-        return {"state": self.state, "error": self.error, "lines": self.lines, "share": self.share, "tasks": tasks}
+        stage = self.stage
+        return {
+            "state": self.state,
+            "error": self.error,
+            "lines": self.lines,
+            "stage": stage and stage.description,
+            "share": stage.share if stage else 0,
+            "seconds": time.monotonic() - stage.began if stage else 0,
+            "tasks": [{"description": task.description} for task in self.tasks.values()],
+        }
 
 
 class Loop:
@@ -83,6 +94,11 @@ class Loop:
         """Each step's latest."""
         self._process: subprocess.Popen[bytes] | None = None
 
+    @property
+    def is_busy(self) -> bool:
+        with self._lock:
+            return not all(job.is_over for job in self._jobs.values())
+
     def describe(self) -> dict[str, Any]:
         """Each step's latest run. A complaint is dropped once the files that it may be about have changed."""
         with self._lock:
@@ -91,13 +107,13 @@ class Loop:
                 self._jobs = {step: job for step, job in self._jobs.items() if job.inputs in (None, inputs)}
             return {step: job.describe() for step, job in self._jobs.items()}
 
-    def start(self, step: str) -> None:
+    def start(self, step: str, videos: Sequence[Path] = ()) -> None:
         """Run a step at once, or after those that are under way. A second click on one of those does nothing."""
         if step not in STEPS:
             raise MissingInputError(f"There is no such step; there are {', '.join(STEPS)}.")
         with self._lock:
             if step not in self._jobs or self._jobs[step].is_over:
-                self._jobs[step] = Job(step)
+                self._jobs[step] = Job(step, videos)
                 self._start_next()
 
     def cancel(self, step: str | None = None) -> None:
@@ -125,6 +141,7 @@ class Loop:
         job = waiting[0]
         # With -P, a script that lies in the project's folder cannot pass for a library.
         command = [sys.executable, "-P", "-m", f"{__package__}.loop_worker", job.step, str(self.project.folder)]
+        command += map(str, job.videos)
         try:
             self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         except OSError as error:

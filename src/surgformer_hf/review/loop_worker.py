@@ -1,5 +1,6 @@
 """The process in which the app runs one step of a project: `python -m surgformer_hf.review.loop_worker STEP FOLDER`.
 
+For predicting, the recordings may follow.
 It reports in lines of JSON on its standard output. It stops when its standard input closes, which happens when the
 user cancels, and also when the app is killed.
 """
@@ -23,7 +24,7 @@ from ..errors import spelling_settings
 from ..project import Project
 from .messages import as_project_setting
 
-STEPS: dict[str, Callable[[Project], object]] = {
+STEPS: dict[str, Callable[..., object]] = {
     "train": Project.train_model,
     "predict": Project.predict_files,
     "check": Project.cross_validate,
@@ -68,7 +69,7 @@ class _PipeReporter(progress.Reporter):
             self.send("finished", number)
 
 
-def main(step: str, folder: str) -> int:
+def main(step: str, folder: str, *videos: str) -> int:
     # Whatever libraries print goes to the terminal, and not among our lines.
     reporter = _PipeReporter(os.fdopen(os.dup(sys.stdout.fileno()), "w"))
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
@@ -80,7 +81,7 @@ def main(step: str, folder: str) -> int:
     try:
         threading.Thread(target=_stop_with_the_app, args=[_take_standard_input()], daemon=True).start()
         with progress.reporting_to(reporter), spelling_settings(as_project_setting):
-            STEPS[step](Project(folder))
+            STEPS[step](Project(folder), **({"videos": videos} if videos else {}))
     except KeyboardInterrupt:
         reporter.send("error", "It was interrupted.")
     except (ValueError, OSError) as error:

@@ -8,6 +8,7 @@ import msgspec
 from starlette.responses import Response
 
 _COMMAND = re.compile(r"([Rr])un `surgformer ([\w-]+)[^`]*`")
+_ATTACHING = re.compile("attach them with `surgformer confirm [^`]*`")
 _IN_PLACE_OF_COMMANDS = {
     "train": "press Train",
     "predict": "press Predict",
@@ -40,4 +41,4 @@ def in_the_apps_words(message: str) -> str:
         advice = _IN_PLACE_OF_COMMANDS.get(command[2], command[0])
         return advice[0].upper() + advice[1:] if command[1] == "R" else advice
 
-    return _COMMAND.sub(button, message)
+    return _COMMAND.sub(button, _ATTACHING.sub("press Attach", message))

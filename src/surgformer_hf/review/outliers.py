@@ -1,12 +1,14 @@
 """The cases that stand out from an archive: by how long a phase takes, or by the order of their phases."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby, pairwise
 
 import numpy as np
 
-from ..timeline import UNLABELLED, Run
+from ..records import Record
+from ..timeline import UNLABELLED, Run, runs_of
 
 _FEWEST_CASES = 8
 _RARE_SHARE = 0.05
@@ -14,15 +16,26 @@ _RARE_SHARE = 0.05
 _SHORTEST_STEP_SECONDS = 5
 
 
-def durations_of(runs: Sequence[Run], phase_count: int) -> list[int]:
-    durations = [0] * phase_count
-    for start, end, phase_id in runs:
-        if phase_id != UNLABELLED:
-            durations[phase_id] += end - start
-    return durations
+def unusual_cases(records: Sequence[Record]) -> dict[str, list[str]]:
+    """By the name of each case that has figures, how it stands out from the others."""
+    durations = {record.name: record.durations for record in records if record.durations}
+    timelines = [record.for_figures for record in records if record.for_figures]
+    remarks: dict[str, list[str]] = {name: [] for name in durations}
+    for phase in timelines[0].phase_names if timelines else ():
+        lasting = {name: seconds for name, each in durations.items() if (seconds := each[phase])}
+        shortest, longest = limits_of(list(lasting.values())) or (0, math.inf)
+        for name, seconds in lasting.items():
+            if not shortest <= seconds <= longest:
+                minutes = f"{seconds // 60:.0f}:{seconds % 60:02.0f}"
+                remarks[name].append(f"{'Long' if seconds > longest else 'Short'} {phase} ({minutes})")
+    steps = rare_steps([runs_of(timeline.phase_ids) for timeline in timelines])
+    for name, timeline, rare in zip(remarks, timelines, steps, strict=True):
+        phases = timeline.phase_names
+        remarks[name] += [f"Rare order: {phases[before]} → {phases[after]}" for before, after in rare]
+    return remarks
 
 
-def limits_of(durations: Sequence[int]) -> tuple[float, float] | None:
+def limits_of(durations: Sequence[float]) -> tuple[float, float] | None:
     """Of one phase, over the cases that have it: the durations past which a case is an outlier. None for too few.
 
     The limits are Tukey's, taken on logarithms because durations are skewed, and at least a third from the median.

@@ -4,18 +4,17 @@ from pathlib import Path
 
 from starlette.applications import Starlette
 from starlette.requests import Request
-from starlette.responses import FileResponse, Response
-from starlette.routing import BaseRoute, Mount, Route
+from starlette.responses import Response
+from starlette.routing import Mount, Route
 from starlette.types import ASGIApp
 
 from ..labels.saved.store import ConflictError
 from ..results.page.media import STATIC_FOLDER
-from .archive_screen import ArchiveScreen
+from .archive_routes import archive_routes
 from .case_routes import case_routes
 from .guard import Guard
 from .loop import Loop
 from .messages import in_the_apps_words, json_response
-from .standing import check_picture
 from .workspace import Workspace
 
 _PACKAGE = Path(__file__).parents[1]
@@ -24,7 +23,7 @@ _OWN_STATIC_FOLDER = Path(__file__).with_name("static")
 _MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css"}
 
 
-def build_app(workspace: Workspace, archive: ArchiveScreen, loop: Loop | None, token: str) -> ASGIApp:
+def build_app(workspace: Workspace, loop: Loop | None, token: str) -> ASGIApp:
     routes = [
         _file_route("/", _OWN_STATIC_FOLDER / "app.html", "text/html"),
         *(
@@ -33,33 +32,11 @@ def build_app(workspace: Workspace, archive: ArchiveScreen, loop: Loop | None, t
             for path in folder.iterdir()
             if path.suffix in _MEDIA_TYPES
         ),
-        Route("/archive", lambda _: json_response(archive.describe())),
+        *archive_routes(workspace, loop),
         Mount("/cases/{case}", routes=case_routes(workspace, loop)),
-        *(_loop_routes(loop) if loop else ()),
     ]
     handlers = dict.fromkeys((ValueError, OSError), _explain)
     return Guard(Starlette(routes=[Mount(f"/{token}", routes=routes)], exception_handlers=handlers), token)
-
-
-def _loop_routes(loop: Loop) -> list[BaseRoute]:
-    def describe(_: Request) -> Response:
-        return json_response(loop.describe())
-
-    def start(request: Request) -> Response:
-        loop.start(request.path_params["step"])
-        return describe(request)
-
-    def cancel(request: Request) -> Response:
-        loop.cancel(request.path_params.get("step"))
-        return describe(request)
-
-    return [
-        Route("/loop", describe),
-        Route("/loop", cancel, methods=["DELETE"]),
-        Route("/loop/{step}", start, methods=["POST"]),
-        Route("/loop/{step}", cancel, methods=["DELETE"]),
-        Route("/check/{name}", lambda request: FileResponse(check_picture(loop.project, request.path_params["name"]))),
-    ]
 
 
 def _file_route(address: str, path: Path, media_type: str) -> Route:

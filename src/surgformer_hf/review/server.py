@@ -7,7 +7,6 @@ from contextlib import suppress
 import uvicorn
 
 from ..errors import InputError, setting_name, spelling_settings
-from .archive_screen import ArchiveScreen
 from .loop import Loop
 from .messages import as_project_setting
 from .routes import build_app
@@ -24,7 +23,7 @@ class Server:
         self._loop = Loop(workspace.project) if workspace.project else None
         self._spell = as_project_setting if workspace.project else lambda _: None
         config = uvicorn.Config(
-            build_app(workspace, ArchiveScreen(workspace, workspace.reader), self._loop, token),
+            build_app(workspace, self._loop, token),
             log_config=None,
             log_level="error",
             access_log=False,  # It would hold the token.

@@ -1,7 +1,7 @@
 """A study's figures, with a panel for each phase. A filled dot is a checked case, and a hollow one a predicted."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -28,12 +28,12 @@ _WINDOW_SHARE = 0.25
 _GOLDEN_SHARE = 0.618
 
 
-def figures_of(study: Study) -> dict[str, Callable[[Study, Path], None]]:
-    """What draws each of this study's figures, by its name."""
-    return {"durations": save_durations, **({"learning-curve": save_learning_curve} if study.axis else {})}
+def save_figure(study: Study, path: Path) -> None:
+    """Draw the one of `study.figures` that the file is named after, in the format of its suffix."""
+    {"durations": _save_durations, "learning-curve": _save_learning_curve}[path.stem](study, path)
 
 
-def save_durations(study: Study, path: Path) -> None:
+def _save_durations(study: Study, path: Path) -> None:
     """A line for each row of the table: its cases, its quartiles and median, and its mean with the interval."""
     lettering = Lettering.for_file(path)
     phases, (unit, seconds) = lettering.labels(study.phases, "Phase"), study.unit
@@ -66,7 +66,7 @@ def save_durations(study: Study, path: Path) -> None:
         _legend(figure, keys)
 
 
-def save_learning_curve(study: Study, path: Path) -> None:
+def _save_learning_curve(study: Study, path: Path) -> None:
     """Each group's cases against the axis, with their moving average."""
     assert study.axis is not None
     lettering = Lettering.for_file(path)

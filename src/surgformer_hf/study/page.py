@@ -10,11 +10,12 @@ from .prose import methods_paragraph, spot_check_progress
 from .study import Study
 from .table import durations_table
 
+PAGE_NAME = "study.html"
 STYLE_SHEET = Path(__file__).with_name("study.css")
 
 
-def report_html(study: Study, figures: Mapping[str, str], is_whole_page: bool = False) -> str:
-    """`figures` are their addresses, by their names. The app has its own account of the spot checks."""
+def report_html(study: Study, addresses: Mapping[str, str], is_whole_page: bool = False) -> str:
+    """`addresses` are those of its figures. The app has its own account of the spot checks."""
     table, blocks = durations_table(study), list[list[list[str]]]()
     for row in table.rows:
         if row[0]:
@@ -28,7 +29,7 @@ def report_html(study: Study, figures: Mapping[str, str], is_whole_page: bool = 
             study=study,
             table=table,
             rows_by_phase=blocks,
-            figures=figures,
+            addresses=addresses,
             methods=methods_paragraph(study),
             progress={group.name: spot_check_progress(study, group) for group in study.groups if has_progress},
         )

@@ -62,7 +62,7 @@ class Study:
         self.phases = (*records.phases, WHOLE_OPERATION)
         self.left_out = [left_out for record in records if (left_out := self._left_out(record))]
         names = sorted({record.name for record in records} - {left_out.case for left_out in self.left_out})
-        self.by = by and self._heading(by)
+        self.by = self._heading(by) if by else None
         project = records.source.project
         self.draw = SpotChecks.read(project) if project else SpotChecks()
         self.groups = [
@@ -98,6 +98,11 @@ class Study:
     @property
     def title(self) -> str:
         return f"Phase durations by {self.by}" if self.by else "Phase durations"
+
+    @property
+    def figures(self) -> dict[str, str]:
+        """The title of each of its figures, by its name."""
+        return {"durations": "Every case"} | ({"learning-curve": f"Over {self.axis.heading}"} if self.axis else {})
 
     @cached_property
     def unit(self) -> tuple[str, int]:

@@ -41,7 +41,7 @@ export class LoopPanel {
       action: ["Next case", next && (() => location.assign(`?case=${next.id}`))],
       isNext: project.next === "label",
     });
-    for (const [step, idle] of Object.entries(standing(project))) this.#showStep(step, idle, project.next === step);
+    for (const [step, idle] of Object.entries(idleSteps(project))) this.#showStep(step, idle, project.next === step);
   }
 
   #showStep(step, { text, can, result }, isNext) {
@@ -56,7 +56,8 @@ export class LoopPanel {
     }
     const refused = job?.lines.filter(([kind]) => kind === "failed").length;
     const problem = this.#problem?.step === step ? this.#problem.message : job?.state === "failed" && job.error;
-    const remark = job?.state === "cancelled" ? "Cancelled" : refused && `${counted(refused, "case")} could not be used`;
+    const remark =
+      job?.state === "cancelled" ? "Cancelled" : refused && `${counted(refused, "case")} could not be used`;
     card.show({
       text: problem || [remark, text].filter(Boolean).join(" · "),
       state: problem ? "failed" : job?.state,
@@ -117,12 +118,12 @@ class StepCard {
 }
 
 /** For each step that is not under way: where it stands, and whether it can be run. */
-function standing({ next, labelled, hasModel, unlearnt, unpredicted, check, isCheckCurrent }) {
+function idleSteps({ next, labelled, hasModel, whyRetrain, unpredicted, check, isCheckCurrent }) {
   if (!next) return { train: { text: "…" }, predict: { text: "…" }, check: { text: "…" } };
   let train = labelled ? `Ready, with ${counted(labelled, "labelled case")}` : "Label a case first";
   let predict = "Train a model first";
   if (hasModel) {
-    train = unlearnt ? `New labels for ${counted(unlearnt, "case")}` : "The model is up to date";
+    train = whyRetrain ?? "The model is up to date";
     predict = unpredicted ? `${counted(unpredicted, "case")} to predict` : "All cases are predicted";
   }
   let checking = labelled > 1 ? "See how often the model is right" : "Needs two labelled cases";
@@ -136,13 +137,11 @@ function standing({ next, labelled, hasModel, unlearnt, unpredicted, check, isCh
   };
 }
 
-/** The outermost task tells how far the step is, and the innermost what it is at. */
-function progressOf({ state, share, tasks }) {
+/** A step goes through stages, such as encoding and then choosing settings, and each has its own share. */
+function progressOf({ state, stage, share, seconds }) {
   if (state !== "running") return { text: UNDER_WAY[state] };
-  const seconds = tasks[0]?.seconds;
-  const left = share > 0.02 && seconds > 5 ? `, about ${clock((seconds * (1 - share)) / share)} left` : "";
-  const doing = tasks.at(-1)?.description ?? (share ? "Finishing" : UNDER_WAY.running);
-  return { text: `${percent(share)}${left} · ${doing}`, share };
+  const left = share > 0.02 && share < 1 && seconds > 5 && `, about ${clock((seconds * (1 - share)) / share)} left`;
+  return { text: `${percent(share)}${left || ""} · ${stage ?? UNDER_WAY.running}`, share };
 }
 
 function showReport(name, { error, lines }) {
@@ -169,7 +168,7 @@ function showCheck({ accuracy, jaccard, interval, cases, verdict, warnings, pict
     h(
       "div#verdict",
       null,
-      h("div.scores", null, score(accuracy, `of the time right${range}`), score(jaccard, "overlap with the labelled phases (Jaccard)")),
+      h("div.scores", null, score(accuracy, `of the time right${range}`), score(jaccard, "overlap with the labels")),
       sentences.map((sentence) => h("p", null, sentence)),
       warnings.map((warning) => h("p.banner.note", null, warning)),
       verdict && h("table", null, h("tr", null, headings), verdict.phases.map(phaseRow)),

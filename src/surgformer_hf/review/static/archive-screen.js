@@ -1,11 +1,13 @@
+// @ts-check
 // The list of all cases, least certain first, which follows the folders as they change.
 import { Commands } from "../../results/page/static/commands.js";
 import { clock, counted, h } from "../../results/page/static/dom.js";
 import { withSymbols } from "../../results/page/static/phases.js";
 import { LoopPanel } from "./archive-loop.js";
-import { CaseTable } from "./case-table.js";
-import { DurationChart } from "./duration-chart.js";
-import { downloadTable, request } from "./requests.js";
+import { askToAttach, askToConfirm } from "./case-dialogs.js";
+import { byValue, CaseTable } from "./case-table.js";
+import { keptInTab } from "./kept-in-tab.js";
+import { request } from "./requests.js";
 import { draftKeys } from "./saver.js";
 
 const FILTERS = {
@@ -15,8 +17,25 @@ const FILTERS = {
   "In progress": (row) => row.state === "in progress",
   Checked: (row) => row.state === "checked",
   Unusual: (row) => row.remarks.length > 0,
+  Problem: (row) => row.state === "problem",
+  "Left out": (row) => row.leftOut,
 };
-const FIRST_VIEW = { search: "", filter: "All", order: "Doubt", sign: -1, phase: "", group: "", basis: "", scroll: 0 };
+const FIRST_VIEW = {
+  search: "",
+  filter: "All",
+  values: {},
+  order: "Confidence",
+  sign: 1,
+  phase: "",
+  column: "",
+  scroll: 0,
+};
+const MOST_VALUES_TO_CHOOSE = 30;
+const WAITING = {
+  recording: "have labels that were made for other recordings",
+  gaps: "have labels that leave some time out",
+  phases: "were labelled before a phase was added",
+};
 const LEAST_PAUSE_MILLISECONDS = 2000;
 // A large archive is looked at less often, so that the server spends no more than this share of its time on it.
 const BUSY_SHARE = 0.1;
@@ -31,19 +50,18 @@ export async function showArchive() {
 
 class ArchiveScreen {
   /** The search, filter, order and scroll position, which last for as long as the tab does. */
-  view = { ...FIRST_VIEW };
+  view = keptInTab("archive", FIRST_VIEW);
   #facts = h("p.facts");
   #notes = h("div#notes");
   #offline = h("div.banner.error", { role: "alert", hidden: true });
   #filters = h("div.filters", { role: "group", "aria-label": "Show" });
+  #choices = h("div.choices");
   #suggestions = h("section#suggestions", { "aria-label": "Label next" });
   #wake = () => {};
 
-  constructor({ phases, folder, project }) {
-    const { view } = this;
-    this.#keepView();
-    this.table = new CaseTable(phases, view);
-    this.chart = new DurationChart(phases, view);
+  constructor(archive) {
+    const [{ view }, { folder, project }] = [this, archive];
+    this.table = new CaseTable(archive, view, () => this.#wake());
     this.loop = project && new LoopPanel(() => this.#wake());
 
     const search = h("input#search", { type: "search", placeholder: "Search cases", "aria-label": "Search cases" });
@@ -61,44 +79,46 @@ class ArchiveScreen {
       down: ["ArrowDown", "Next case; Enter opens it", () => this.table.move(1)],
       up: ["ArrowUp", "Previous case", () => this.table.move(-1)],
       suggested: ["N", "Open the case to label next", () => this.#suggestions.querySelector("a")?.click()],
-      export: ["E", "Export the table as it is shown", () => exportTable(this.table.rows, this.archive)],
+      export: ["E", "Export the table as it is shown", () => exportTable(this.table.rows)],
       keys: ["?", "List the keys", () => commands.showKeys()],
     });
     const buttons = [
       commands.button("keys", { icon: "keys", look: ".plain" }),
       commands.button("export", { icon: "download", text: "Export" }),
+      h("a.button#study", { href: "?study", title: "Phase durations by group, as a table and figures" }, "Study"),
     ];
-    const bar = h("div.bar", null, search, this.#filters, this.table.phaseChoice);
+    const bar = h("div.bar", null, search, this.#filters, this.#choices, this.table.phaseChoice);
     const disclaimer = h("small#disclaimer", null, "Research software, not a medical device.");
     document.body.classList.add("archive");
     document.body.append(
-      h("header#top", null, h("h1", null, project ? folder : "Surgformer review"), this.#facts, buttons),
+      h("header#top", null, h("h1", null, project ? folder : "Surgformer review"), this.#facts, disclaimer, buttons),
       this.#offline,
       this.#notes,
       h(
         "main",
         null,
         this.loop?.element,
+        this.#suggestions,
         h("section.card#cases", { "aria-label": "Cases" }, bar, this.table.element),
-        h("aside.card#summary", null, this.#suggestions, this.chart.element, disclaimer),
       ),
     );
   }
 
   show(archive) {
     this.archive = archive;
-    const { rows, folder, notes, project, suggestions } = archive;
+    const { rows, folder, project, suggestions } = archive;
     const [pending, seconds] = [rows.filter((row) => row.isPending), rows.reduce((sum, row) => sum + row.seconds, 0)];
     const length = seconds < 36000 ? clock(seconds) : counted(Math.round(seconds / 3600), "hour");
     const size = pending.length ? `still reading ${pending.length}…` : `${length} of video`;
     const facts = [counted(rows.length, "case"), rows.length && size, !project && `labels are saved in “${folder}”`];
     this.#facts.textContent = facts.filter(Boolean).join(" · ");
-    this.#notes.replaceChildren(...notes.map((note) => h("div.banner.note", null, h("span", null, note))));
+    this.#showNotes(archive);
+    this.#showChoices(archive);
+    this.table.columns = archive.columns;
     const suggestion = ({ id, name, why }) =>
-      h("li", null, h("a", { href: `?case=${id}` }, name), h("small", null, why));
+      h("li", null, h("a", { href: `?case=${id}` }, name), h("small", { title: why }, why));
     this.#suggestions.hidden = !suggestions.length;
     this.#suggestions.replaceChildren(h("h2", null, "Label next"), h("ol", null, suggestions.map(suggestion)));
-    this.chart.show(archive);
     this.loop?.show(archive);
     this.#narrow({});
   }
@@ -122,69 +142,84 @@ class ArchiveScreen {
     }
   }
 
-  #narrow(change) {
-    const { search, filter } = Object.assign(this.view, change);
-    const folded = (text) => text.normalize().toLowerCase();
-    const words = folded(search).split(/\s+/);
-    const found = this.archive.rows.filter(({ name, own }) => {
-      const text = folded([name, ...Object.values(own)].join("\n"));
-      return words.every((word) => text.includes(word));
+  #showNotes({ notes, strays, rows }) {
+    const banner = (text, verb, onclick) =>
+      h("div.banner.note", null, h("span", null, text), verb && h("button", { onclick }, verb));
+    const attach = () => askToAttach(strays, rows, () => this.#wake());
+    const confirmations = Object.entries(WAITING).flatMap(([doubt, predicate]) => {
+      const waiting = rows.filter((row) => row.toConfirm === doubt);
+      const confirm = () => askToConfirm(doubt, waiting, () => this.#wake());
+      return waiting.length > 1
+        ? [banner(`${counted(waiting.length, "case")} ${predicate}.`, "Confirm all", confirm)]
+        : [];
     });
-    const nothing = this.archive.rows.length
-      ? "No case fits."
-      : "There are no recordings yet. Copy them into the folder of videos, and they appear here.";
-    this.table.show(found.filter(FILTERS[filter]), nothing);
-    for (const [index, [name, fits]] of Object.entries(FILTERS).entries()) {
-      this.#filters.children[index].setAttribute("aria-pressed", name === filter);
-      this.#filters.children[index].lastChild.textContent = found.filter(fits).length.toLocaleString("en");
-    }
+    const others = notes.map((note) => banner(note, note.endsWith("press Attach") && "Attach", attach));
+    this.#notes.replaceChildren(...others, ...confirmations);
   }
 
-  #keepView() {
-    // The path holds the token, so an app that is started on another archive begins afresh.
-    const key = `surgformer-view ${location.pathname}`;
-    try {
-      Object.assign(this.view, JSON.parse(sessionStorage.getItem(key)));
-      addEventListener("pagehide", () => sessionStorage.setItem(key, JSON.stringify(this.view)));
-    } catch {
-      // A browser that forbids site data throws at the very name.
+  /** A filter for each of the team's columns that has few values. It is left alone while those stay the same. */
+  #showChoices({ rows, columns }) {
+    const valuesOf = (column) => new Map(rows.map((row) => [folded(row.columns[column]), row.columns[column]]));
+    const choices = columns
+      .map((column) => [column, [...valuesOf(column)].sort(([one], [other]) => byValue(one, other))])
+      .filter(([, values]) => values.length > 1 && values.length <= MOST_VALUES_TO_CHOOSE);
+    if (JSON.stringify(choices) === this.#choices.dataset.shown) return;
+    this.#choices.dataset.shown = JSON.stringify(choices);
+    const select = ([column, values]) => {
+      const options = values.map(([key, text]) => h("option", { value: `=${key}` }, text || "(none)"));
+      const element = h("select", {
+        name: column,
+        "aria-label": `Filter by ${column}`,
+        onchange: () => this.#choose(),
+      });
+      element.append(h("option", { value: "" }, `Any ${column}`), ...options);
+      element.value = options.find(({ value }) => value === this.view.values[column])?.value ?? "";
+      return element;
+    };
+    this.#choices.replaceChildren(...choices.map(select));
+    this.view.values = this.#chosenValues;
+  }
+
+  get #chosenValues() {
+    const chosen = [...this.#choices.querySelectorAll("select")].filter(({ value }) => value);
+    return Object.fromEntries(chosen.map(({ name, value }) => [name, value]));
+  }
+
+  #choose() {
+    this.#narrow({ values: this.#chosenValues });
+  }
+
+  #narrow(change) {
+    const { search, filter, values } = Object.assign(this.view, change);
+    const { rows, videos } = this.archive;
+    const words = folded(search).split(/\s+/);
+    const found = rows.filter(({ name, columns }) => {
+      const text = folded([name, ...Object.values(columns)].join("\n"));
+      const hasValues = Object.entries(values).every(([column, value]) => `=${folded(columns[column])}` === value);
+      return hasValues && words.every((word) => text.includes(word));
+    });
+    const empty = `There are no recordings yet. Copy them into ${videos.join(" or ")}, and they appear here.`;
+    this.table.show(found.filter(FILTERS[filter]), rows.length ? "No case fits." : empty);
+    for (const [index, [name, fits]] of Object.entries(FILTERS).entries()) {
+      const button = this.#filters.children[index];
+      button.setAttribute("aria-pressed", name === filter);
+      button.lastChild.textContent = found.filter(fits).length.toLocaleString("en");
+      button.hidden = !["All", filter].includes(name) && !rows.some(fits);
     }
   }
 }
+
+const folded = (text = "") => text.normalize().toLowerCase();
 
 async function fetchArchive() {
   const text = await (await request("archive")).text();
   const [archive, drafts] = [JSON.parse(text), draftKeys()];
-  const phases = withSymbols(archive.phases);
-  for (const [rank, row] of archive.rows.entries()) {
-    const outlier = ({ id, name }) => {
-      const [seconds, limits] = [row.durations[id], archive.limits[id]];
-      if (!row.figures || !seconds || !limits || (limits[0] <= seconds && seconds <= limits[1])) return [];
-      return [{ id, text: `${seconds > limits[1] ? "Long" : "Short"} ${name} (${clock(seconds)})` }];
-    };
-    Object.assign(row, { rank, hasDraft: drafts.has(row.key), outliers: phases.flatMap(outlier) });
-    const heldOut = row.figures ? "" : ", so in no figure until checked";
-    row.remarks = [
-      row.note,
-      row.isUnfamiliar && `Unfamiliar video${heldOut}`,
-      row.isIncomplete && `Incomplete recording${heldOut}`,
-      row.missingPhases.length && `Little or no ${row.missingPhases.join(", ")}`,
-      ...row.outliers.map(({ text }) => text),
-      ...row.rareSteps.map(([from, to]) => `Rare order: ${phases[from].name} → ${phases[to].name}`),
-    ].filter(Boolean);
-  }
-  return { ...archive, phases, version: text + [...drafts] };
+  for (const [rank, row] of archive.rows.entries()) Object.assign(row, { rank, hasDraft: drafts.has(row.key) });
+  return { ...archive, phases: withSymbols(archive.phases), version: text + [...drafts] };
 }
 
-function exportTable(rows, { phases, columns }) {
-  const names = phases.map(({ name }) => name);
-  const header = ["case", "seconds", "state", "checked_seconds", "doubt", ...names, "remarks", ...columns];
-  const line = (row) => [
-    ...[row.name, row.seconds, row.state, row.checkedSeconds, row.doubt],
-    ...row.durations.map((seconds) => (row.figures ? seconds : null)),
-    [row.problem, ...row.remarks].filter(Boolean).join("; "),
-    ...columns.map((column) => row.own[column]),
-  ];
+async function exportTable(rows) {
+  const table = await (await request("archive/export", "POST", { ids: rows.map(({ id }) => id) })).blob();
   // Not "cases.csv", which in a project's folder is the team's own table.
-  downloadTable("archive.csv", [header, ...rows.map(line)]);
+  h("a", { href: URL.createObjectURL(table), download: "archive.csv" }).click();
 }

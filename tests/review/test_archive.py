@@ -15,9 +15,8 @@ from playwright.sync_api import expect
 
 from surgformer_hf.cases.case import Case
 from surgformer_hf.project import Project
-from surgformer_hf.review import archive_screen
-from surgformer_hf.review.case_row import CaseRow
-from surgformer_hf.review.outliers import durations_of, limits_of, rare_steps
+from surgformer_hf.review.archive_rows import CaseRow
+from surgformer_hf.review.outliers import limits_of, rare_steps
 from surgformer_hf.review.suggestions import suggest
 from surgformer_hf.storage import identity
 from surgformer_hf.timeline import runs_of
@@ -43,7 +42,8 @@ def case_of(client, name):
 
 def save(client, name, spans, checked=True):
     address = f"cases/{rows_of(client)[name]['id']}/labels"
-    body = {"spans": spans, "checked": checked, "revision": client.get(address).json()["revision"], "editor": "tab"}
+    labels = {"stretches": spans, "checked": checked}
+    body = {"labels": labels, "revision": client.get(address).json()["revision"], "editor": "tab"}
     client.put(address, json=body).raise_for_status()
 
 
@@ -78,9 +78,8 @@ def test_the_table_puts_the_least_certain_first_and_marks_searches_sorts_and_exp
     page.goto(app("--results", tmp_path / "results").address)
 
     names = page.locator("tbody a")
-    expect(names).to_have_text([*(f"case{n}" for n in (8, 5, 2, 9, 6, 3, 10, 7, 4, 1)), "=<b>new", "broken"])
+    expect(names).to_have_text(["broken", *(f"case{n}" for n in (8, 5, 2, 9, 6, 3, 10, 7, 4, 1)), "=<b>new"])
     expect(page.locator(".problem")).to_contain_text("not a video")
-    expect(page.locator(".strip .outlier")).to_have_count(1)
     page.get_by_role("button", name="Unusual").click()
     expect(page.locator(".remark")).to_have_text(
         ["Rare order: Access → Closure · Rare order: Closure → Repair", "Long Access (0:25)"]
@@ -90,21 +89,19 @@ def test_the_table_puts_the_least_certain_first_and_marks_searches_sorts_and_exp
     with page.expect_download() as download:
         press(page, "e")
     header, *rows = csv.reader(download.value.path().read_text("utf-8-sig").splitlines())
-    assert header[:8] == ["case", "seconds", "state", "checked_seconds", "doubt", "Access", "Repair", "Closure"]
+    assert header[:8] == ["case", "seconds", "state", "checked_seconds", "confidence", "Access", "Repair", "Closure"]
     assert rows[0][:3] == ["'=<b>new", "30", "new"]
-    assert rows[-1] == ["case10", "40", "predicted", "0", "0.056", "25", "15", "0", "Long Access (0:25)"]
+    assert rows[-1] == ["case10", "40", "predicted", "0", "0.944", "25", "15", "0", "Long Access (0:25)"]
     press(page, "s E 1")
     expect(names).to_have_text(["case1", "case10"])
 
 
-def test_results_of_format_1_open_with_their_doubt_even_when_reading_takes_several_answers(app, tmp_path, monkeypatch):
-    monkeypatch.setattr(archive_screen, "_READING_SECONDS", 1e-9)
+def test_results_of_format_1_open_with_their_confidence(app, tmp_path):
     stored = FIXTURES / "format-1"
     shutil.copytree(stored / "recordings", tmp_path / "videos")
     client = app("--results", stored / "predictions", phases=None)
-    assert [row["isPending"] for row in client.get("archive").json()["rows"]] == [False, True]
     table = np.loadtxt(stored / "predictions" / "one.csv", delimiter=",", skiprows=1, usecols=range(2, 9))
-    assert rows_of(client)["one"]["doubt"] == pytest.approx(1 - table.max(axis=1).mean(), abs=1e-4)
+    assert rows_of(client)["one"]["confidence"] == pytest.approx(table.max(axis=1).mean(), abs=1e-4)
     assert case_of(client, "one")["prediction"]["confidence"] == np.round(100 * table.max(axis=1)).tolist()
     assert rows_of(client)["2024/two"]["state"] == "predicted"
 
@@ -167,9 +164,9 @@ def test_a_recording_that_takes_another_patients_name_gets_none_of_their_figures
     plain_video(tmp_path / "videos" / "patientB" / "video.mp4", first_stamp=2)
     plain_video(checked, first_stamp=3)
     for each in (rows_of(client), rows_of(client := app("--results", tmp_path / "results"))):
-        assert {name: row["state"] for name, row in each.items()} == {"patientB/video": "new", "op": "new"}
-        assert [row["durations"] for row in each.values()] == [[0, 0, 0]] * 2
-        assert "another recording" in each["op"]["note"]
+        assert {name: row["state"] for name, row in each.items()} == {"patientB/video": "new", "op": "problem"}
+        assert [row["durations"] for row in each.values()] == [None, None]
+        assert "another recording" in each["op"]["problem"]
     assert "belong to none of the recordings here: patientA/video" in notes_of(client)
 
 
@@ -207,10 +204,10 @@ def test_what_comes_and_goes_while_the_app_runs_is_listed_or_noted(app, tmp_path
     assert rows_of(client)["b"]["seconds"] == 30
 
     (tmp_path / "results" / "a.json").write_text((tmp_path / "results" / "a.json").read_text()[:200])
-    assert "damaged, and are left out: a." in notes_of(client)
+    assert "a.json: is damaged" in notes_of(client)
     (tmp_path / "labels" / "nobody.csv").write_text("start,end,phase\n0:00,0:10,Access")
     video.unlink()
-    assert "fit no case: a, nobody." in notes_of(client)
+    assert "fit no case: a, nobody; put their recordings back, or press Attach" in notes_of(client)
     arriving.unlink()
     assert rows_of(client) == {}
 
@@ -250,10 +247,10 @@ def test_cases_whose_names_are_nearly_alike_each_keep_their_own_labels(app, tmp_
     save(client, "op1.mov", [[0, 5, "Repair", "set"]])
     save(client, "Case 1", [[0, 5, "Access", "set"]])
     assert {name: row["durations"] for name, row in rows_of(app()).items()} == {
-        "op1.mp4": [0, 0, 0],
+        "op1.mp4": None,
         "op1.mov": [0, 5, 0],
         "Case 1": [5, 0, 0],
-        "video01": [0, 0, 0],
+        "video01": None,
     }
 
 
@@ -277,13 +274,12 @@ def test_unfamiliar_and_incomplete_cases_stay_out_of_the_figures_until_checked(a
     rows, archive = rows_of(client), client.get("archive").json()
     assert list(rows)[:3] == ["odd", "g", "f"]
     assert [name for name, row in rows.items() if not row["figures"]] == ["odd", "cut"]
-    assert archive["limits"] == [None] * 3
+    assert rows["odd"]["remarks"] == ["Unfamiliar to the model, so it is in no figure"]
     assert [each["name"] for each in archive["suggestions"]] == ["odd", "g", "f"]
     assert "Unlike" in archive["suggestions"][0]["why"]
 
     save(client, "odd", [[0, 10, "Access", "set"], [10, 40, "Repair", "set"]])
     assert rows_of(client)["odd"]["figures"] == "checked"
-    assert client.get("archive").json()["limits"][1] == [20, 40]
 
 
 @pytest.fixture
@@ -304,14 +300,9 @@ def department(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-def test_a_department_sees_every_case_sorts_by_a_phase_groups_and_finds_its_place_again(department, page):
+def test_a_department_sees_every_case_sorts_by_a_phase_filters_and_finds_its_place_again(department, page):
     client, names = department
     page.goto(client.address)
-    repair = page.locator(".strip", has_text="Repair")
-    expect(repair.locator(".predicted-dot")).to_have_count(168)
-    expect(repair.locator(".checked-dot")).to_have_count(1)
-    expect(repair.locator(".figure")).to_have_text(["0:10", "≈ 0:28"])
-
     page.get_by_label("Sort by a phase").select_option(label="Repair")
     expect(page.locator("tbody a").first).to_have_text(names[1])
     expect(page.locator("td.duration-cell").first).to_have_text("≈ 0:39")
@@ -321,12 +312,13 @@ def test_a_department_sees_every_case_sorts_by_a_phase_groups_and_finds_its_plac
     assert unfamiliar["Repair"] == ""
     assert unfamiliar["surgeon"] == "Okafor"
 
-    page.get_by_label("Group by").select_option("surgeon")
-    groups = page.locator(".grouped", has_text="Repair").locator(".group-name")
-    expect(groups).to_have_text(["<b>Ng (84)", "Okafor (84)", "Not given (1)"])
+    page.get_by_role("button", name="surgeon").click()
+    expect(page.locator("td.column-cell").first).to_have_text("<b>Ng")
+    page.get_by_label("Filter by surgeon").select_option(label="(none)")
+    expect(page.locator("tbody a")).to_have_text(names[-1:])
 
     page.get_by_role("button", name="Predicted").click()
-    page.get_by_label("Search cases").fill("okafor")
+    page.get_by_label("Filter by surgeon").select_option(label="Okafor")
     expect(page.locator("tbody a")).to_have_count(60)
     page.locator("tbody a").last.scroll_into_view_if_needed()
     page.locator("tbody a").nth(80).scroll_into_view_if_needed()
@@ -337,7 +329,7 @@ def test_a_department_sees_every_case_sorts_by_a_phase_groups_and_finds_its_plac
     expect(page.locator("tbody a")).to_have_text(shown)
     assert page.locator(".scroller").evaluate("box => box.scrollTop") == top
     expect(page.get_by_role("button", name="Predicted")).to_have_attribute("aria-pressed", "true")
-    expect(groups).to_have_count(3)
+    expect(page.get_by_label("Filter by surgeon")).to_have_value("=okafor")
 
 
 @pytest.mark.slow
@@ -355,13 +347,16 @@ def test_an_unsaved_draft_shows_in_the_archive(app, page, tmp_path):
 
 
 def test_suggestions_finish_what_is_begun_and_differ_from_the_checked_cases_and_each_other():
-    def row(name, surgeon, state="predicted", doubt=0.1):
-        return CaseRow(name, name, name, 1, {"surgeon": surgeon}, [5, 5], state, 10, doubt=doubt)
+    def row(name, surgeon, state="predicted", confidence=0.9, **further):
+        known = {"durations": [5, 5], "seconds": 10, "state": state, "confidence": confidence}
+        return CaseRow(name=name, columns={"surgeon": surgeon}, **known, **further)
 
-    rows = [row("done", "A", "checked"), row("a", "A", doubt=0.15), row("b1", "B"), row("b2", "B")]
+    rows = [row("done", "A", "checked"), row("a", "A", confidence=0.85), row("b1", "B"), row("b2", "B")]
     found = suggest([*rows, row("begun", "A", "in progress")], ["Access", "Repair"])
     assert [each["name"] for each in found] == ["begun", "b1", "a"]
     assert found[1]["why"] == "No checked case has surgeon B"
+    others = [row("out", "C", confidence=0.1, left_out="converted"), row("drawn", "A", is_spot_check=True)]
+    assert [each["name"] for each in suggest([*rows, *others], ["Access", "Repair"])] == ["drawn", "b1", "a"]
 
 
 def test_references_are_read_as_any_labels_are(app, tmp_path):
@@ -378,8 +373,7 @@ def test_too_few_cases_and_flicker_make_nothing_unusual():
 
 
 @given(runs)
-def test_runs_and_durations_give_back_the_seconds(phase_runs):
+def test_runs_give_back_the_seconds(phase_runs):
     phase_ids = from_runs(phase_runs)
     found = runs_of(phase_ids)
     assert [phase for start, end, phase in found for _ in range(start, end)] == phase_ids.tolist()
-    assert durations_of(found, 7) == np.bincount(phase_ids, minlength=7).tolist()

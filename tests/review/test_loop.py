@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing
+from pathlib import Path
 
 import httpx
 import pytest
@@ -148,7 +149,11 @@ def test_cancelling_or_killing_in_mid_training_loses_no_label_and_leaves_the_old
                 client.post("loop/train")
                 until(lambda: is_encoding(client))
                 spans = [[0, 9, "Access", "set"], [9, 30, "Repair", "set"]]
-                edit = {"spans": spans, "editor": "tab", "revision": client.get(f"{address}/labels").json()["revision"]}
+                edit = {
+                    "labels": {"stretches": spans},
+                    "editor": "tab",
+                    "revision": client.get(f"{address}/labels").json()["revision"],
+                }
                 client.put(f"{address}/labels", json=edit).raise_for_status()
         finally:
             os.kill(app.pid, signal.SIGKILL)
@@ -156,8 +161,8 @@ def test_cancelling_or_killing_in_mid_training_loses_no_label_and_leaves_the_old
 
     assert contents(project.model_dir) == model
     with serving("--port", 0) as client:
-        assert rows_of(client)["op1"]["durations"] == [9, 21, 0]
-        assert client.get("archive").json()["project"]["unlearnt"] == 2
+        assert rows_of(client)["op1"]["ribbon"] == [[0, 9, 0], [9, 30, 1]]
+        assert "2 cases were labelled" in client.get("archive").json()["project"]["whyRetrain"]
 
 
 @pytest.fixture
@@ -169,14 +174,14 @@ def stand_in(monkeypatch):
         script = (
             f"import os, sys, time\n{before}\nfrom surgformer_hf import progress\n"
             "from surgformer_hf.review import loop_worker\n"
-            f"def work(project):\n    {work}\n"
+            f"def work(project, **settings):\n    {work}\n"
             "loop_worker.STEPS.update(dict.fromkeys(loop_worker.STEPS, work))\n"
             "sys.exit(loop_worker.main(*sys.argv[1:]))"
         )
 
         def start(command, **pipes):
             is_worker = any(str(part).endswith("loop_worker") for part in command)
-            return popen([sys.executable, "-c", script, *command[-2:]] if is_worker else command, **pipes)
+            return popen([sys.executable, "-c", script, *command[4:]] if is_worker else command, **pipes)
 
         monkeypatch.setattr(loop.subprocess, "Popen", start)
 
@@ -267,3 +272,15 @@ def test_a_killed_step_ends_though_a_process_of_its_own_lives_on(project, stand_
         assert "ended from outside" in finished(steps, "train")["error"]
         (project.folder / "end").touch()
         assert time.monotonic() - began < 200
+
+
+def test_each_stage_of_a_step_shows_its_own_share_and_a_step_can_take_some_recordings(project, stand_in):
+    stand_in(
+        "with progress.task('Encoding', 1) as advance: advance(1)\n"
+        "    with progress.task(f'Choosing for {settings}', 4) as advance, progress.task('A fold', 2) as inner:\n"
+        "        advance(1), inner(1), [time.sleep(0.1) for _ in range(3000)]"
+    )
+    with closing(loop.Loop(project)) as steps:
+        steps.start("predict", [Path("a.mp4")])
+        job = until(lambda: (job := steps.describe()["predict"])["tasks"][1:] and job["share"] and job)
+        assert (job["stage"], job["share"], steps.is_busy) == ("Choosing for {'videos': ('a.mp4',)}", 0.25, True)

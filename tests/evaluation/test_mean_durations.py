@@ -50,6 +50,14 @@ def test_corrected_intervals_hold_the_truth_and_medians_are_corrected_too(chosen
     assert np.mean([each.median for each in found]) == pytest.approx(stats.gamma(3, scale=60).median(), rel=0.05)
 
 
+def test_predictions_that_are_all_a_third_short_give_the_true_quartiles():
+    group, true = archive(np.random.default_rng(0))
+    unchecked = true[:280]
+    found = only(GroupSeconds(true[:0], unchecked * 2 / 3, group.spot_checked, group.spot_checked * 2 / 3))
+    expected = np.quantile([*unchecked, *group.spot_checked], [0.5, 0.25, 0.75], method="inverted_cdf")
+    assert [found.median, *found.quartiles] == pytest.approx(expected)
+
+
 def test_with_too_few_spot_checks_nothing_is_inferred_from_predictions():
     group, _ = archive(np.random.default_rng(0), spot_checks=9, chosen=3)
     ((checked, predicted),) = estimate_durations(group)

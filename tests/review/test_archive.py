@@ -43,7 +43,7 @@ def case_of(client, name):
 def save(client, name, spans, checked=True):
     address = f"cases/{rows_of(client)[name]['id']}/labels"
     labels = {"stretches": spans, "checked": checked}
-    body = {"labels": labels, "revision": client.get(address).json()["revision"], "editor": "tab"}
+    body = {"labels": labels, "revision": client.get(address).json()["stored"]["revision"], "editor": "tab"}
     client.put(address, json=body).raise_for_status()
 
 
@@ -102,7 +102,6 @@ def test_results_of_format_1_open_with_their_confidence(app, tmp_path):
     client = app("--results", stored / "predictions", phases=None)
     table = np.loadtxt(stored / "predictions" / "one.csv", delimiter=",", skiprows=1, usecols=range(2, 9))
     assert rows_of(client)["one"]["confidence"] == pytest.approx(table.max(axis=1).mean(), abs=1e-4)
-    assert case_of(client, "one")["prediction"]["confidence"] == np.round(100 * table.max(axis=1)).tolist()
     assert rows_of(client)["2024/two"]["state"] == "predicted"
 
     joined = case_of(app("--results", stored / "predictions-offline", phases=None), "joined")
@@ -142,10 +141,10 @@ def test_a_result_of_another_recording_or_other_phases_is_not_shown(app, tmp_pat
     write_result(tmp_path / "results" / "a", [video], predicted([(1, 40)]))
     case = case_of(app("--results", tmp_path / "results", phases=["Extra", "closure", "repair", "access"]), "a")
     assert case["prediction"]["runs"] == [[0, 40, 2]]
-    assert case["prediction"]["confidence"][0] == 98
+    assert case["prediction"]["doubts"] == []
     case = case_of(app("--results", tmp_path / "results", phases=["Access", "Repair"]), "a")
     assert case["prediction"] is None
-    assert "'Closure'" in case["notes"][0]
+    assert "other phases" in case["notes"][0]
     plain_video(video, first_stamp=1)
     case = case_of(app("--results", tmp_path / "results"), "a")
     assert case["prediction"] is None
@@ -254,10 +253,10 @@ def test_cases_whose_names_are_nearly_alike_each_keep_their_own_labels(app, tmp_
     }
 
 
-def test_phases_and_joins_are_remembered_before_anything_is_saved(app, tmp_path):
+def test_phases_and_joins_are_remembered_once_something_is_saved(app, tmp_path):
     for part in (1, 2):
         plain_video(tmp_path / "videos" / f"op_part{part}.mp4", 5, part)
-    app("--join-parts")
+    save(app("--join-parts"), "op", [[0, 10, "Repair", "set"]])
     client = app(phases=None)
     assert {name: row["files"] for name, row in rows_of(client).items()} == {"op": 2}
     assert tuple(phase["name"] for phase in client.get("archive").json()["phases"]) == PHASES

@@ -138,7 +138,8 @@ def test_cancelling_or_killing_in_mid_training_loses_no_label_and_leaves_the_old
             with httpx.Client(base_url=app.stdout.readline().strip(), trust_env=False, timeout=60) as client:
                 address = f"cases/{rows_of(client)['op1']['id']}"
                 client.post(
-                    f"{address}/take-over", json={"revision": client.get(f"{address}/labels").json()["revision"]}
+                    f"{address}/take-over",
+                    json={"revision": client.get(f"{address}/labels").json()["stored"]["revision"]},
                 )
                 client.post("loop/train")
                 until(lambda: is_encoding(client))
@@ -152,7 +153,7 @@ def test_cancelling_or_killing_in_mid_training_loses_no_label_and_leaves_the_old
                 edit = {
                     "labels": {"stretches": spans},
                     "editor": "tab",
-                    "revision": client.get(f"{address}/labels").json()["revision"],
+                    "revision": client.get(f"{address}/labels").json()["stored"]["revision"],
                 }
                 client.put(f"{address}/labels", json=edit).raise_for_status()
         finally:

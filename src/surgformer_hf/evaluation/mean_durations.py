@@ -198,6 +198,10 @@ def _corrected(phase: GroupSeconds, worst_error: float, may_be_exact: bool) -> D
 
 def _corrected_distribution(phase: GroupSeconds) -> tuple[int, list[float]]:
     """How many cases lack the phase, and the quartiles, from the corrected count of cases up to each duration."""
+    # The closer the predictions are, the less the count varies by chance. So first their common bias is taken out.
+    if phase.spot_predicted.any() and phase.spot_checked.any():
+        scale = phase.spot_checked.mean() / phase.spot_predicted.mean()
+        phase = phase._replace(predicted=scale * phase.predicted, spot_predicted=scale * phase.spot_predicted)
     stands_for = len(phase.predicted) / len(phase.spot_checked)
     weights = np.repeat([1, 1, 1 + stands_for, -stands_for], list(map(len, phase)))
     durations, places = np.unique(np.concatenate(phase), return_inverse=True)

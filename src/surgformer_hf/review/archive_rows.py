@@ -13,7 +13,7 @@ from ..results.folder import Result
 from ..results.page.page_data import confidence_of
 from ..results.summary import as_given
 from ..study.study import exclusion
-from ..timeline import Run, runs_of
+from ..timeline import UNLABELLED, Run, runs_of
 from .messages import in_the_apps_words
 from .outliers import unusual_cases
 
@@ -29,7 +29,7 @@ class CaseRow(msgspec.Struct, rename="camel", kw_only=True):
         key: Under which a browser keeps its unsaved edits.
         columns: Its values in `cases.csv`, by heading.
         seconds: Its true length, never a header's; None until that is known.
-        checked_seconds: Those that a person gave or let stand.
+        checked_seconds: Those whose phase a person gave or let stand.
         confidence: The model's mean, from 0 to 1.
         durations: The seconds in each phase, as in the summary. None if it is in no figure.
         figures: What its durations rest on.
@@ -100,7 +100,7 @@ def _row(record: Record, unusual: list[str]) -> CaseRow:
         columns=dict(record.columns),
         state=record.state,
         seconds=record.seconds,
-        checked_seconds=record.seconds_from(Voucher.PERSON, Voucher.ANSWERS, Voucher.ACCEPTED),
+        checked_seconds=int((record.vouched.given_by(Voucher.ACCEPTED) != UNLABELLED).sum()) if record.vouched else 0,
         confidence=result and _confidence(result),
         ribbon=[] if timeline is None else runs_of(timeline.phase_ids[:: len(timeline) // _RIBBON_SAMPLES + 1]),
         durations=[None if each is None else round(each) for each in durations.values()] if durations else None,

@@ -99,6 +99,10 @@ class StoredSettings(msgspec.Struct, frozen=True, kw_only=True):
     thumbnails: bool = False
     keep_outside: bool = False
     """Whether those may show what is outside the body."""
+    outside_marks: str | None = None
+    """A digest of the stretches that a person kept them out of."""
+    outside_finder: str | None = None
+    """A digest of what the finder of those stretches had been taught. None if nothing looked for them."""
     challenge_fps: float = 25.0
 
 

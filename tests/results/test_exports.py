@@ -8,12 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from surgformer_hf import Timeline
+from surgformer_hf.cases.case import Case
 from surgformer_hf.labels.annotations import read_annotations
 from surgformer_hf.labels.options import ReadOptions
 from surgformer_hf.labels.presets import find_preset
+from surgformer_hf.records import Record
 from surgformer_hf.results import exports
 from surgformer_hf.results.folder import Result, ResultFolder
-from surgformer_hf.results.summary import SummaryInputs, summary_csv
+from surgformer_hf.results.summary import summary_csv
 from surgformer_hf.stored_prediction import StoredModel, StoredPrediction
 from tests.support.recordings import ffmpeg
 from tests.support.timelines import from_runs, runs
@@ -42,10 +44,13 @@ def test_spreadsheets_get_no_formula():
     assert exports.prediction_csv(shown).startswith("time,phase,'=1+1,")
     assert "\n0,'=1+1," in exports.prediction_csv(shown)
     result = Result("@case", Path(), StoredPrediction.of(shown, StoredModel("=model")), None, 0)
-    table = summary_csv({"@case": result}, SummaryInputs(columns={"@case": {"=a": "=b", "c": "-1.5"}}))
+    ids, columns = {name: index for index, name in enumerate(NAMES)}, {"=a": "=b", "c": "-1.5"}
+    record = Record(Case("@case", (Path(),)), NAMES, 2, result=result, phase_of=ids, columns=columns)
+    table = summary_csv([record], headings=list(columns))
     assert "\n'@case,2,1,false,2," in table
-    assert table.endswith(",'=model,,'=b,-1.5\n")
-    assert "model_id,'=a,c\n" in table
+    assert ",'=model," in table
+    assert table.endswith(",'=b,-1.5\n")
+    assert "problem,'=a,c\n" in table
 
 
 def test_webvtt():

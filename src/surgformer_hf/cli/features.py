@@ -10,7 +10,7 @@ Each DIR/STEM.safetensors holds `features`, (steps, width), and `times`, (steps,
 With labels, it also holds `labels`, (steps,): the ids of the `phases` in its metadata, or -1.
 
 example:
-  surgformer features archive --model facebook/dinov2-small --crop-margin --output features"""
+  surgformer features archive --model facebook/dinov2-small --output features"""
 
 COMMAND = Command([FeatureSettings], _EPILOG)
 

@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING
 from ..cases.labelled import LabelSource
 from ..errors import MissingInputError, setting_name
 from ..labels.settings import LabelReading
+from ..outside import Stretches, around_doubts
+from ..records import Record
+from ..results.finished import AskedAnswers
 from ..results.output_options import OutputOptions
 from ..runtime.run_options import LaterFrames, RunOptions, check_delay
 from ..settings import declarations, like, setting
@@ -18,7 +21,7 @@ from .places import is_same_place
 from .recordings import ModelOnRecordings
 
 if TYPE_CHECKING:
-    from ..prediction.batch.run import Outcome
+    from ..prediction.batch.run import Predicted
     from .project import Project
 
 
@@ -39,6 +42,17 @@ class PredictSettings(LabelReading, CacheSettings, RunOptions, OutputOptions, La
         super().__post_init__()
         check_delay(self.delay, fast=self.fast)
 
+    @property
+    def search(self) -> dict[str, float] | None:
+        """With `fast`, the fields of `Search` that were given."""
+        given = {"grid_seconds": self.grid, "min_confidence": self.min_confidence}
+        return {name: value for name, value in given.items() if value is not None} if self.fast else None
+
+    def answers_of(self, model_id: str | None) -> AskedAnswers:
+        return AskedAnswers(
+            model_id, self.smooth, self.smoothing_weight if self.smooth else None, self.delay, self.search
+        )
+
     def without_effect(self) -> Iterator[tuple[Iterable[str], str]]:
         yield from super().without_effect()
         if not self.fast:
@@ -51,7 +65,7 @@ class PredictSettings(LabelReading, CacheSettings, RunOptions, OutputOptions, La
             yield declarations(LabelReading), f"without {setting_name('references')}"
 
 
-def predict(project: "Project", settings: PredictSettings, on_written: Callable[[Path], object]) -> "Outcome":
+def predict(project: "Project", settings: PredictSettings, on_written: Callable[[Path], object]) -> "Predicted":
     from ..prediction.batch.run import predict_cases
     from ..prediction.batch.settings import BatchSettings
 
@@ -59,11 +73,10 @@ def predict(project: "Project", settings: PredictSettings, on_written: Callable[
     if settings.references and not settings.references.exists():
         raise MissingInputError("no such file or folder", settings.references)
     references = settings.references and LabelSource(settings.references, None, settings.read_options())
-    search = {"grid_seconds": settings.grid, "min_confidence": settings.min_confidence}
     batch = BatchSettings(
         model=settings.model_in(project),
         running=settings.part(RunOptions),
-        fast={name: value for name, value in search.items() if value is not None} if settings.fast else None,
+        fast=settings.search,
         smooth=settings.smooth,
         smoothing_weight=settings.smoothing_weight,
         delay=settings.delay,
@@ -72,13 +85,26 @@ def predict(project: "Project", settings: PredictSettings, on_written: Callable[
         workers=settings.workers,
         cache_dir=settings.cache_dir,
     )
-    cases, output = settings.cases_in(project, references), settings.output or project.predicted_dir
+    output = settings.output or project.predicted_dir
     is_projects = project.has_file and (is_same_place(output, project.predicted_dir) or settings.takes_all_of(project))
+    records = project.records() if project.has_file else None
     return predict_cases(
-        cases,
+        settings.cases_in(project, references, records),
         output,
         batch,
-        project.summary_inputs(project.find_cases()) if is_projects else None,
+        records if is_projects else None,
+        hidden=_hidden_stretches(records or ()),
         always_summarise=any(path.is_dir() for path in settings.videos),
         on_written=lambda result: on_written(result.path.with_suffix(".csv")),
     )
+
+
+def _hidden_stretches(records: Iterable[Record]) -> dict[tuple[Path, ...], Stretches]:
+    """By each case's files, where a person has marked the outside of the body, or could not tell the phase."""
+    return {
+        tuple(path.resolve() for path in record.files): (
+            *record.outside_marks.outside,
+            *around_doubts(record.doubted_seconds),
+        )
+        for record in records
+    }

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from ..cases.case import Cases
 from ..cases.finding import CaseSource, find_cases
-from ..cases.label_folder import LabelFolder
 from ..cases.labelled import LabelSource
 from ..cases.splits import LABEL_FOLDERS, VIDEO_FOLDERS
 from ..cases.table import FILE_NAME as TABLE_NAME
@@ -55,8 +54,7 @@ from .settings_file import (
 if TYPE_CHECKING:
     from transformers import PreTrainedModel
 
-    from ..prediction.batch.run import Outcome
-    from ..results.summary import SummaryInputs
+    from ..prediction.batch.run import Predicted
     from .scoring import Scored
 
 PathLike = str | os.PathLike[str]
@@ -235,7 +233,7 @@ class Project:
         """
         return self.predict_files(**settings).timelines()
 
-    def predict_files(self, on_written: Callable[[Path], object] = lambda _: None, **settings: Any) -> "Outcome":
+    def predict_files(self, on_written: Callable[[Path], object] = lambda _: None, **settings: Any) -> "Predicted":
         """As `predict`, but without reading the timelines back. `on_written` is told of each new table."""
         return predicting.predict(*self.settle(predicting.PredictSettings, settings), on_written)
 
@@ -321,15 +319,6 @@ class Project:
         if lacking:
             raise InputError(f"outside a project (`surgformer init`), name {' and '.join(map(setting_name, lacking))}")
         raise MissingInputError(f"there is no {FILE_NAME} in this folder or above it; start with `surgformer init`")
-
-    def summary_inputs(self, cases: Cases) -> "SummaryInputs":
-        """What the summary takes from the project: the checked labels, and the columns of `cases.csv`."""
-        from ..results.summary import SummaryInputs
-
-        folder = LabelFolder(self.label_source, cases)
-        labels = {case.name: folder.read(case) for case in cases if case.files[0].exists()}
-        checked = {name: own.timeline(self.phases) for name, own in labels.items() if own.state == "checked"}
-        return SummaryInputs(checked, self.case_table(cases).rows, cases)
 
     def output_folders(self) -> list[Path]:
         """Those in the project that commands may have written into."""

@@ -10,6 +10,7 @@ from ..cases.finding import CaseSource, find_cases, joined_cases
 from ..cases.labelled import LabelSource
 from ..cases.settings import Recordings
 from ..errors import InputError
+from ..records import Records
 from ..settings import Settings, setting
 from .places import is_same_place, is_within
 
@@ -48,15 +49,26 @@ class ModelOnRecordings(ModelChoice, Recordings):
             return not self.case
         return project.has_file and all(is_same_place(path, project.videos) for path in self.videos)
 
-    def cases_in(self, project: "Project", labels: LabelSource | None = None) -> Cases:
+    def source_in(self, project: "Project", labels: LabelSource | None = None) -> CaseSource:
         """Recordings that lie among a project's keep the names and the joins that they have there."""
         joined = joined_cases(self.case or ())
         if not (project.has_file and all(is_within(path, project.videos) and path.exists() for path in self.videos)):
-            return find_cases(CaseSource(self.videos, labels, joined, self.join_parts, frame_fps=self.frame_fps))
-        source = replace(project.source, joined={**project.source.joined, **joined}, frame_fps=self.frame_fps)
+            return CaseSource(self.videos, labels, joined, self.join_parts, frame_fps=self.frame_fps)
+        return replace(project.source, joined={**project.source.joined, **joined}, frame_fps=self.frame_fps)
+
+    def cases_in(self, project: "Project", labels: LabelSource | None = None, records: Records | None = None) -> Cases:
+        """The cases that were asked for. Of all the project's `records`, twins count once."""
+        source, joined = self.source_in(project, labels), joined_cases(self.case or ())
+        if source.project is None:
+            return find_cases(source)
+        if records is not None and source == records.source and self.takes_all_of(project):
+            records.report_notes()
+            found = records.cases
+        else:
+            found = find_cases(source)
         cases = Cases(
             case
-            for case in find_cases(source)
+            for case in found
             if self.takes_all_of(project)
             or case.name in joined
             or any(is_within(file, path) for file in case.files for path in self.videos)

@@ -17,6 +17,7 @@ from ..records.basis import Changes, recorded_basis
 from ..records.splits import labelled_case
 from ..runtime.run_options import LaterFrames
 from ..settings import build
+from .predicting import PredictSettings
 from .training import todays_shaping
 
 if TYPE_CHECKING:
@@ -72,15 +73,12 @@ class Status:
     @cached_property
     def unpredicted(self) -> list[str]:
         """The cases that lack a prediction by the present model, with today's settings. Problems are not among them."""
-        model_id, asked = self._provenance.get("model_id"), self._later_frames
+        asked = build(PredictSettings, self._project.layer_for(PredictSettings)).answers_of(
+            self._provenance.get("model_id")
+        )
 
         def is_current(record: Record) -> bool:
-            if record.result is None:
-                return False
-            stored = record.result.prediction
-            is_smoothed = stored.settings.smoothing_weight is not None and not stored.delay
-            is_as_asked = (is_smoothed, stored.delay) == (asked.smooth, asked.delay)
-            return is_as_asked and model_id in (None, stored.model.fingerprint)
+            return record.result is not None and asked.are_in(record.result.prediction)
 
         return [record.name for record in self.cases if not record.problem and not is_current(record)]
 

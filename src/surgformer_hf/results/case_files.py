@@ -3,34 +3,51 @@
 from contextlib import suppress
 from pathlib import Path
 
+import msgspec
+
 from .. import progress
 from ..cases.case import Case
 from ..errors import InputError
+from ..outside import Stretches, seconds_in, stretches_where
+from ..storage.files import holds
 from ..storage.identity import sample_of, sampled_identity
 from ..storage.output_folder import OutputFolder
 from ..stored_prediction import StoredPrediction
 from ..timeline import Timeline
 from . import exports
-from .before_ledger import unchanged_case_files
 from .folder import Result, ResultFolder
 from .output_options import FORMATS, SUFFIXES
 from .page.stand_alone import review_page
+from .recognising import adopt_unchanged, sealed
 
 
 def write_case(
-    folder: OutputFolder, name: str, case: Case, timeline: Timeline, truth: Timeline | None, stored: StoredPrediction
+    folder: OutputFolder,
+    name: str,
+    case: Case,
+    timeline: Timeline,
+    truth: Timeline | None,
+    stored: StoredPrediction,
+    hidden: Stretches = (),
 ) -> None:
-    """Replace the case's files by those that `stored` lists, and remove those in other formats."""
+    """Replace the case's files by those that `stored` lists, and remove those in other formats.
+
+    Args:
+        hidden: Further stretches than those that were found, from which the page may show no picture.
+    """
     assert stored.source is not None
     owner, settings = stored.source.content, stored.settings
-    renderers = {
-        ".csv": lambda: exports.prediction_csv(timeline),
-        ".vtt": lambda: exports.webvtt(timeline),
-        ".ffmetadata": lambda: exports.ffmpeg_chapters(timeline),
-        "-phase.txt": lambda: exports.challenge_table(timeline, settings.challenge_fps),
-        ".html": lambda: review_page(folder.path / name, case, timeline, stored, truth),
-    }
-    texts = {name + suffix: renderers[suffix]() for suffix in stored.outputs}
+
+    def render(suffix: str) -> str:
+        if suffix != ".html":
+            return exports.as_file(timeline, suffix, settings.challenge_fps)
+        shown = stored
+        if hidden and stored.outside is not None:
+            outside = stretches_where(seconds_in((*stored.outside, *hidden), stored.seconds))
+            shown = msgspec.structs.replace(stored, outside=outside)
+        return sealed(review_page(folder.path / name, case, timeline, shown, truth))
+
+    texts = {name + suffix: render(suffix) for suffix in stored.outputs}
     outdated = [name + suffix for suffix in FORMATS.values() if suffix not in stored.outputs]
 
     # All is on disk before anything is replaced, and the innermost draft is published first. Until the true JSON
@@ -42,15 +59,11 @@ def write_case(
             for file, text in texts.items():
                 _write(second / file, text)
             folder.check(texts, owner)  # One may have been edited while the model ran.
+            for file in (file for file, text in texts.items() if not holds(folder.path / file, text)):
+                folder.require_closed(file)
         if ours := [file for file in outdated if folder.is_for(file, owner)]:
             for kept in folder.remove(ours, owner):
                 progress.note(f"{folder.path / kept}: is out of date, but someone changed it, so it is kept")
-
-
-def adopt(folder: OutputFolder, result: Result) -> None:
-    """Record as ours the unchanged files of a result from before the ledger."""
-    if result.recording and folder.owner_of(f"{result.name}.json") is None:
-        folder.adopt([result.name + suffix for suffix in unchanged_case_files(result)], result.recording)
 
 
 def results_of(case: Case, results: ResultFolder) -> list[Result]:
@@ -85,7 +98,7 @@ def files_of(result: Result) -> list[Path]:
 
 def remove_result(folder: OutputFolder, result: Result) -> list[Path]:
     """Delete its files, and return those that are kept because someone changed them."""
-    adopt(folder, result)
+    adopt_unchanged(folder, [result])
     owner = folder.owner_of(f"{result.name}.json") or result.recording or ""
     names = [result.name + suffix for suffix in SUFFIXES]
     listed = {path.relative_to(folder.path).as_posix() for path in files_of(result)}

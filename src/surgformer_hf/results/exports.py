@@ -24,6 +24,13 @@ def write_prediction(stem: Path, timeline: Timeline, stored: StoredPrediction) -
     stored.write(stem.with_name(f"{stem.name}.json"))
 
 
+def as_file(timeline: Timeline, suffix: str, challenge_fps: float) -> str:
+    """The text of the result's file with that suffix, for any but the page."""
+    if suffix == "-phase.txt":
+        return challenge_table(timeline, challenge_fps)
+    return {".csv": prediction_csv, ".vtt": webvtt, ".ffmetadata": ffmpeg_chapters}[suffix](timeline)
+
+
 def prediction_csv(timeline: Timeline) -> str:
     if timeline.probabilities is None:
         raise ValueError("a table of predictions needs a timeline with probabilities")

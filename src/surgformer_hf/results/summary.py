@@ -3,20 +3,19 @@
 import csv
 import io
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
+from itertools import takewhile
 
 from .. import progress
 from ..cases.case import Case
 from ..errors import InputError
 from ..labels.formats.own import as_table, as_text
 from ..records import Record, Records, Voucher
-from ..storage.files import printable, write_text
+from ..storage.files import holds, printable, write_text
 from ..storage.identity import sample_of
 from ..storage.output_folder import OutputFolder
-from ..timeline import Timeline
-from . import summary_of_inputs
-from .before_ledger import holds
 from .exports import SUMMARY_NAME
 from .folder import Result, ResultFolder, name_suffix
 
@@ -26,18 +25,12 @@ _AFTER_PHASES = (
     *("checked", "unfamiliar", "incomplete", "model", "model_id"),
     *("state", "labelled_seconds", "unlabelled_seconds", "outside_seconds", "flags", "problem"),
 )
-SummaryInputs = summary_of_inputs.SummaryInputs
 
 
-def check_summary(folder: OutputFolder, results: ResultFolder) -> None:
-    """Raise if the summary may not be replaced. One from before the ledger is ours if its cases still give it."""
-    if folder.owner_of(SUMMARY_NAME) is None and (folder.path / SUMMARY_NAME).exists():
-        names = _listed_names(folder)
-        listed = sorted((result for result in results if _cell(result.name) in names), key=lambda result: result.name)
-        phases = _phases_of(listed)
-        rows = ([as_text(result.name), *_older_figures(result.prediction.timeline(), phases)] for result in listed)
-        if holds(folder.path / SUMMARY_NAME, as_table([*_BEFORE_PHASES, *map(as_text, phases)], rows)):
-            folder.adopt([SUMMARY_NAME], _OWNER)
+def check_summary(folder: OutputFolder, results: ResultFolder, records: Records | None = None) -> None:
+    """Raise if the summary may not be replaced. One that the ledger does not know is ours if nobody has changed it."""
+    if folder.owner_of(SUMMARY_NAME) is None and _is_unchanged(folder, results, records):
+        folder.adopt([SUMMARY_NAME], _OWNER)
     folder.check([SUMMARY_NAME], _OWNER)
 
 
@@ -52,15 +45,13 @@ def write_summary(
 
     Where a recording has results under several names, those of `cases` win.
     """
-    if isinstance(records, SummaryInputs):
-        return summary_of_inputs.write_summary(folder, results, cases, records)
     if records is None:
         table = summary_csv(_records_of_results(folder, results, cases))
     else:
         records.refresh(results)
         visitors = _records_of_visitors(results, cases, records)
         if not (len(records) or visitors):  # A drive that is not plugged in looks like an empty folder.
-            return None
+            return
         table = summary_csv([*records, *visitors], records.phases, records.columns)
     with folder.writing(_OWNER) as draft:
         write_text(draft / SUMMARY_NAME, table)
@@ -196,15 +187,46 @@ def _files_of(result: Result, case: Case | None, results: ResultFolder) -> list[
     return [sample_of(source.content), *(lengths if adds_up else [result.name])]
 
 
-def _older_figures(timeline: Timeline, phases: Sequence[str]) -> list[str]:
-    """The cells of a summary from before the ledger."""
-    durations = timeline.durations
-    in_phases = (f"{durations[phase]:g}" if phase in durations else "" for phase in phases)
-    return [f"{timeline.duration:g}", str(len(timeline.segments)), _flag(timeline.uses_later_frames), *in_phases]
+def _is_unchanged(folder: OutputFolder, results: ResultFolder, records: Records | None) -> bool:
+    """Tell whether the summary is laid out as ours, and holds no figure or column that a person has put there."""
+    try:
+        header, *rows = _read_rows(folder)
+    except (OSError, ValueError, csv.Error):
+        return False
+    if tuple(header[: len(_BEFORE_PHASES)]) != _BEFORE_PHASES or any(len(row) != len(header) for row in rows):
+        return False
+    # A spreadsheet saves it with other line ends, quotes or capitals.
+    if not holds(folder.path / SUMMARY_NAME, as_table(header, rows)):
+        return False
+    phases = list(takewhile(lambda heading: heading not in _AFTER_PHASES, header[len(_BEFORE_PHASES) :]))
+    teams = [heading for heading in header if heading not in (*_BEFORE_PHASES, *phases, *_AFTER_PHASES)]
+    of_results = (_record_of(result, name) for result in results for name in (result.name, result.case_name))
+    known = defaultdict(list)
+    for record in (*(records or ()), *of_results):
+        table = summary_csv([record], headings=records.columns if records else ())
+        known[_cell(record.name)] += csv.DictReader(io.StringIO(table, newline=""))
+
+    def is_ours(row: dict[str, str]) -> bool:
+        def agrees_in(headings: Sequence[str]) -> bool:
+            return any(all(row[name] == other.get(name, "") for name in headings) for other in known[row["case"]])
+
+        has_our_figures = agrees_in(["seconds", *phases]) or _has_no_figures(row, phases) or _adds_up(row, phases)
+        return has_our_figures and (not any(row[heading] for heading in teams) or agrees_in(teams))
+
+    return all(is_ours(dict(zip(header, row, strict=True))) for row in rows)
 
 
-def _phases_of(results: Iterable[Result]) -> list[str]:
-    return list(dict.fromkeys(phase for result in results for phase in result.prediction.phases))
+def _has_no_figures(row: Mapping[str, str], phases: Sequence[str]) -> bool:
+    return not any(row[phase] for phase in phases)
+
+
+def _adds_up(row: Mapping[str, str], phases: Sequence[str]) -> bool:
+    """For a row from labels, which may have been corrected since. Nothing else can then vouch for it."""
+    with suppress(ValueError):
+        total = sum(float(row.get(heading) or 0) for heading in (*phases, "unlabelled_seconds"))
+        is_from_labels = row.get("checked") == "true" or row.get("state") == "in progress"
+        return is_from_labels and total == float(row["seconds"])
+    return False
 
 
 def _flag(value: bool | None) -> str:

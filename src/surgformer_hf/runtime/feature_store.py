@@ -7,7 +7,6 @@ ENCODER stands for the network, its precision and its step. KEY begins with the 
 """
 
 import os
-import shutil
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -21,9 +20,9 @@ import numpy as np
 
 from ..cases.case import Case
 from ..errors import FullDiskError, InputError, explain_writing
-from ..migrations.features import looks_undamaged
+from ..migrations.features import key_in_release_0_2, looks_undamaged
 from ..storage.cache import Cache, CacheDir
-from ..storage.files import digest, staged, write_text
+from ..storage.files import digest, write_text
 from ..storage.identity import sample_of, sampled_identity
 from .predictor import Floats
 
@@ -113,7 +112,7 @@ class Entry:
 
     def __init__(self, store: Cache, encoder: str, key: str) -> None:
         self._store, self._name, self.folder = store, f"{encoder}/{key}", store.folder / encoder
-        self._rows, self._index = self.folder / f"{key}.float32", self.folder / f"{key}.json"
+        self.rows_file, self._index = self.folder / f"{key}.float32", self.folder / f"{key}.json"
 
     def index(self) -> Index | None:
         """Read the index, and check the rows against it. None if either is missing or damaged."""
@@ -124,7 +123,7 @@ class Entry:
             index = msgspec.json.decode(content, type=Index)
             if min(index.seconds, index.steps, index.width) < 1:
                 return None
-            if self._rows.stat().st_size < index.steps * index.width * _STORED_TYPE.itemsize:
+            if self.rows_file.stat().st_size < index.steps * index.width * _STORED_TYPE.itemsize:
                 return None
             rows = self.read(index)
         except (OSError, msgspec.DecodeError, UnicodeError):
@@ -137,7 +136,7 @@ class Entry:
         return Features(partial(self.read, index), index.seconds, dtype, index.facts)
 
     def read(self, index: Index) -> Floats:
-        return np.fromfile(self._rows, _STORED_TYPE, index.steps * index.width).reshape(index.steps, index.width)
+        return np.fromfile(self.rows_file, _STORED_TYPE, index.steps * index.width).reshape(index.steps, index.width)
 
     @contextmanager
     def writing(self) -> Iterator[bool]:
@@ -158,26 +157,15 @@ class Entry:
         before = earlier.checksum if earlier and earlier.checksum else 0
         index = msgspec.structs.replace(index, checksum=zlib.crc32(content, before))
         with explain_writing(self.folder):
-            with self._rows.open("ab") as file:
+            with self.rows_file.open("ab") as file:
                 file.truncate((index.steps - len(rows)) * index.width * _STORED_TYPE.itemsize)
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
-            self._write_index(index)
+            self.write_index(index)
         return index
 
-    def take_over(self, older: "Entry", index: Index) -> None:
-        """The older entry stays for the release that wrote it, and never again passes for any recording's."""
-        with explain_writing(self.folder):
-            with staged(self._rows) as draft:
-                try:
-                    draft.hardlink_to(older._rows)
-                except OSError:
-                    shutil.copyfile(older._rows, draft)
-            self._write_index(index)
-            older._write_index(Index(seconds=index.seconds, steps=index.steps, width=index.width, taken_over=True))
-
-    def _write_index(self, index: Index) -> None:
+    def write_index(self, index: Index) -> None:
         write_text(self._index, msgspec.json.encode(index).decode() + "\n")
 
 
@@ -195,11 +183,6 @@ def picture_times(case: Case) -> str | None:
     return digest(pictures.times.tolist(), pictures.seconds)
 
 
-def older_key_of(case: Case) -> str:
-    """The key by which release 0.2 knew it."""
-    return _pictures(case).state if case.is_pictures else sampled_identity(case.files)
-
-
 def stored_files(case: Case, identities: Iterable[str] = (), cache_dir: CacheDir = None) -> list[Path]:
     """All that any encoder has stored of a case's files: alone or joined, as they are now or as they were before.
 
@@ -209,7 +192,7 @@ def stored_files(case: Case, identities: Iterable[str] = (), cache_dir: CacheDir
     samples = set(map(sample_of, identities))
     with suppress(InputError, OSError):  # The recording itself may be gone.
         samples |= {sampled_identity(case.files), *case.file_samples()}
-        samples.add(older_key_of(case))
+        samples.add(key_in_release_0_2(case))
     files = sorted(Cache("features", cache_dir).folder.glob("*/*"))
     indices = []
     for path in (path for path in files if path.suffix == ".json"):

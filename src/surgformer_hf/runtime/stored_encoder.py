@@ -13,11 +13,13 @@ from .. import progress
 from ..cases.case import Case
 from ..checkpoints.model_files import require_model
 from ..errors import InputError, counted, setting_name
+from ..migrations.feature_store import take_over_entry
+from ..migrations.features import key_in_release_0_2
 from ..storage.cache import Cache, CacheDir
 from ..storage.files import digest, printable
 from ..storage.identity import file_stamp, sample_of
 from .encoding import encode_steps
-from .feature_store import Entry, Features, Index, RecordingFacts, key_of, older_key_of
+from .feature_store import Entry, Features, Index, RecordingFacts, key_of
 from .loading import Checkpoint, LazyNetwork
 from .manifest_cache import ManifestCache
 from .predictor import Floats, Predictor, PredictorSettings
@@ -51,6 +53,9 @@ class StoredEncoder:
 
     def identity_in(self, dtype: str) -> str:
         return digest(self.predictor.network_fingerprint, dtype, self.predictor.settings.step_seconds)
+
+    def shared_among(self, workers: Workers) -> "StoredEncoder":
+        return StoredEncoder(workers.share(self.predictor), self._cache_dir)
 
     def stored(self, case: Case, wait: bool = True) -> Features | None:
         """The features, if all of them are stored. The network is not loaded for this.
@@ -104,7 +109,7 @@ class StoredEncoder:
         found = [self.stored(case) for case in cases]
         if missing := [position for position, features in enumerate(found) if not features]:
             workers, sizes = Workers(), {position: size_of(cases[position]) for position in missing}
-            shared = StoredEncoder(workers.share(self.predictor), self._cache_dir)
+            shared = self.shared_among(workers)
             what = counted(len(missing), "recording", "recordings") if missing[1:] else cases[missing[0]].name
             with progress.task(f"Encoding {printable(what)}", sum(sizes.values())) as advance:
 
@@ -148,18 +153,7 @@ class StoredEncoder:
         entry = self._entry(dtype, key)
         if (index := entry.index()) and index.is_whole:
             return entry.features(index, dtype)
-        older = self._entry(dtype, older_key_of(case))
-        if not (found := older.index()) or found.taken_over or not found.is_whole:
-            return None
-        recording = case.open()  # An older index does not say whether the recording is cut off, or has gaps.
-        if recording.seconds != found.seconds:
-            return None
-        index = Index.of(case, found.seconds, found.steps, found.width, True, RecordingFacts.of(recording))
-        with entry.writing() as is_writable:
-            if not is_writable:
-                return older.features(index, dtype)
-            entry.take_over(older, index)
-        return entry.features(index, dtype)
+        return take_over_entry(self._entry(dtype, key_in_release_0_2(case)), entry, case, dtype)
 
     def _find_by_sample(self, key: str, dtype: str) -> Features | None:
         """Only if just one recording with that sample is stored."""

@@ -116,6 +116,11 @@ def write_text(path: Path, text: str) -> None:
         draft.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
 
 
+def holds(path: Path, text: str) -> bool:
+    """Tell whether the file is just what `write_text` would make of the text."""
+    return path.is_file() and path.read_bytes() == text.encode(errors="backslashreplace")
+
+
 def printable(name: str) -> str:
     """A file's name with the bytes that are not UTF-8 as escapes, for what takes nothing but true text."""
     return name.encode(errors="backslashreplace").decode()

@@ -165,7 +165,7 @@ class OutputFolder:
                     self._require_replaceable(name, owner)
             to_move = [name for name in new if key_file or old[name] != new[name]]
             for name in to_move:
-                self._require_closed(name)
+                self.require_closed(name)
                 (self.path / name).parent.mkdir(parents=True, exist_ok=True)
             self._ledger.update({name: Entry(owner, [new[name], old[name] or new[name]]) for name in new})
             if key_file:
@@ -184,7 +184,7 @@ class OutputFolder:
         targets = [name.removesuffix(_LAST) for name in names]
         for name in targets:
             self._require_replaceable(name, self.owner_of(name) or "")
-            self._require_closed(name)
+            self.require_closed(name)
         if targets:
             remove(self.path / targets[-1])
         for name, target in zip(names, targets, strict=True):
@@ -215,7 +215,8 @@ class OutputFolder:
         if reason := self._reason_to_keep(name, owner):
             raise KeptFileError(f"{reason}, so it is kept; move it, or choose another output folder", self.path / name)
 
-    def _require_closed(self, name: str) -> None:
+    def require_closed(self, name: str) -> None:
+        """Raise `KeptFileError` if another program keeps the file from being replaced."""
         if is_held_open(self.path / name):
             raise KeptFileError("is open in another program; close it and run the command again", self.path / name)
 

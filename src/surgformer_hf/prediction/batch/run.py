@@ -1,7 +1,7 @@
 """One run of `predict`: see what is finished and what is in the way, label the rest, and sum up."""
 
-from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -11,29 +11,31 @@ import numpy as np
 from ... import progress
 from ...cases.case import Case, Cases
 from ...cases.labelled import read_case_labels
-from ...errors import KeptFileError
+from ...errors import InputError, KeptFileError
 from ...labels.presets import preset_with_phases
+from ...outside import Stretches
+from ...records import Records
 from ...results.case_files import write_case
 from ...results.exports import as_stored
 from ...results.folder import Result
-from ...results.summary import SummaryInputs, check_summary, has_summary, write_summary
+from ...results.summary import check_summary, has_summary, write_summary
 from ...runtime.feature_store import RecordingFacts
 from ...runtime.loading import open_predictor
 from ...runtime.stored_encoder import StoredEncoder, require_unchanged
 from ...runtime.workers import CaseProgress, Workers, size_of
-from ...storage.identity import file_stamp, sample_of
+from ...storage.identity import Identity, file_stamp, sample_of
 from ...storage.output_folder import OutputFolder
 from ...stored_prediction import StoredPrediction, StoredRecording
 from ...timeline import Timeline
 from ..labelling import label_case, short_phases, timeline_from
 from .failures import Failures
 from .ranks import Ranks
-from .settings import BatchSettings, Request
-from .stored_results import Answers, Place, StoredResults
+from .settings import BatchSettings, PageExtras, Request
+from .stored_results import Answers, Destination, StoredResults
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Predicted:
     """
     Attributes:
         results: By the names of the cases, whether they were written now or finished earlier.
@@ -51,34 +53,39 @@ def predict_cases(
     cases: Cases,
     output: Path,
     settings: BatchSettings,
-    summary: SummaryInputs | None = None,
+    records: Records | None = None,
     *,
+    hidden: Mapping[tuple[Path, ...], Stretches] | None = None,
     always_summarise: bool = False,
     on_written: Callable[[Result], object] = lambda _: None,
-) -> Outcome:
+) -> Predicted:
     """Label the cases that are not finished. One that fails stops no other.
 
-    There is a summary if the folder holds several results or has had one, or if `summary` is given.
+    There is a summary if the folder holds several results or has had one, or if a project's `records` are given.
+
+    Args:
+        hidden: By a case's resolved files, the stretches that a person keeps out of its thumbnails.
     """
     ranks = Ranks.for_run(output, [case.name for case in cases], settings)
     settings = replace(settings, running=replace(settings.running, local_rank=ranks.local_rank))
-    always_summarise = always_summarise or summary is not None
+    always_summarise = always_summarise or records is not None
     with ranks.entering() as folder:
-        run = _Run(cases, folder, settings, ranks, on_written)
+        run = _Run(cases, folder, settings, ranks, hidden or {}, on_written)
         results = run.stored.results
         # What a process finds of a case while another writes it would mislead.
         pending = list(cases) if ranks.job else run.plan()
         with ranks.in_turn():
-            may_summarise = run.may_summarise(is_needed=always_summarise or len(cases) > 1)
+            may_summarise = run.may_summarise(records, is_needed=always_summarise or len(cases) > 1)
         run.label(pending)
         with ranks.in_turn():
             if ranks.job:
                 results.refresh()
             is_wanted = len(results) > 1 or (always_summarise and len(results) > 0) or has_summary(folder)
             if may_summarise and is_wanted:
-                write_summary(folder, results, cases, summary)
+                with run.failures.caught():
+                    write_summary(folder, results, cases, records)
     found = {case.name: run.finished.get(case.name) or (results.of(case) if ranks.job else None) for case in cases}
-    return Outcome({name: result for name, result in found.items() if result}, run.failures.errors)
+    return Predicted({name: result for name, result in found.items() if result}, run.failures.errors)
 
 
 class _Run:
@@ -88,9 +95,10 @@ class _Run:
         folder: OutputFolder,
         settings: BatchSettings,
         ranks: Ranks,
+        hidden: Mapping[tuple[Path, ...], Stretches],
         on_written: Callable[[Result], object],
     ) -> None:
-        self.cases, self.ranks, self.on_written = cases, ranks, on_written
+        self.cases, self.ranks, self.hidden, self.on_written = cases, ranks, hidden, on_written
         self.workers, self.failures = Workers(settings.workers), Failures()
         self.predictor = self.workers.share(open_predictor(settings.model, settings.running))
         self.request = Request(settings, self.predictor)
@@ -114,12 +122,12 @@ class _Run:
         for case in self.cases:
             with self.failures.caught():
                 case.check()
-                place = self.stored.place_for(case, case.identity(wait=False))
-                names.add(place.name)
-                if (result := self.stored.finished(case, place, self._truth(case))) is None:
-                    self.stored.check_before_overwriting(place)
-                elif result.recording == place.identity != sample_of(place.identity):
-                    self._skip(case, place, result)
+                destination = self.stored.destination_for(case, case.identity(wait=False))
+                names.add(destination.name)
+                if (result := self.stored.finished(case, destination, self._page_extras(case))) is None:
+                    self.stored.check_before_overwriting(destination)
+                elif Identity(destination.identity).is_whole:
+                    self._skip(case, destination, result)
                     continue
                 pending.append(case)
         for name, error in list(self.stored.results.damaged.items()):
@@ -127,9 +135,9 @@ class _Run:
                 progress.note(f"{error}; it is passed over")
         return pending
 
-    def may_summarise(self, is_needed: bool) -> bool:
+    def may_summarise(self, records: Records | None, is_needed: bool) -> bool:
         try:
-            check_summary(self.stored.folder, self.stored.results)
+            check_summary(self.stored.folder, self.stored.results, records)
         except KeptFileError as error:
             if is_needed or any(result.case_name not in self.cases for result in self.stored.results):
                 self.failures.add(error)
@@ -162,34 +170,37 @@ class _Run:
     def _finish(self, case: Case, share: CaseProgress) -> Result | None:
         """The case's result, if it had to be written."""
         case.check()
-        stamp, truth = file_stamp(case.files), self._truth(case)
-        place = self.stored.place_for(case, case.identity())
-        result = self.stored.finished(case, place, truth)
-        if result and (result := self.stored.identify_fully(result, case)):
-            self._skip(case, place, result)
+        stamp, page = file_stamp(case.files), self._page_extras(case)
+        destination = self.stored.destination_for(case, case.identity())
+        if result := self.stored.finished(case, destination, page):
+            self._skip(case, destination, result)
             return None
-        self.stored.check_before_overwriting(place)
-        timeline, dtype, facts = self.stored.answers(case) or self._compute(case, share)
-        timeline = as_stored(timeline)
+        self.stored.check_before_overwriting(destination)
+        if (answers := self.stored.answers(case)) is None:
+            self.stored.require_closed(destination)
+            with _noting_damage(case, stamp):
+                answers = self._compute(case, share)
+        timeline, (outside, finder_version) = as_stored(answers.timeline), self._outside(case, answers)
         stored = StoredPrediction.of(
             timeline,
             self.request.stored_model(case),
-            self.request.stored_settings(case, dtype, truth),
-            source=StoredRecording.of(case.files),
+            self.request.stored_settings(case, page, answers.dtype, finder_version),
+            source=StoredRecording.of(case.files, case.file_names),
             outputs=self.request.suffixes,
-            incomplete=facts.is_incomplete,
-            joints=facts.joints,
+            incomplete=answers.facts.is_incomplete,
+            joints=answers.facts.joints,
             missing_phases=short_phases(timeline, self.predictor.head, self.predictor.settings),
+            outside=outside,
         )
         require_unchanged(case, stamp)
         self.workers.stop_if_abandoned()
-        if place.outdated:
-            self.stored.remove_outdated(place)
-        if place.is_taken:
+        if destination.outdated:
+            self.stored.remove_outdated(destination)
+        if destination.is_taken:
             taken = f"{self.stored.folder.path / case.name}: the files of that name are about something else"
-            progress.note(f"{taken}, and are kept; this recording's are called {place.name}")
-        write_case(self.stored.folder, place.name, case, timeline, truth, stored)
-        if result := self.stored.results.reread(place.name):
+            progress.note(f"{taken}, and are kept; this recording's are called {destination.name}")
+        write_case(self.stored.folder, destination.name, case, timeline, page.truth, stored, page.hidden)
+        if result := self.stored.results.reread(destination.name):
             self.finished[case.name] = result
         return result
 
@@ -213,7 +224,7 @@ class _Run:
                 computed=np.ones(len(values), dtype=bool) if search else None,
                 gaps=features.facts.gaps,
             )
-            return Answers(timeline, features.dtype, features.facts)
+            return Answers(timeline, features.facts, features.dtype, features)
         recording = case.open()
         timeline = label_case(
             recording,
@@ -223,21 +234,44 @@ class _Run:
             lambda seconds: share(seconds / recording.seconds),
             delay=request.delay,
         )
-        return Answers(timeline, predictor.network.dtype, RecordingFacts.of(recording))
+        return Answers(timeline, RecordingFacts.of(recording), predictor.network.dtype)
 
-    def _truth(self, case: Case) -> Timeline | None:
+    def _outside(self, case: Case, answers: Answers) -> tuple[Stretches | None, str | None]:
+        """Where the scope is outside the body, and the version of what looked for that, if anything did."""
+        request, earlier = self.request, answers.taken_from
+        if earlier and request.has_its_outside(earlier):
+            return earlier.outside, earlier.settings.outside_finder
+        # Looking would encode the very steps that the search has spared.
+        would_undo_search = request.search and self.encoder and not self.encoder.stored(case)
+        if (would_undo_search and not request.shows_pictures) or not request.can_look_outside():
+            return None, None
+        return request.outside_finder.find(case, answers.features), request.finder_version
+
+    def _page_extras(self, case: Case) -> PageExtras:
+        hidden = self.hidden.get(tuple(path.resolve() for path in case.files), ()) if self.hidden else ()
         if self.references is None:
-            return None
+            return PageExtras(None, hidden)
         if problem := self.references.problems.get(case.name):
             raise problem
         annotation = self.references.annotations.get(case.name)
-        return annotation.timeline if annotation else None
+        return PageExtras(annotation.timeline if annotation else None, hidden)
 
-    def _skip(self, case: Case, place: Place, result: Result) -> None:
+    def _skip(self, case: Case, destination: Destination, result: Result) -> None:
         self.finished[case.name] = result
-        progress.say(f"{place.name}: finished earlier")
-        if self.stored.is_corrected(place):
-            progress.note(f"{place.name}.csv: was changed, and is kept; the other outputs do not follow it")
+        progress.say(f"{destination.name}: finished earlier")
+        if self.stored.is_corrected(destination):
+            progress.note(f"{destination.name}.csv: was changed, and is kept; the other outputs do not follow it")
+
+
+@contextmanager
+def _noting_damage(case: Case, stamp: str) -> Iterator[None]:
+    """Remember that a recording cannot be decoded, so that `status` does not go on advising to predict it."""
+    try:
+        yield
+    except InputError as error:
+        if error.file and Path(error.file) in case.files and file_stamp(case.files) == stamp:
+            case.note_damage(error)
+        raise
 
 
 def _firsts_and_copies(cases: Sequence[Case]) -> tuple[list[Case], list[Case]]:

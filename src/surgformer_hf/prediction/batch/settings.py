@@ -3,25 +3,26 @@
 import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...cases.case import Case
 from ...cases.labelled import LabelSource
-from ...checkpoints.model_files import read_settings
-from ...checkpoints.provenance import FILE_NAME as PROVENANCE_FILE
-from ...checkpoints.provenance import seen_by
+from ...checkpoints.model_files import find_file
+from ...checkpoints.provenance import provenance_of
+from ...migrations.results import OlderResults
+from ...outside import TAUGHT_FILE, Stretches
+from ...results.finished import AskedAnswers
 from ...results.output_options import OutputOptions
 from ...runtime.feature_store import picture_times
-from ...runtime.loading import load_parts
-from ...runtime.manifest import is_export
 from ...runtime.predictor import Predictor
 from ...runtime.run_options import RunOptions
 from ...storage.files import digest
 from ...storage.identity import sample_of
+from ...storage.ledger import checksum
 from ...stored_prediction import StoredModel, StoredPrediction, StoredSettings
 from ...timeline import Timeline
+from ..outside import OutsideFinder
 from ..search import Search
 
 
@@ -49,6 +50,18 @@ class BatchSettings:
     cache_dir: str | os.PathLike[str] | None = None
 
 
+class PageExtras(NamedTuple):
+    """What people add to a case's page.
+
+    Attributes:
+        truth: Labels to show beside the prediction.
+        hidden: Stretches from which no picture may be shown.
+    """
+
+    truth: Timeline | None
+    hidden: Stretches
+
+
 class Request:
     """The settings, completed by the model's own. It tells whether a stored result is what they ask for."""
 
@@ -57,17 +70,42 @@ class Request:
         self.search = None if settings.fast is None else Search.suited_to(predictor, **settings.fast)
         self.weight = (settings.smoothing_weight or predictor.head.smoothing_weight) if settings.smooth else None
         self.delay, self.suffixes = settings.delay, settings.outputs.suffixes
-        self._seen = set(map(sample_of, seen_by(settings.model)))
-        self._labels_digest = (read_settings(settings.model, PROVENANCE_FILE) or {}).get("labels_digest")
-        self._rounded_fingerprint = cache(partial(rounded_fingerprint, settings.model, settings.running.num_frames))
+        self.outside_finder = OutsideFinder(settings.model, predictor, settings.cache_dir)
+        taught = find_file(settings.model, TAUGHT_FILE)
+        self.finder_version = digest(taught and checksum(taught))
+        self._answers = AskedAnswers(
+            predictor.fingerprint, settings.smooth, self.weight, self.delay, self.search and asdict(self.search)
+        )
+        self._older = OlderResults(settings.model, predictor, settings.outputs.thumbnails)
+        self._provenance = provenance_of(settings.model)
+        self._seen = set(map(sample_of, self._provenance.seen_recordings))
         folder = Path(os.path.normpath(Path(settings.model).absolute()))
         self._model_name = folder.name if folder.exists() else settings.model
 
-    def stored_model(self, case: Case) -> StoredModel:
-        is_seen = not self._seen.isdisjoint(case.file_samples())
-        return StoredModel(self._model_name, self._predictor.fingerprint, self._labels_digest, is_seen)
+    @property
+    def shows_pictures(self) -> bool:
+        """Whether pages get thumbnails from which the outside of the body must be kept."""
+        outputs = self._settings.outputs
+        return bool(outputs.thumbnails) and not outputs.keep_outside
 
-    def stored_settings(self, case: Case, dtype: str | None, truth: Timeline | None) -> StoredSettings:
+    def can_look_outside(self) -> bool:
+        """For a Surgformer, this opens the default encoder."""
+        is_wanted = self._predictor.head.is_stateful or self._settings.outputs.find_outside
+        return is_wanted and self.outside_finder.can_look
+
+    def stored_model(self, case: Case) -> StoredModel:
+        is_seen, provenance = not self._seen.isdisjoint(case.file_samples()), self._provenance
+        return StoredModel(
+            self._model_name,
+            self._predictor.fingerprint,
+            provenance.labels_digest,
+            is_seen,
+            provenance.lacks_training_record,
+        )
+
+    def stored_settings(
+        self, case: Case, page: PageExtras, dtype: str | None = None, outside_finder: str | None = None
+    ) -> StoredSettings:
         outputs = self._settings.outputs
         return StoredSettings(
             num_frames=self._predictor.settings.num_frames,
@@ -76,45 +114,33 @@ class Request:
             fast=asdict(self.search) if self.search else None,
             smoothing_weight=self.weight,
             picture_times=picture_times(case),
-            reference=None if truth is None else digest(truth.phase_ids.tolist()),
+            reference=None if page.truth is None else digest(page.truth.phase_ids.tolist()),
             formats=tuple(outputs.formats),
             thumbnails=bool(outputs.thumbnails),
+            keep_outside=bool(outputs.thumbnails) and outputs.keep_outside,
+            outside_marks=digest(page.hidden) if page.hidden and self.shows_pictures else None,
+            outside_finder=outside_finder,
             challenge_fps=outputs.challenge_fps,
         )
 
     def has_its_answers(self, case: Case, stored: StoredPrediction) -> bool:
-        found, wanted = stored.settings, self.stored_settings(case, None, None)
+        found, steps = stored.settings, self._predictor.settings
         return (
-            (found.picture_times, stored.delay) == (wanted.picture_times, self.delay)
-            and (found.num_frames, found.frame_interval) == (wanted.num_frames, wanted.frame_interval)
-            and (found.fast, found.smoothing_weight) == (wanted.fast, wanted.smoothing_weight)
-            and self._is_same_model(stored)
+            (found.num_frames, found.frame_interval) == (steps.num_frames, steps.frame_interval)
             and self._predictor.accepts(found.dtype)
+            and self._answers.are_in(self._older.upgraded(stored))
+            and found.picture_times == picture_times(case)
         )
 
-    def has_its_outputs(self, case: Case, stored: StoredPrediction, truth: Timeline | None) -> bool:
-        found, wanted = stored.settings, self.stored_settings(case, None, truth)
-        # Older releases made thumbnails unless they were told not to.
-        may_differ = self._settings.outputs.thumbnails is None and stored.package_version is None
-        return (
-            (found.formats, found.reference) == (wanted.formats, wanted.reference)
-            and found.challenge_fps == wanted.challenge_fps
-            and (found.thumbnails == wanted.thumbnails or may_differ or "review" not in wanted.formats)
-        )
+    def has_its_outside(self, stored: StoredPrediction) -> bool:
+        """A result that nothing has looked through is left so, unless its pictures are to be shown."""
+        if stored.settings.outside_finder is None:
+            return not (self.shows_pictures and self.can_look_outside())
+        return stored.settings.outside_finder == self.finder_version
 
-    def _is_same_model(self, stored: StoredPrediction) -> bool:
-        if stored.model.fingerprint == self._predictor.fingerprint:
-            return True
-        may_be_rounded = stored.package_version is None and stored.settings.dtype in ("float16", "bfloat16")
-        if not may_be_rounded or is_export(Path(self._settings.model)):
-            return False
-        return stored.model.fingerprint == self._rounded_fingerprint(stored.settings.dtype)
-
-
-def rounded_fingerprint(name: str, num_frames: int | None, dtype: str) -> str:
-    """The one that release 0.2 gave to results in half precision on torch, as it took it from the rounded weights."""
-    import torch
-
-    parts = load_parts(name, num_frames)
-    parts.graph.to(getattr(torch, dtype))
-    return parts.manifest.identify()
+    def has_its_outputs(self, case: Case, stored: StoredPrediction, page: PageExtras) -> bool:
+        found, wanted = self._older.upgraded(stored).settings, self.stored_settings(case, page)
+        deciding = ["formats", "reference", "challenge_fps"]
+        if "review" in wanted.formats:
+            deciding += ["thumbnails", "keep_outside", "outside_marks"]
+        return all(getattr(found, name) == getattr(wanted, name) for name in deciding) and self.has_its_outside(stored)

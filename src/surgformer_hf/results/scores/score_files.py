@@ -9,9 +9,9 @@ from typing import Any
 
 from ...evaluation.protocols import PROTOCOLS
 from ...evaluation.report import FORMAT_VERSION
-from ...storage.files import read_versioned_json, write_json, write_text
+from ...migrations.result_files import is_as_old_as
+from ...storage.files import holds, read_versioned_json, write_json, write_text
 from ...storage.output_folder import OutputFolder
-from ..before_ledger import holds, is_as_old_as
 from ..latex import FIT_TO_PAGE, PREAMBLE, latex
 from ..tables import Table, markdown
 from .cells import Scores

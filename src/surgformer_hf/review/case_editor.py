@@ -4,6 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from ..errors import InputError
 from ..labels.formats.own import ACCEPTED, INFERRED
 from ..labels.saved import edits
 from ..labels.saved.edits import Edit, Edited, Guess
@@ -13,6 +14,7 @@ from ..model.video_index import MAX_SECONDS
 from ..prediction.guide.adviser import Advice
 from ..prediction.guide.filling_in import Filler
 from ..records import Record
+from ..storage.files import digest
 
 _LIKELY_ANSWERS, _LEAST_CHANCE = 4, 0.02
 _SPOT_CHECK_EDITS = (
@@ -23,6 +25,7 @@ _SPOT_CHECK_EDITS = (
     | edits.MarkOutside
     | edits.MarkLookedThrough
 )
+_EDITS_OF_THE_GUESS = edits.Accept | edits.MarkChecked | edits.Relabel | edits.Clear | edits.MoveBoundary
 _MOST_GUESSED_SHARE = 0.1
 
 # An edit starts from the labels that the last one ended with, and a likely answer has been worked out ahead.
@@ -82,8 +85,13 @@ class CaseEditor:
         questions = (self.question(each.labelling, settling=True) for each in answered)
         return list(dict.fromkeys(question for question in questions if question is not None))
 
-    def apply(self, labelling: Labelling, edit: Edit) -> Edited:
+    def apply(self, labelling: Labelling, edit: Edit, shown: str | None = None) -> Edited:
+        """`shown` is the digest of the guess that the person saw, which a new prediction may have replaced since."""
         guess = self.guess(labelling)
+        if (phase := getattr(edit, "phase", None)) and phase not in self.record.phases:
+            raise InputError(f"“{phase}” is not among the phases that the app was started with")
+        if isinstance(edit, _EDITS_OF_THE_GUESS) and shown not in (None, digest(guess)):
+            return Edited(labelling, "The suggestion has just changed, so nothing was done. Look at it again")
         if not self.record.is_spot_check:
             return edit.apply(labelling, guess)
         if not isinstance(edit, _SPOT_CHECK_EDITS):

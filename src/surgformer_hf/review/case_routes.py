@@ -53,11 +53,13 @@ class _FromPage(msgspec.Struct, kw_only=True):
 class _Change(_FromPage):
     """
     Attributes:
+        shown: Tells what the page showed around those labels.
         revision: That of the labels on disk which the page started from.
         action: What to call the version, if there are no edits to name it.
     """
 
     edits: tuple[Edit, ...] = ()
+    shown: str | None = None
     revision: str = ""
     action: Annotated[str, msgspec.Meta(max_length=1000)] = ""
 
@@ -85,7 +87,6 @@ def case_routes(workspace: Workspace, loop: Loop | None) -> list[BaseRoute]:
     return [
         Route("/", api.describe),
         Route("/prediction", api.predict, methods=["POST"]),
-        Route("/ready", api.get_ready, methods=["POST"]),
         Route("/video/{part:int}", api.video),
         Route("/pictures/{second:int}", api.picture),
         Route("/stored", api.stored),
@@ -146,10 +147,6 @@ class _CaseApi:
             self._loop.start("predict", record.files)
         return json_response({})
 
-    def get_ready(self, request: Request) -> Response:
-        self._workspace.read_ahead([self._record(request)])
-        return json_response({})
-
     def video(self, request: Request) -> Response:
         files, part = self._record(request).files, request.path_params["part"]
         if part >= len(files) or not files[part].is_file():
@@ -171,7 +168,7 @@ class _CaseApi:
         editor = self._editor(record)
         edited = Edited(editor.received(change.labelling), change.action)
         for edit in change.edits:
-            edited = editor.apply(edited.labelling, edit)
+            edited = editor.apply(edited.labelling, edit, change.shown)
         answer = {"labels": describe_labels(editor, edited.labelling), "message": edited.message, "goTo": edited.go_to}
         try:
             self._save(record, edited, change)

@@ -13,6 +13,7 @@ from ..outside import around_doubts, seconds_in, stretches_where
 from ..records import Record
 from ..results.page.media import describe_media
 from ..results.page.page_data import describe_phases, describe_prediction
+from ..storage.files import digest
 from ..storage.identity import same_recording
 from ..timeline import UNLABELLED, runs_of
 from .case_editor import CaseEditor
@@ -69,11 +70,13 @@ def describe_stored(workspace: Workspace, record: Record) -> dict[str, Any]:
 
 def describe_labels(editor: CaseEditor, labelling: Labelling) -> dict[str, Any]:
     """The labels as they are drawn. The page keeps `labelling` unread, and sends it back with the next edit."""
-    phases, spans = editor.record.phases, shown(labelling, editor.guess(labelling))
+    phases, guess = editor.record.phases, editor.guess(labelling)
+    spans = shown(labelling, guess)
     is_given = seconds_in((span[:2] for span in decided(labelling.spans)), labelling.seconds)
     has_phase = seconds_in((span[:2] for span in spans if span.phase), labelling.seconds)
     return {
         "labelling": labelling,
+        "shown": digest(guess),
         "table": as_csv(labelling.spans).decode(),
         "segments": [(*run, int(is_given[run[0] : run[1]].sum())) for run in _with_ids(segments(spans), phases)],
         "undecided": stretches_where(~is_given),

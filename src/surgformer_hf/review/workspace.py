@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 
 from ..cases.case import Case
+from ..cases.listing import list_recordings
 from ..errors import InputError, MissingInputError, setting_name
 from ..labels.presets import Preset, preset_with_phases
 from ..labels.saved.folder_settings import Settings
@@ -32,7 +33,11 @@ class Workspace:
         self.folder, self.project, self._sources = OutputFolder(sources.labels.path), sources.project, sources
         results = ResultFolder(sources.results, missing_ok=True) if sources.results else None
         labels = replace(sources.labels, preset=sources.labels.preset or self._remembered_preset(results))
-        self.records = Records(replace(sources.cases, labels=labels), results, measure=False, output=self.folder)
+        list_recordings(
+            sources.cases.videos, sources.cases.may_be_empty
+        )  # Only now is it an error to find none.
+        source = replace(sources.cases, labels=labels, may_be_empty=True)
+        self.records = Records(source, results, measure=False, output=self.folder)
         self.phases = self.records.phases
         self.records.report_notes()
         if sources.references and not sources.references.files():

@@ -1,125 +1,164 @@
+// @ts-check
 // The screen on which one case is labelled or corrected: by answering questions, or on the timeline.
-import { CaseView, checkedMark } from "../../results/page/static/case-view.js";
-import { caseHeading, clock, counted, h, icon, showDialog } from "../../results/page/static/dom.js";
-import { UNLABELLED } from "../../results/page/static/phases.js";
-import { addEditing, checkedLane, labelsLane } from "./editing.js";
+import { CaseView, givenMark } from "../../results/page/static/case-view.js";
+import { caseHeading, counted, h, icon } from "../../results/page/static/dom.js";
+import { perSecond, UNLABELLED } from "../../results/page/static/phases.js";
+import { toggleChecked } from "./checking.js";
+import { addEditing, labelsLane } from "./editing.js";
 import { Editor } from "./editor.js";
-import { filmstrip } from "./filmstrip.js";
-import { Guide } from "./guide.js";
+import { Filmstrip } from "./filmstrip.js";
+import { fetchCase } from "./opening.js";
+import { OutsideReview, outsideKey } from "./outside-review.js";
 import { Quiz } from "./quiz.js";
 import { ask, Pictures } from "./requests.js";
 import { Saver } from "./saver.js";
-import { showVersions, watchSaving } from "./trust.js";
+import { showVersions, watchSaving, watchStored } from "./trust.js";
 
-const CONFIRM_BELOW_ACCURACY = 0.9;
+const MODES = { questions: "Questions", timeline: "Timeline", outside: "Outside" };
 
 export async function showCase(id, address) {
-  const data = await ask(`${address}/`);
-  new CaseScreen(id, address, data).start();
+  new CaseScreen(id, address, await fetchCase(address)).start();
 }
 
 class CaseScreen {
-  constructor(id, address, data) {
-    Object.assign(this, { id, address, data });
-    const saver = new Saver(address, data);
-    this.draft = saver.findDraft();
-    // A header may understate the length. Until the true one is known, there is room for all the labels there are.
-    const ends = [data.labels, this.draft?.labels].map((labels) => labels?.spans.at(-1)?.[1] ?? 0);
-    if (!data.isMeasured) data.seconds = Math.max(data.seconds, ...ends);
-    for (const [index, part] of data.parts.entries()) part.address = `${address}/video/${index}`;
+  /** Where the timeline's playhead was. The questions jump about, and must not take it with them. */
+  #timelineSecond = 0;
 
-    this.pictures = new Pictures(address);
-    this.view = new CaseView(data, this.pictures);
-    this.editor = new Editor(this.view, saver);
-    this.guide = new Guide(this.view, this.editor, address);
-    this.quiz = new Quiz(this.view, this.editor, this.guide, () => this.#toggleChecked());
+  constructor(id, address, data) {
+    this.id = id;
+    this.address = address;
+    this.data = data;
+    for (const [index, part] of data.parts.entries()) part.address = `${address}/video/${index}`;
+    this.view = new CaseView(data, new Pictures(address));
+    this.editor = new Editor(this.view, new Saver(address, data));
+    this.filmstrip = new Filmstrip(this.view, (second) => this.#lookAt(second));
     this.#addCommands();
+    this.quiz = new Quiz(this.view, this.editor, this.filmstrip, address);
+    this.outside = new OutsideReview(this.view, this.editor);
     this.#layOut();
   }
 
   start() {
     const { view, editor, data } = this;
-    const scanned = ask(`${this.address}/media`).then((media) => this.#fitToRecording(media));
-    scanned.catch((error) => view.banner("media", "error", error.message));
-    /** Resolves once the player and the labels have the recording's true length. */
-    view.measured = data.isMeasured ? Promise.resolve() : scanned;
-
     for (const [index, note] of data.notes.entries()) view.banner(`note-${index}`, "note", note);
     view.showWarnings();
     editor.dispatchEvent(new Event("change"));
-    if (this.draft) this.#recover(this.draft);
+    const draft = editor.saver.findDraft();
+    if (draft) this.#recover(draft);
+
     const { labels, stored } = editor;
-    const suitsQuestions = !stored.hold && !labels.checked && (labels.guided || !labels.checkedSeconds());
-    const asked = { "#questions": true, "#timeline": false }[location.hash];
-    this.#setMode(asked ?? suitsQuestions);
+    const suitsQuestions = !stored.hold && !labels.isChecked && (labels.answerCount || !labels.labelledSeconds);
+    const chosen = location.hash.slice(1);
+    this.#timelineSecond = Math.max((labels.openEnds.at(-1)?.[1] ?? 0) - 1, 0);
+    this.#setMode(
+      data.isSpotCheck
+        ? "questions"
+        : Object.hasOwn(MODES, chosen)
+          ? chosen
+          : suitsQuestions
+            ? "questions"
+            : "timeline",
+    );
+    document.body.dataset.scanned = "true";
   }
 
-  #setMode(isAsking) {
+  #setMode(mode) {
     const { view, editor } = this;
-    view.commands.mode = isAsking ? "questions" : "timeline";
-    document.body.dataset.mode = view.commands.mode;
-    for (const [index, button] of [...this.modes.children].entries()) button.ariaPressed = isAsking === !index;
-    this.quiz.open(isAsking);
+    if (mode === "timeline" && this.data.isSpotCheck) return view.say("A spot check is labelled by answers alone");
+    editor.sendWatched();
+    if (document.body.dataset.mode === "timeline") this.#timelineSecond = view.player.second;
+    view.commands.mode = document.body.dataset.mode = mode;
+    for (const button of this.modes.children) button.ariaPressed = button.id === `show-${mode}`;
     view.toast.replaceChildren();
-    if (isAsking) return;
-    this.#draw(editor.labels);
-    if (!editor.labels.checkedSeconds()) {
-      view.say(view.predicted ? "D goes to the next doubt, and ? lists the keys" : "A phase's key starts it here");
-    }
+    this.quiz.open(mode === "questions");
+    this.#draw();
+    this.outside.open(mode === "outside");
+    if (mode !== "timeline") return;
+    view.player.restAt(this.#timelineSecond);
+    if (editor.labels.labelledSeconds) return;
+    view.say(
+      view.predicted ? "D goes to the next doubt, and ? lists the keys" : "Play, and press each phase where it starts",
+    );
   }
 
-  /** A choice of mode lasts through a reload and into the next case. */
-  #chooseMode(isAsking) {
-    history.replaceState(null, "", isAsking ? "#questions" : "#timeline");
-    if (isAsking !== this.quiz.isOpen) this.#setMode(isAsking);
+  /** A choice between questions and timeline lasts through a reload and into the next case. */
+  #chooseMode(mode) {
+    if (mode !== "outside") history.replaceState(null, "", `#${mode}`);
+    if (mode !== this.view.commands.mode) this.#setMode(mode);
   }
 
-  #draw(labels) {
-    const other = this.view.reference ?? this.view.predicted;
-    const isChecked = (start, end) => labels.checkedSeconds(start, end) === Math.min(end, labels.seconds) - start;
-    this.view.update(labels.segments(), other && [labels.phases, other], isChecked);
+  #lookAt(second) {
+    if (this.quiz.isOpen) this.quiz.lookAt(second);
+    else this.view.player.seek(second);
+  }
+
+  #draw() {
+    const { view, editor, quiz } = this;
+    if (quiz.isOpen) return;
+    const { segments, undecided } = editor.labels;
+    const isSettled = (start, end) => !undecided.some(([from, to]) => from < end && start < to);
+    view.update(segments, view.reference && [perSecond(segments, view.player.seconds), view.reference], isSettled);
   }
 
   #layOut() {
     const { view, editor, quiz, data } = this;
     view.build({
-      ownLanes: [labelsLane(view, editor, (labels) => this.#draw(labels)), checkedLane(editor)],
-      comparedNames: (view.reference ?? view.predicted) && ["labels", view.reference ? "annotation" : "prediction"],
-      describeSegment: ([start, end, , checked]) => {
-        const remark = [checked && "partly checked", view.meanConfidence(start, end)].filter(Boolean).join(" · ");
-        return [null, checked === end - start ? checkedMark() : h("small", null, remark)];
+      labelsLane: labelsLane(view, editor),
+      comparedNames: view.reference && ["labels", "annotation"],
+      describeSegment: ([start, end, phase, given]) => {
+        const remark = given ? "partly yours" : phase === UNLABELLED ? "" : "suggested";
+        return [null, given === end - start ? givenMark() : h("small", null, remark)];
       },
     });
-    editor.addEventListener("change", () => quiz.isOpen || this.#draw(editor.labels));
+    editor.addEventListener("change", () => this.#draw());
+    watchStored(view, editor, this.address);
 
-    const { tools, palette } = addEditing(view, editor);
-    const lookAt = (second) => (quiz.isOpen ? quiz.lookAt(second) : view.player.seek(second));
+    const legend = h(
+      "div#legend",
+      null,
+      [h("span.given", null, "Yours, and saved"), h("span.suggested", null, "Suggested, not saved")],
+      h("span.outside", null, "Outside the body"),
+    );
+    const editing = h("div#editing", null, addEditing(view, editor));
+    view.tracks.element.append(legend);
     document.title = `${data.name} · Surgformer review`;
     document.body.classList.add("case");
-    document.body.append(
+    document.body.replaceChildren(
+      this.#heading(),
       view.banners,
       h(
         "main",
         null,
-        h("div#viewer", null, h("div", null, view.screen, filmstrip(view, editor, this.pictures, lookAt))),
-        [quiz.card, quiz.desk, view.panel.element],
-        h("div.card#desk", null, view.transport, view.tracks.element, h("div#editing", null, palette, tools)),
+        h("div#viewer", null, h("div", null, view.screen, this.filmstrip.element)),
+        [quiz.card, quiz.desk, this.outside.card, view.panel.element],
+        h("div.card#desk", null, view.transport, view.tracks.element, editing),
       ),
     );
-    document.body.prepend(this.#heading());
     explainPictures(view);
   }
 
   #addCommands() {
-    const { view, editor, quiz } = this;
+    const { view, editor, data } = this;
     const reporting = (work) => () => work().catch((error) => view.say(error.message));
+    const travel = (direction) => async () => {
+      const step = await editor[direction]();
+      const returns = !this.quiz.isOpen || (direction === "undo" && step?.type === "AnswerQuestion");
+      if (step && returns) this.#lookAt(step.second);
+    };
+    const show = (mode) => () => this.#chooseMode(mode);
+    const next = data.isSpotCheck
+      ? ["N", "Back to the study", () => this.#leaveFor("./?study")]
+      : ["N", "Next case that is not checked", reporting(() => this.#nextCase())];
+    view.commands.add("Look", { "show-timeline": ["J", "Show the timeline", show("timeline")] }, "questions");
+    view.commands.add("Look", { "show-questions": ["J", "Show the questions", show("questions")] }, "timeline outside");
+    const outside = [`Shift+${outsideKey(view.phases)}`, "Go through the stretches outside the body", show("outside")];
+    view.commands.add("Look", { "show-outside": outside });
     view.commands.add("Keep and finish", {
-      switch: ["J", "Switch between the questions and the timeline", () => this.#chooseMode(!quiz.isOpen)],
-      undo: ["Ctrl+Z", "Undo", () => (quiz.isOpen ? quiz : editor).undo()],
-      redo: ["Ctrl+Shift+Z Ctrl+Y", "Redo", () => editor.redo()],
+      undo: ["Ctrl+Z", "Undo", travel("undo")],
+      redo: ["Ctrl+Shift+Z Ctrl+Y", "Redo", travel("redo")],
       history: ["H", "Earlier versions", reporting(() => showVersions(view, editor, this.address))],
-      check: ["C", "Mark as checked, saving all the rest as it is shown", () => this.#toggleChecked()],
-      "next-case": ["N", "Next case to check", reporting(() => this.#nextCase())],
+      check: ["C", "Mark as checked, saving all the rest as it is shown", () => toggleChecked(view, editor)],
+      "next-case": next,
       archive: ["L", "List of cases", () => this.#leaveFor("./")],
     });
   }
@@ -128,32 +167,29 @@ class CaseScreen {
     const { view, editor, data } = this;
     const { commands } = view;
     const plain = (command) => commands.button(command, { icon: command, look: ".plain" });
-    const [undo, redo, facts] = [plain("undo"), plain("redo"), h("p.facts")];
-    const check = commands.button("check", { text: " ", look: ".primary" });
+    const [undo, redo, facts, unseen] = [plain("undo"), plain("redo"), h("p.facts"), h("span.count")];
+    const check = commands.button("check", { text: " ", look: ".primary", once: true });
     const marks = data.prediction?.marks.filter(({ isWarning }) => !isWarning) ?? [];
-    facts.title = marks.map(({ text }) => text).join(" ");
+    facts.title = marks.map(({ name, text }) => `${name}. ${text}`).join(" ");
     editor.addEventListener("change", () => {
       const { labels, past, future } = editor;
       [undo.disabled, redo.disabled] = [!past.length, !future.length];
-      check.ariaPressed = labels.checked;
-      check.replaceChildren(icon("check"), labels.checked ? "Checked" : "Mark as checked");
-      const share = `${Math.floor((100 * labels.labelledSeconds) / labels.seconds)}% labelled`;
+      check.ariaPressed = labels.isChecked;
+      check.replaceChildren(icon("check"), labels.isChecked ? "Checked" : "Mark as checked");
+      unseen.textContent = labels.outside.filter(([, , isConfirmed]) => !isConfirmed).length || "";
+      const share = `${Math.floor((100 * labels.labelledSeconds) / view.player.seconds)}% labelled`;
       facts.textContent = [
-        labels.guided && !labels.checked ? counted(labels.answers.length, "answer") : share,
+        data.isSpotCheck && "Spot check for the study",
+        labels.answers.length && !labels.isChecked ? counted(labels.answers.length, "answer") : share,
         data.parts.length > 1 && counted(data.parts.length, "file"),
-        data.prediction && `predicted by ${data.prediction.model}`,
-        ...marks.map(({ name }) => name.toLowerCase()),
       ]
         .filter(Boolean)
         .join(" · ");
     });
-    const mode = (text, isAsking) => h("button", { title: "J", onclick: () => this.#chooseMode(isAsking) }, text);
-    this.modes = h(
-      "div#modes",
-      { role: "group", "aria-label": "Label by" },
-      mode("Questions", true),
-      mode("Timeline", false),
-    );
+    const offered = Object.entries(MODES).filter(([mode]) => mode !== "timeline" || !data.isSpotCheck);
+    const buttons = offered.map(([mode, text]) => commands.button(`show-${mode}`, { text }));
+    buttons.at(-1).append(unseen);
+    this.modes = h("div#modes", { role: "group", "aria-label": "Show" }, buttons);
     return h(
       "header#top",
       null,
@@ -161,82 +197,39 @@ class CaseScreen {
       [caseHeading(data.name), facts, watchSaving(view, editor, this.address)],
       h("div#actions", null, this.modes, h("div.group", null, undo, redo, plain("history"), plain("keys")), [
         check,
-        commands.button("next-case", { text: "Next case" }),
+        commands.button("next-case", { text: data.isSpotCheck ? "Back to the study" : "Next case", once: true }),
       ]),
     );
-  }
-
-  async #toggleChecked() {
-    const { view, editor, guide } = this;
-    if (editor.labels.checked) return editor.apply(editor.labels.withoutCheck(), "No longer marked as checked");
-    if (!(await view.measured.then(() => true).catch(() => false))) return view.say("The recording cannot be read");
-    await guide.settled();
-    const labels = this.quiz.isOpen ? editor.labels.forQuestions() : editor.labels;
-    const hasGrounds = labels.labelledSeconds || (view.predicted && labels.phases.some((id) => id !== UNLABELLED));
-    if (!hasGrounds) return view.say("Nothing is labelled yet");
-    if (labels.guided && guide.problem) return view.say(guide.problem);
-
-    const rest = labels.seconds - labels.checkedSeconds();
-    const message = `Marked as checked${rest ? `, which saves the other ${clock(rest)} as shown` : ""}`;
-    const mark = () => editor.apply(labels.withCheck(view.predicted), message);
-    const accuracy = labels.guided ? (guide.advice?.expectedAccuracy ?? 1) : 1;
-    return accuracy < CONFIRM_BELOW_ACCURACY ? confirmEarlyEnd(accuracy, mark) : mark();
   }
 
   async #nextCase() {
     const { rows } = await ask("archive");
     const open = rows.filter((row) => row.id === this.id || (row.state !== "checked" && !row.problem));
     const next = open[(open.findIndex((row) => row.id === this.id) + 1) % open.length];
-    if (!next || next.id === this.id) this.view.say("No other case is left to check");
+    if (!next || next.id === this.id) this.view.say("Every other case is checked, or has a problem");
     else await this.#leaveFor(`?case=${next.id}${location.hash}`);
   }
 
   async #leaveFor(place) {
     const { saver } = this.editor;
+    this.editor.sendWatched();
     if (saver.state === "saving") await new Promise((done) => saver.addEventListener("change", done, { once: true }));
     location.assign(place);
   }
 
-  #recover(draft) {
+  async #recover(draft) {
     const { view, editor } = this;
-    const unknown = editor.unknownPhase(draft.labels);
-    if (unknown) {
-      const remedy = "Start the app again with it among the phases to recover them.";
-      view.banner("draft", "error", `This browser holds unsaved changes with the phase “${unknown}”. ${remedy}`);
-      return;
+    try {
+      await editor.recover(draft);
+      view.banner("draft", "note", "Changes that had not been saved were recovered from this browser.");
+    } catch (error) {
+      view.banner(
+        "draft",
+        "error",
+        `This browser holds unsaved changes that cannot be recovered yet: ${error.message}`,
+      );
     }
-    editor.saver.adopt(draft, editor.stored);
-    editor.remember(editor.labels.toJSON(), "Recovering unsaved changes");
-    editor.replace(editor.parse(draft.labels), "Recovered unsaved changes");
-    view.banner("draft", "note", "Changes that had not been saved were recovered from this browser.");
   }
-
-  /** The screen may open on what the files' headers say, and this follows once the server has read through them. */
-  #fitToRecording({ parts, seconds }) {
-    const { view, editor } = this;
-    const { player } = view;
-    const hasMoved = parts.some(({ start }, index) => start !== player.parts[index].start);
-    for (const [index, part] of parts.entries()) Object.assign(player.parts[index], part);
-    if (seconds !== player.seconds || hasMoved) {
-      player.seconds = seconds;
-      editor.refit();
-      view.tracks.zoom(0);
-      player.seek(player.time);
-    }
-    const labelled = editor.stored.spans.findLast(([, , phase]) => phase)?.[1];
-    if (labelled > seconds + 2) {
-      view.banner("length", "note", `The labels last ${clock(labelled)}, and the recording only ${clock(seconds)}.`);
-    }
-    document.body.dataset.scanned = true;
-  }
-}
-
-function confirmEarlyEnd(accuracy, mark) {
-  const text = `Only about ${Math.floor(100 * accuracy)}% of this case is expected to be right so far, and a model would be trained on all of it.`;
-  const keepOn = h("button.primary", { onclick: () => dialog.close() }, "Keep answering");
-  const anyway = h("button", { onclick: () => [dialog.close(), mark()] }, "Mark as checked anyway");
-  const dialog = showDialog("Finish early?", h("p.prose", null, text), h("div.bar", null, keepOn, anyway));
-  keepOn.focus();
 }
 
 function explainPictures({ player, screen }) {

@@ -1,5 +1,6 @@
-// The commands that change labels, the bars that hold their buttons, and the lane in which boundaries are dragged.
-import { clamp, clock, h, showDialog } from "../../results/page/static/dom.js";
+// @ts-check
+// The timeline's commands that change labels, the bars that hold their buttons, and the lane in which they are drawn.
+import { clamp, h, showDialog } from "../../results/page/static/dom.js";
 import { indexAt, named, PHASE_KEYS, UNLABELLED } from "../../results/page/static/phases.js";
 
 function nearestBoundary(segments, time) {
@@ -8,36 +9,44 @@ function nearestBoundary(segments, time) {
   return around.sort((one, other) => Math.abs(one - time) - Math.abs(other - time))[0];
 }
 
-export const checkedLane = (editor) => ({
-  id: "checked",
-  title: "Checked",
-  draw(painter) {
-    painter.bands(editor.labels.savedRuns(false), "#a9d8bf");
-    painter.bands(editor.labels.savedRuns(true), "#1c9159");
-  },
-});
-
-export function labelsLane(view, editor, preview) {
+/** A person's labels are solid, and what is only suggested is pale and striped. Its boundaries can be dragged. */
+export function labelsLane(view, editor) {
+  /** [start, end, phase] that the boundary in hand would give. */
+  let dragged = null;
+  const show = (stretch) => {
+    dragged = stretch;
+    view.tracks.draw();
+  };
+  const runningOn = () => {
+    const [from, to] = editor.watched ?? [];
+    const reached = editor.labels.openEnds.filter(([, end]) => from <= end && end < to);
+    return reached.map(([, end, phase]) => [end, to, phase]);
+  };
+  view.player.addEventListener("passed", () => view.tracks.draw());
   return {
     id: "ribbon",
-    title: "Labels",
-    describe: (second) => view.phases[editor.labels.phases[second]].name,
-    draw: (painter) => painter.ribbon(view.segments, view.phases),
+    title: "Phases",
+    describe: (second) => view.phases[view.segments[indexAt(view.segments, second)][2]].name,
+    draw(painter) {
+      painter.fill(view.segments, view.phases);
+      painter.stripe(editor.labels.undecided);
+      painter.fill([...runningOn(), ...(dragged ? [dragged] : [])], view.phases);
+      painter.name(view.segments, view.phases, editor.labels.undecided);
+      painter.markOutside(editor.labels.outside);
+    },
     grab(time, reach) {
       const from = nearestBoundary(view.segments, time);
-      if (!from || Math.abs(from - time) > reach) return null;
+      if (!from || Math.abs(from - time) > reach || view.commands.mode !== "timeline") return null;
+      const [before, after] = [from - 1, from].map((second) => view.segments[indexAt(view.segments, second)][2]);
       let to = from;
       return {
         move(pointer) {
           to = clamp(Math.round(from + pointer - time), 0, view.player.seconds);
-          preview(editor.labels.withBoundary(from, to));
+          show(to > from ? [from, to, before] : [to, from, after]);
           view.player.seek(to);
         },
-        drop() {
-          editor.apply(editor.labels.withBoundary(from, to), `Boundary at ${clock(to)}`);
-          preview(editor.labels);
-        },
-        cancel: () => preview(editor.labels),
+        drop: () => editor.edit("MoveBoundary", { second: from, to }).then(() => show(null)),
+        cancel: () => show(null),
       };
     },
   };
@@ -45,116 +54,105 @@ export function labelsLane(view, editor, preview) {
 
 export function addEditing(view, editor) {
   const { commands, player, phases } = view;
-  const stretch = (start, end) => `${clock(start)} to ${end === player.seconds ? "the end" : clock(end)}`;
-  const setPhase = (start, end, id) =>
-    editor.apply(editor.labels.withPhase(start, end, id), `${phases[id].name}, ${stretch(start, end)}`);
-  const startPhase = (id) => {
-    const [start, end] = [player.second, view.segment[1]];
-    const hint = end === player.seconds && id !== UNLABELLED && !editor.labels.background;
-    const message = `${phases[id].name}, ${stretch(start, end)}`;
-    if (editor.apply(editor.labels.withStart(start, end, id), message) && hint) {
-      view.say(`${message}. If you stop before that, press 0 there`);
-    }
-  };
-  const relabel = (id) => setPhase(view.segment[0], view.segment[1], id);
+  const withPhase = (type, id) => () => editor.edit(type, { phase: id === UNLABELLED ? null : phases[id].name });
 
-  const moveBoundary = (target) => () => {
-    const from = nearestBoundary(view.segments, player.second);
-    if (!from) return view.say("There is no boundary yet");
-    const to = target(from);
-    if (editor.apply(editor.labels.withBoundary(from, to), `Boundary at ${clock(to)}`)) player.seek(to);
+  // The playhead follows a boundary, unless the person has moved it on while the edit was under way.
+  let followedTo = null;
+  const moveBoundary = (fields) => async () => {
+    const second = player.second;
+    const answer = await editor.edit("MoveBoundary", fields(second));
+    if (typeof answer?.goTo !== "number" || ![second, followedTo].includes(player.second)) return;
+    player.seek(answer.goTo);
+    followedTo = player.second;
   };
-  const carryOn = () => {
-    const last = editor.labels.lastChecked(player.second);
-    if (last < 0) view.say("Start a phase first");
-    else setPhase(last, player.second + 1, editor.labels.phases[last]);
-  };
-  const split = () => {
-    if (player.second === view.segment[0]) view.say("There is a boundary here already");
-    else editor.apply(editor.labels.withSplit(player.second), `Split at ${clock(player.second)}`);
-  };
-  const merge = () => {
-    const [start, end] = view.segment;
-    if (!start) return view.say("There is no segment before this one");
-    const { name } = phases[editor.labels.phases[start - 1]];
-    editor.apply(editor.labels.withMerged(start, end), `${name}, ${stretch(start, end)}`);
-  };
-  const accept = (start, end) =>
-    editor.apply(editor.labels.withAccepted(start, end), `Accepted ${stretch(start, end)}`);
+  const accept = ([start, end]) => editor.edit("Accept", { stretch: [start, end] });
   const acceptSegment = () => {
-    const [start, end] = view.segment;
-    if (accept(start, end) && end < player.seconds) player.seek(end);
+    const [, end, phase] = view.segment;
+    accept(view.segment);
+    if (end < player.seconds && phase !== UNLABELLED && !editor.stored.hold) player.seek(end);
   };
   const acceptDoubt = () => {
     const doubt = view.doubts.find(([start, end]) => start <= player.second && player.second < end);
     if (!doubt) return view.say("The playhead is in no doubt. D goes to the next");
-    if (!accept(doubt[0], doubt[1])) return;
-    const next = view.openDoubts.find(([start]) => start > player.second) ?? view.openDoubts[0];
-    if (next) player.seek(next[0]);
-    else view.say("No doubts are left");
-  };
-  const forget = () => {
-    const [start, end] = view.segment;
-    editor.apply(editor.labels.withForgotten(start, end), `Reset ${stretch(start, end)}`);
+    const others = view.openDoubts.filter((other) => other !== doubt);
+    const next = others.find(([start]) => start > player.second) ?? others[0];
+    accept(doubt);
+    if (next && !editor.stored.hold) player.seek(next[0]);
   };
 
   const choices = [...phases, phases[UNLABELLED]];
   for (const { id, symbol } of choices.filter((phase) => phase.id < PHASE_KEYS.length)) {
     const keyed = {
-      [`start-${id}`]: [symbol, "", () => startPhase(id)],
-      [`relabel-${id}`]: [`Shift+${symbol}`, "", () => relabel(id)],
+      [`start-${id}`]: [symbol, "", withPhase("StartPhase", id)],
+      [`relabel-${id}`]: [`Shift+${symbol}`, "", withPhase("Relabel", id)],
     };
     commands.add(null, keyed, "timeline");
   }
   const range = `1…${phases[Math.min(phases.length, PHASE_KEYS.length) - 1].symbol}`;
   const listed = {
-    starting: [range, "Start that phase at the playhead"],
-    relabelling: [`Shift+${range}`, "Relabel the whole segment"],
-    unlabelled: ["0", "Leave unlabelled from here", () => startPhase(UNLABELLED)],
-    "nudge-back": [",", "Nearest boundary 1 s earlier", moveBoundary((from) => from - 1)],
-    "nudge-forward": [".", "Nearest boundary 1 s later", moveBoundary((from) => from + 1)],
-    bring: ["B", "Nearest boundary to the playhead", moveBoundary(() => player.second)],
-    "carry-on": ["K", "Keep the last checked phase going to the playhead", carryOn],
-    split: ["S", "Split the segment at the playhead", split],
-    merge: ["M", "Merge the segment into the one before", merge],
-    accept: ["A", "Accept the segment, and go on", acceptSegment],
-    ...(view.lists.doubts && { "accept-doubt": ["V", "Accept the doubt, and go to the next", acceptDoubt] }),
-    forget: ["X", "Reset the segment to unchecked", forget],
+    starting: [range, "That phase starts here, and runs on as you play"],
+    unlabelled: ["0", "No phase from here", withPhase("StartPhase", UNLABELLED)],
+    stop: ["Escape", "The phase runs on no further", () => editor.edit("StopLabelling")],
+    "carry-on": ["K", "The last phase that you gave goes on up to the playhead", () => editor.edit("ContinueHere")],
+    relabelling: [`Shift+${range}`, "Give the whole segment that phase"],
+    earlier: [",", "Move the nearest boundary 1 s earlier", moveBoundary(() => ({ by: -1 }))],
+    later: [".", "Move the nearest boundary 1 s later", moveBoundary(() => ({ by: 1 }))],
+    bring: ["B", "Move the nearest boundary to the playhead", moveBoundary((to) => ({ to }))],
+    accept: ["A", "The segment is right as it is shown; go on", acceptSegment],
+    ...(view.lists.doubts && { "accept-doubt": ["V", "The doubt is right as it is shown; go on", acceptDoubt] }),
+    clear: ["X", "Remove your labels from the segment", () => editor.edit("Clear")],
   };
   commands.add("Label", listed, "timeline");
+  return [palette(view, editor, choices, withPhase), tools(view, choices, withPhase)];
+}
 
-  const button = (id, text) => commands.button(id, { text });
+function palette(view, editor, choices, withPhase) {
+  const buttons = choices.map((phase) => {
+    const title = `${phase.name} starts at the playhead${phase.id < PHASE_KEYS.length ? ` (${phase.symbol})` : ""}`;
+    const onclick = (event) => withPhase(event.shiftKey ? "Relabel" : "StartPhase", phase.id)();
+    return h("button", { title, onclick }, Object.assign(named(phase), { title: "" }));
+  });
+  const running = h("div#running", { role: "status" });
+  const stop = view.commands.button("stop", { text: "Stop" });
+  let shown;
+  view.player.addEventListener("time", () => {
+    for (const [index, each] of buttons.entries()) each.ariaCurrent = choices[index].id === view.segment?.[2];
+    const { second } = view.player;
+    const reached = (end) => (editor.watched?.[0] <= end ? Math.max(editor.watched[1], end) : end);
+    const phase = editor.labels.openEnds.find(([start, end]) => start <= second && second <= reached(end))?.[2];
+    if (phase === shown) return;
+    shown = phase;
+    running.replaceChildren(...(phase === undefined ? [] : [named(view.phases[phase]), "runs on as you play", stop]));
+  });
+  view.screen.append(running);
+  return h(
+    "div.bar#palette",
+    { role: "group", "aria-label": "Start a phase" },
+    h("small", null, "Starts here"),
+    buttons,
+  );
+}
+
+function tools({ commands, lists, phases }, choices, withPhase) {
+  const button = (id, text) => commands.button(id, { text, once: true });
   const nudge = (id, icon) => commands.button(id, { icon, look: ".plain" });
   const choosePhase = () => {
-    const choice = (phase) => h("button", { onclick: () => [dialog.close(), relabel(phase.id)] }, named(phase));
-    const dialog = showDialog("Relabel the segment", h("div#relabelling", null, choices.map(choice)));
+    const choice = (phase) =>
+      h("button", { onclick: () => [dialog.close(), withPhase("Relabel", phase.id)()] }, named(phases[phase.id]));
+    const dialog = showDialog("Give the whole segment a phase", h("div#relabelling", null, choices.map(choice)));
   };
-  const tools = h(
+  return h(
     "div.bar#tools",
     null,
-    h("div.stepper", null, nudge("nudge-back", "back"), "Nudge", nudge("nudge-forward", "forward")),
-    [
-      button("bring", "Boundary here"),
-      button("carry-on", "Extend"),
-      button("split", "Split"),
-      button("merge", "Merge"),
-    ],
-    [h("button#relabel", { onclick: choosePhase }, "Relabel…"), button("forget", "Reset")],
+    h("div.stepper", null, nudge("earlier", "back"), "Move boundary", nudge("later", "forward")),
+    [button("bring", "Move it here"), button("carry-on", "Continue phase to here")],
+    [h("button#relabel", { onclick: choosePhase }, "Change phase…"), button("clear", "Clear")],
+    button("mark-outside", "Outside from here"),
     h(
       "div.group#accepting",
       null,
       button("accept", "Accept segment"),
-      view.lists.doubts && button("accept-doubt", "Accept doubt"),
+      lists.doubts && button("accept-doubt", "Accept doubt"),
     ),
   );
-
-  const buttons = choices.map((phase) => {
-    const title = `Start at the playhead${phase.id < PHASE_KEYS.length ? ` (${phase.symbol})` : ""}`;
-    const label = Object.assign(named(phase), { title: "" });
-    return h("button", { title, onclick: (event) => (event.shiftKey ? relabel : startPhase)(phase.id) }, label);
-  });
-  player.addEventListener("time", () => {
-    for (const [index, each] of buttons.entries()) each.ariaCurrent = choices[index].id === view.segment?.[2];
-  });
-  return { tools, palette: h("div.bar#palette", { role: "group", "aria-label": "Start a phase" }, buttons) };
 }

@@ -1,3 +1,4 @@
+// @ts-check
 // The timeline as the answers draw it: pale where it is unsure, and veiled around the open question.
 import { clock, h } from "../../results/page/static/dom.js";
 import { Painter } from "../../results/page/static/painting.js";
@@ -16,7 +17,7 @@ export class QuizRibbon {
     const secondAt = ({ clientX, target }) => {
       const { left, width } = this.element.getBoundingClientRect();
       const [time, reach] = [clientX - left, PIN_PIXELS].map((pixels) => (view.player.seconds * pixels) / width);
-      const pins = target.id === "pins" ? (this.#state?.labels.answers ?? []) : [];
+      const pins = target.id === "pins" ? (this.#state?.labels.answers ?? []).map(([second]) => second) : [];
       const [nearest] = pins.sort((one, other) => Math.abs(one - time) - Math.abs(other - time));
       return Math.abs(nearest - time) < reach ? nearest : Math.max(time, 0);
     };
@@ -30,41 +31,38 @@ export class QuizRibbon {
     new ResizeObserver(() => this.#draw()).observe(this.element);
   }
 
-  show(labels, advice, asked) {
-    this.#state = { labels, advice, asked };
+  show(labels, asked) {
+    this.#state = { labels, asked };
     this.#draw();
   }
 
   #draw() {
     if (!this.#state || !this.element.clientWidth) return;
-    const { labels, advice, asked } = this.#state;
-    const [pins, ribbon, scale] = this.#canvases.map((canvas) => new Painter(canvas, 0, labels.seconds));
+    const [{ labels, asked }, { phases, player }] = [this.#state, this.view];
+    const [pins, ribbon, scale] = this.#canvases.map((canvas) => new Painter(canvas, 0, player.seconds));
     scale.axis();
-    this.#drawAnswers(pins, labels);
-    ribbon.ribbon(advice?.runs ?? labels.segments(), this.view.phases);
-    if (advice) fade(ribbon, advice.certainty);
-    this.#marker.hidden = asked === null;
-    if (asked === null) return;
-    veil(ribbon, labels.forQuestions().gapAround(asked));
-    this.#marker.style.left = `${(100 * (asked + 0.5)) / labels.seconds}%`;
-  }
-
-  /** An answer that the others overrule is hollow. */
-  #drawAnswers(painter, labels) {
-    const { pen, height } = painter;
-    for (const second of labels.answers) {
-      const x = Math.min(Math.max(painter.x(second + 0.5), 6), painter.width - 6);
-      const { colour } = this.view.phases[labels.given[second]];
-      const isOverruled = labels.overruled.includes(second);
-      pen.beginPath();
-      pen.arc(x, height - 11, 5, 0.8 * Math.PI, 0.2 * Math.PI);
-      pen.lineTo(x, height - 1);
-      pen.closePath();
-      [pen.fillStyle, pen.strokeStyle] = isOverruled ? ["#fff", colour] : [colour, "#fff"];
-      pen.fill();
-      pen.stroke();
+    for (const [second, phase] of labels.answers) pin(pins, second, phases[phase].colour);
+    ribbon.ribbon(labels.segments, phases);
+    if (labels.advice) fade(ribbon, labels.advice.certainty);
+    if (asked !== null) {
+      veil(ribbon, labels.undecided.find(([start, end]) => start <= asked && asked < end) ?? [asked, asked + 1]);
+      this.#marker.style.left = `${(100 * (asked + 0.5)) / player.seconds}%`;
     }
+    ribbon.markOutside(labels.outside);
+    this.#marker.hidden = asked === null;
   }
+}
+
+function pin(painter, second, colour) {
+  const { pen, width, height } = painter;
+  const x = Math.min(Math.max(painter.x(second + 0.5), 6), width - 6);
+  pen.beginPath();
+  pen.arc(x, height - 11, 5, 0.8 * Math.PI, 0.2 * Math.PI);
+  pen.lineTo(x, height - 1);
+  pen.closePath();
+  [pen.fillStyle, pen.strokeStyle] = [colour, "#fff"];
+  pen.fill();
+  pen.stroke();
 }
 
 function fade(painter, { step, percents }) {
@@ -77,20 +75,8 @@ function fade(painter, { step, percents }) {
 
 /** Between the nearest answers on either side, any colour would be a guess, and would steer the next. */
 function veil(painter, [start, end]) {
-  const { pen, height } = painter;
-  const width = Math.max(painter.x(end) - painter.x(start), LEAST_VEIL_PIXELS);
-  const left = painter.x((start + end) / 2) - width / 2;
-  pen.beginPath();
-  pen.rect(left, 0, width, height);
-  pen.clip();
-  pen.fillStyle = "#eef1f5";
-  pen.fill();
-  pen.beginPath();
-  for (let x = left - height; x < left + width; x += 9) {
-    pen.moveTo(x, height);
-    pen.lineTo(x + height, 0);
-  }
-  pen.strokeStyle = "#d3dae5";
-  pen.lineWidth = 2;
-  pen.stroke();
+  const margin = Math.max(LEAST_VEIL_PIXELS / painter.scale - (end - start), 0) / 2;
+  const veiled = [[start - margin, end + margin]];
+  painter.bands(veiled, "#c3ccd9");
+  painter.stripe(veiled);
 }

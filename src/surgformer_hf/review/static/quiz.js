@@ -1,38 +1,43 @@
+// @ts-check
 // Guided labelling: one moment of the recording at a time, and one key to say which phase it is.
-import { clamp, clock, counted, h, icon } from "../../results/page/static/dom.js";
+import { clamp, clock, h, icon } from "../../results/page/static/dom.js";
 import { named, PHASE_KEYS } from "../../results/page/static/phases.js";
+import { DoublePress } from "./double-press.js";
+import { outsideKey } from "./outside-review.js";
+import { QuizEnding } from "./quiz-ending.js";
 import { QuizRibbon } from "./quiz-ribbon.js";
+import { ask } from "./requests.js";
 
 const AROUND_SECONDS = 2;
 const STILL_MILLISECONDS = 700;
-const BASES = {
-  model: "from your answers and the model",
-  prediction: "from your answers and the prediction",
-  order: "from your answers and the order of the phases",
-};
 
 /** While a question is open, nothing on the screen says what the model or the guide takes that moment for. */
 export class Quiz {
   isOpen = false;
   /** The second that is asked about: the guide's, or one that the person has moved to. Null when none is. */
   second = null;
-  #isSettling = false;
+  #isSettling;
+  #isPlayingOn = false;
   /** Whether the picture of `second` has been on screen. Until then, a key would answer for one that nobody saw. */
   #isShown = false;
-  #returnTo = null;
-  #replayEnd = null;
-  #replayTimer = null;
+  #answeredLabels = null;
+  #replayTimer = 0;
+  #doublePress = new DoublePress();
 
-  /** `finish` marks the case as checked. */
-  constructor(view, editor, guide, finish) {
-    Object.assign(this, { view, editor, guide, player: view.player });
-    this.#addCommands(finish);
+  constructor(view, editor, filmstrip, address) {
+    this.view = view;
+    this.editor = editor;
+    this.filmstrip = filmstrip;
+    this.address = address;
+    this.player = view.player;
+    this.#isSettling = view.data.isSpotCheck;
+    this.#addCommands();
     this.#build();
-    guide.addEventListener("change", () => this.isOpen && this.#next());
-    editor.addEventListener("edit", () => this.isOpen && this.#wait());
-    this.player.addEventListener("time", () => this.#followReplay());
+    editor.addEventListener("settled", () => this.isOpen && editor.labels !== this.#answeredLabels && this.#next());
+    this.player.addEventListener("time", () => this.#isPlayingOn && this.#setSecond(this.player.second));
+    this.player.addEventListener("state", () => this.#isPlayingOn && !this.player.playing && this.#playOn(false));
     this.player.addEventListener("shown", () => {
-      if (!this.isOpen || this.second === null || this.guide.isBusy) return;
+      if (!this.isOpen || this.second === null || editor.saver.isBusy) return;
       this.#isShown = !this.player.trouble;
       this.card.dataset.state = "asking";
     });
@@ -40,155 +45,135 @@ export class Quiz {
 
   open(isOpen) {
     this.isOpen = isOpen;
-    this.#stopReplay();
-    this.player.setSpeed(1);
-    this.player.restAt(this.second ?? this.player.time);
-    this.#setSecond(null);
-    this.guide.isAsking = isOpen;
-    if (isOpen) this.#wait();
+    this.#rest();
+    this.second = this.view.asked = this.#answeredLabels = null;
+    this.card.dataset.state = "waiting";
+    if (isOpen) this.player.setSpeed(1);
+    if (isOpen && !this.editor.saver.isBusy) this.#next();
   }
 
   /** Any second may be answered, and the answer is always about the one on screen. */
   lookAt(second) {
     const within = clamp(Math.floor(second), 0, this.player.seconds - 1);
-    if (this.guide.advice) this.#ask(within);
+    if (this.#canAsk) this.#ask(within);
     else this.player.restAt(within);
   }
 
-  /** The question that was answered comes back, whatever the guide would ask now. */
-  undo() {
-    this.#returnTo = this.editor.labels.checked ? null : (this.editor.past.at(-1)?.second ?? null);
-    this.#stopReplay();
-    this.editor.undo();
-    if (this.#returnTo !== null) this.view.say(`Took back the answer for ${clock(this.#returnTo)}`);
+  get #canAsk() {
+    return Boolean(this.editor.labels.advice) && !this.editor.stored.hold;
   }
 
-  #answer(phase, event) {
+  /** With no `phase`, it is "I can't tell" or `isOutside`. */
+  #answer(phase, event, isOutside = false) {
     const { editor, second } = this;
-    const canSkip = phase === null && this.player.trouble;
-    if (second === null || event?.repeat || this.guide.isBusy || !(this.#isShown || canSkip)) return;
-    if (phase === null) {
-      editor.apply(editor.labels.withSkip(second), `Could not tell ${clock(second)}`, second);
-    } else {
-      editor.apply(editor.labels.withAnswer(second, phase.id), `${phase.name} at ${clock(second)}`, second);
-      this.buttons[phase.id].animate({ background: [phase.colour, "#fff"] }, { duration: 260, easing: "ease-out" });
-    }
-    // Over the next picture, the answer would read as its caption.
+    const canBeTold = this.#isShown || (!phase && this.player.trouble);
+    if (second === null || editor.saver.isBusy || !canBeTold || this.#doublePress.repeats(event)) return;
+    this.#rest();
+    this.card.dataset.state = "waiting";
+    editor.edit("AnswerQuestion", { second, phase: phase?.name ?? null, is_outside: isOutside });
     this.view.toast.replaceChildren();
-    this.last.replaceChildren(`${clock(second)} was`, phase ? named(phase) : " unclear");
-    if (this.card.dataset.state !== "waiting") this.guide.update(); // The same answer again changed no label.
+    this.last.replaceChildren(`${clock(second)} was `, phase ? named(phase) : isOutside ? "outside" : "unclear");
+    if (phase) this.buttons[phase.id].animate({ background: [phase.colour, "#fff"] }, 260);
   }
 
-  #wait() {
-    this.#stopReplay();
+  /** The question that was answered comes back, whatever the guide would ask now. */
+  async #takeBack() {
     this.last.replaceChildren();
-    this.card.dataset.state = "waiting";
+    const answer = await this.editor.edit("TakeBack", { second: 0 });
+    if (typeof answer?.goTo === "number") this.lookAt(answer.goTo);
   }
 
   #next() {
-    const { advice } = this.guide;
-    const asked = this.#returnTo ?? advice?.question ?? (this.#isSettling ? advice?.boundaryQuestion : null);
-    this.#returnTo = null;
+    const { labels } = this.editor;
+    const { advice } = labels;
+    const asked = this.#canAsk ? (advice.question ?? (this.#isSettling ? advice.boundaryQuestion : null)) : null;
+    this.#answeredLabels = labels;
+    this.takeBack.disabled = !labels.answerCount;
     this.#showAccuracy();
-    if (advice && !this.guide.problem && asked !== null) {
-      this.#ask(asked);
-      const isCalm = this.#isSettling || matchMedia("(prefers-reduced-motion)").matches;
-      if (!isCalm) this.#replayTimer = setTimeout(() => this.#isShown && this.#replay(), STILL_MILLISECONDS);
-    } else {
-      this.player.restAt(this.second ?? this.player.time);
-      this.#setSecond(null);
-      this.#conclude();
-    }
+    if (asked === null) return this.#conclude();
+    this.#ask(asked);
+    // Stills would only repeat the filmstrip, and beside a boundary the seconds around it would confuse.
+    const isCalm = advice.question === null || matchMedia("(prefers-reduced-motion)").matches;
+    const replay = () => this.#isShown && !this.player.isStandingIn && this.#replay();
+    if (!isCalm) this.#replayTimer = setTimeout(replay, STILL_MILLISECONDS);
+    this.#fetchAhead(asked).catch(() => {}); // It would only have saved time.
   }
 
   #ask(second) {
-    const { labels } = this.editor;
-    const isBoundary = this.#isSettling && this.guide.advice.question === null;
-    this.#stopReplay();
-    this.#isShown = false;
+    const { advice, answerCount } = this.editor.labels;
+    const left = Math.max(this.#isSettling ? advice.questionsToSettle : advice.questionsLeft, 1);
+    this.count.textContent = `Question ${answerCount + 1} · ${left > 2 ? `about ${left - 1} more` : "nearly done"}`;
+    [this.question.hidden, this.ending.element.hidden] = [false, true];
+    [this.#isShown, this.card.dataset.state] = [false, "waiting"];
+    this.#rest();
     this.#setSecond(second);
     this.player.restAt(second);
-    const number = labels.answers.length + labels.skipped.length + 1;
-    this.count.textContent = `Question ${number}${isBoundary ? " · settling a boundary" : ""}`;
-    this.moment.textContent = clock(second);
-    [this.question.hidden, this.ending.hidden] = [false, true];
-    this.card.dataset.state = "waiting";
+  }
+
+  /** While the person thinks, the pictures of the questions that their likely answers lead to are made ready. */
+  async #fetchAhead(second) {
+    const { labels } = this.editor;
+    const isWanted = () => this.isOpen && labels === this.editor.labels && !this.editor.saver.isBusy;
+    const likely = ask(`${this.address}/likely-questions`, "POST", { labels: labels.labelling, second });
+    const [seconds] = await Promise.all([likely, this.filmstrip.load()]);
+    for (const each of seconds) await this.player.pictures.at(each, isWanted);
   }
 
   #setSecond(second) {
+    if (second === this.second && this.#isPlayingOn) return;
     this.second = second;
-    this.view.asked = second;
+    this.view.asked = this.#isPlayingOn ? null : second;
     this.card.dataset.second = second ?? "";
-    this.ribbon.show(this.editor.labels, this.guide.advice, second);
-    this.player.dispatchEvent(new Event("time"));
+    this.moment.textContent = second === null ? "" : clock(second);
+    this.ribbon.show(this.editor.labels, second);
   }
 
-  /** Plays the seconds around the moment, and comes to rest on it. Stills would only repeat the filmstrip. */
+  /** Plays the seconds around the moment, and comes to rest on it. */
   #replay() {
-    if (this.second === null || this.player.isStandingIn) return;
-    this.#stopReplay();
-    this.player.playFrom(Math.max(this.second - AROUND_SECONDS, 0));
-    this.#replayEnd = Math.min(this.second + AROUND_SECONDS + 0.5, this.player.seconds - 1);
+    if (this.second === null) return;
+    this.#rest();
+    this.player.playExcerpt(this.second - AROUND_SECONDS, this.second + AROUND_SECONDS + 0.5, this.second);
   }
 
-  #followReplay() {
-    if (this.#replayEnd === null || (this.player.playing && this.player.time < this.#replayEnd)) return;
-    this.#stopReplay();
-    this.player.restAt(this.second);
+  /** Ordinary playing, in which the question moves along with the picture. */
+  #playOn(isPlaying) {
+    const from = this.second;
+    this.#rest();
+    if (from === null) return this.player.toggle();
+    if (!isPlaying) return this.lookAt(from);
+    this.player.playFrom(from);
+    this.#isPlayingOn = true;
+    this.play.replaceChildren(icon("pause"), "Pause");
   }
 
-  #stopReplay() {
+  #rest() {
     clearTimeout(this.#replayTimer);
-    this.#replayEnd = null;
+    this.#isPlayingOn = false;
+    this.play.replaceChildren(icon("play"), "Play");
   }
 
   #showAccuracy() {
-    const { advice } = this.guide;
-    const percent = advice ? Math.floor(100 * advice.expectedAccuracy) : null;
-    this.accuracy.hidden = !advice;
-    this.accuracy.style.setProperty("--percent", percent);
-    this.accuracy.querySelector("b").textContent = `${percent}%`;
-    this.accuracy.querySelector("small").textContent = BASES[advice?.basis];
+    const { advice, answers, labelledSeconds } = this.editor.labels;
+    const own = answers.length ? "your answers" : labelledSeconds ? "your labels" : null;
+    const basis = [own, advice?.hasModel && (own ? "the model" : "the model alone")].filter(Boolean).join(" and ");
+    const percent = advice && basis ? Math.floor(100 * advice.expectedAccuracy) : null;
+    this.accuracy.hidden = !this.#canAsk;
+    this.accuracy.style.setProperty("--percent", percent ?? 0);
+    this.accuracy.querySelector("b").textContent = percent === null ? "?" : `${percent}%`;
+    this.accuracy.querySelector("small").textContent = basis ? `from ${basis}` : "known once you answer";
   }
 
   #conclude() {
-    const { advice, problem } = this.guide;
-    const { labels, stored } = this.editor;
-    const { commands } = this.view;
-    const choice = (id, text, key, look = "") => {
-      const button = commands.button(id, { text, look: `.choice${look}` });
-      button.id = `then-${id}`;
-      button.append(h("kbd", null, key));
-      return button;
-    };
-    const timeline = choice("switch", "Look at the timeline", "J");
-    const answers = counted(labels.answers.length, "answer");
-    let content;
-    if (problem) content = ["No question can be asked", problem, choice("proceed", "Try again", "Enter", ".primary")];
-    else if (stored.hold) content = ["These labels cannot be edited yet", "The note above says why."];
-    else if (labels.checked) {
-      content = [
-        "Checked",
-        "This case is labelled from end to end.",
-        choice("next-case", "Next case", "N", ".primary"),
-      ];
-    } else {
-      const summary = labels.answers.length ? `The rest is inferred from your ${answers}.` : "Nothing is in doubt.";
-      content = [
-        "No more questions",
-        `${summary} It becomes labels when you mark the case as checked.`,
-        choice("proceed", "Mark as checked", "Enter", ".primary"),
-        advice.boundaryQuestion !== null && choice("settle", "Settle the boundaries to the second", "S"),
-      ];
-    }
-    const [title, text, ...choices] = content;
-    const seal = problem || stored.hold ? "" : h("span.seal", null, icon("check"));
-    this.ending.replaceChildren(seal, h("h2", null, title), h("p", null, text), h("div", null, choices, timeline));
-    [this.question.hidden, this.ending.hidden] = [true, false];
+    const restAt = this.second ?? this.player.time;
+    this.#rest();
+    this.#setSecond(null);
+    this.player.restAt(restAt);
+    this.ending.show();
+    [this.question.hidden, this.ending.element.hidden] = [true, false];
     this.card.dataset.state = "done";
   }
 
-  #addCommands(finish) {
+  #addCommands() {
     const { commands, phases } = this.view;
     const step = (seconds) => () => this.lookAt((this.second ?? this.player.second) + seconds);
     const whenDone = (work) => () => this.card.dataset.state === "done" && work();
@@ -196,49 +181,52 @@ export class Quiz {
       this.#isSettling = true;
       this.#next();
     };
-    const proceed = () => (this.guide.problem ? this.guide.update() : this.editor.labels.checked || finish());
     const keyed = phases.slice(0, PHASE_KEYS.length);
     const answers = keyed.map((phase) => [`answer-${phase.id}`, [phase.symbol, "", (key) => this.#answer(phase, key)]]);
     commands.add(null, Object.fromEntries(answers), "questions");
     const listed = {
       answering: [`1…${keyed.at(-1).symbol}`, "It is that phase"],
+      "answer-outside": [outsideKey(phases), "The scope is outside the body", (key) => this.#answer(null, key, true)],
       skip: ["X", "I can't tell: ask nearby", (key) => this.#answer(null, key)],
-      "take-back": ["Backspace", "Take back the last answer", () => this.undo()],
-      replay: ["Space", "Play the moment again", () => this.#replay()],
-      later: ["ArrowRight", "Answer for 1 s later", step(1)],
-      earlier: ["ArrowLeft", "Answer for 1 s earlier", step(-1)],
-      "much-later": ["Shift+ArrowRight", "Answer for 10 s later", step(10)],
-      "much-earlier": ["Shift+ArrowLeft", "Answer for 10 s earlier", step(-10)],
-      settle: ["S", "At the end: settle the boundaries to the second", whenDone(settle)],
-      proceed: ["Enter", "At the end: mark as checked", whenDone(proceed)],
+      "take-back": ["Backspace", "Take back the last answer", () => this.#takeBack()],
+      "play-on": ["Space", "Play or pause; the question moves along", () => this.#playOn(!this.#isPlayingOn)],
+      replay: ["A", "Play the seconds around this moment again", () => this.#replay()],
+      "ask-later": ["ArrowRight", "Answer for 1 s later", step(1)],
+      "ask-earlier": ["ArrowLeft", "Answer for 1 s earlier", step(-1)],
+      "ask-much-later": ["Shift+ArrowRight", "Answer for 10 s later", step(10)],
+      "ask-much-earlier": ["Shift+ArrowLeft", "Answer for 10 s earlier", step(-10)],
+      settle: ["S", "At the end: find each boundary to the second", whenDone(settle)],
+      proceed: ["Enter", "At the end: take the next step", whenDone(() => this.ending.proceed())],
     };
     commands.add("Answer", listed, "questions");
   }
 
   #build() {
     const { commands, phases } = this.view;
-    this.buttons = Array.from(phases, (phase) => h("button", { onclick: () => this.#answer(phase) }, named(phase)));
+    const answerButton = (phase) => h("button", { onclick: (click) => this.#answer(phase, click) }, named(phase));
+    this.buttons = Array.from(phases, answerButton);
     [this.count, this.last, this.moment] = [h("span"), h("span"), h("time")];
-    const skip = commands.button("skip", { text: "I can't tell" });
-    skip.append(h("kbd", null, "X"));
-    const takeBack = commands.button("take-back", { icon: "undo", text: "Undo" });
-    this.editor.addEventListener("change", () => {
-      takeBack.disabled = !this.editor.past.length;
-    });
+    this.play = commands.button("play-on", { icon: "play", text: "Play" });
+    this.takeBack = commands.button("take-back", { icon: "undo", text: "Take back", once: true });
+    const others = [commands.choice("answer-outside", "Outside the body"), commands.choice("skip", "I can't tell")];
+    const layout = { "data-many": phases.length > 8, style: { "--answers": phases.length } };
     this.question = h(
       "div#question",
       { hidden: true },
       h("p.eyebrow", { role: "status" }, this.count, this.last),
       h("h2", null, "Which phase is this?", this.moment),
-      h("div#answers", { role: "group", "aria-label": "Answers", "data-many": phases.length > 8 }, this.buttons),
-      h("div.bar", null, skip, commands.button("replay", { icon: "replay", text: "Replay" }), takeBack),
+      h("div#answers", { role: "group", "aria-label": "Answers", ...layout }, this.buttons),
+      h("div.bar#other-answers", null, others),
     );
-    this.ending = h("div#ending", null, h("p", null, "Reading the recording…"));
-    this.card = h("aside.card#quiz", { "aria-label": "Question" }, this.question, this.ending);
+    this.ending = new QuizEnding(this.view, this.editor);
+    this.card = h("aside.card#quiz", { "aria-label": "Question" }, this.question, this.ending.element);
+    this.#doublePress.guard(this.card);
 
     this.ribbon = new QuizRibbon(this.view, (second) => this.lookAt(second));
-    const caption = h("span", null, "Expected accuracy", h("small"));
+    const caption = h("span", null, "Expected to be right", h("small"));
     this.accuracy = h("div#accuracy", { hidden: true }, h("span.dial", null, h("b")), caption);
-    this.desk = h("div.card#progress", null, this.accuracy, this.ribbon.element);
+    const replay = commands.button("replay", { icon: "replay", text: "Replay" });
+    const controls = h("div#quiz-controls", null, this.play, replay, this.takeBack);
+    this.desk = h("div.card#progress", null, this.accuracy, this.ribbon.element, controls);
   }
 }

@@ -1,5 +1,5 @@
-// Talking to the server, and handing tables to the user.
-import { h } from "../../results/page/static/dom.js";
+// @ts-check
+// Talking to the server.
 
 const PICTURES_KEPT = 24;
 
@@ -16,6 +16,8 @@ export async function request(address, method = "GET", body = undefined) {
 }
 
 export const ask = async (...settings) => (await request(...settings)).json();
+
+export const pause = (milliseconds) => new Promise((done) => setTimeout(done, milliseconds));
 
 /** The server decodes one picture at a time, so we ask for one at a time and drop those that are no longer wanted. */
 export class Pictures {
@@ -43,16 +45,4 @@ export class Pictures {
     if (this.#known.size > PICTURES_KEPT) this.#known.delete(this.#known.keys().next().value);
     return picture;
   }
-}
-
-/** A spreadsheet would run a cell that starts like a formula, so such text gets an apostrophe. */
-export function downloadTable(name, rows) {
-  const cell = (value) => {
-    if (typeof value !== "string") return value ?? "";
-    const text = /^\s*[=+\-@]/.test(value) ? `'${value}` : value;
-    return /[",;\t\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
-  };
-  const lines = rows.map((row) => `${row.map(cell).join(",")}\n`);
-  const href = URL.createObjectURL(new Blob(["\ufeff", ...lines], { type: "text/csv" }));
-  h("a", { href, download: name }).click();
 }

@@ -1,7 +1,8 @@
-// Sends every change to the server, and keeps it in the browser until the server has it on disk.
-import { ask } from "./requests.js";
+// @ts-check
+// Sends every change to the server in turn, and keeps it in the browser until the server has it on disk.
+import { ask, pause } from "./requests.js";
 
-const RETRY_MILLISECONDS = 2000;
+export const RETRY_MILLISECONDS = 2000;
 const DRAFT = "surgformer-draft";
 
 let storage = null;
@@ -18,23 +19,68 @@ export function draftKeys() {
 }
 
 /**
- * Fires "change" when `state` does: "saved", "saving", "failed" (with `problem`), "conflict", or "outdated" when all
- * is saved but other labels have since taken its place.
+ * Fires "change" when `state` does: "saved", "saving", "failed" or "conflict" (each with its `cause`), or "outdated"
+ * when all is saved but other labels have since taken its place.
  */
 export class Saver extends EventTarget {
   state = "saved";
-  problem = "";
+  cause = "";
   #editor = crypto.randomUUID();
-  #unsent = null;
-  #isSending = false;
-  #inherited = null;
+  #turn = Promise.resolve();
+  #turnsTaken = 0;
+  /** The labels on screen, and the edits that the server has yet to apply to them. */
+  #labels;
+  #edits = [];
+  #isOnDisk = true;
 
   /** `key` tells this case of this labels' folder from all others in the browser's storage. */
-  constructor(address, { key, recording, labels }) {
+  constructor(address, { key, recording, stored, labels }) {
     super();
-    Object.assign(this, { address, recording, revision: labels.revision, prefix: `${DRAFT} ${key} ` });
-    this.shownRecording = recording;
-    addEventListener("beforeunload", (event) => this.#unsent && event.preventDefault());
+    this.address = address;
+    this.prefix = `${DRAFT} ${key} `;
+    this.recording = this.shownRecording = recording;
+    this.revision = stored.revision;
+    this.#labels = labels.labelling;
+    addEventListener("beforeunload", (event) => this.#hasUnsaved && event.preventDefault());
+  }
+
+  get isBusy() {
+    return this.#turnsTaken > 0;
+  }
+
+  get #hasUnsaved() {
+    return !this.#isOnDisk || this.#edits.length > 0;
+  }
+
+  /** Resolves once all that was asked for so far is done. */
+  settled() {
+    return this.#turn;
+  }
+
+  /** Does the work after all earlier work. The `edits` that it will send are kept in the browser from now on. */
+  inTurn(work, edits = []) {
+    this.#turnsTaken++;
+    this.#edits.push(...edits);
+    this.#keepDraft();
+    if (["saved", "outdated"].includes(this.state)) this.#set("saving");
+    const done = this.#turn.then(work).finally(() => {
+      if (!--this.#turnsTaken && this.#isOnDisk) this.#set("saved");
+    });
+    this.#turn = done.catch(() => {});
+    return done;
+  }
+
+  /** Has the server apply a change and save it. It tries until the server answers. */
+  async send(change) {
+    if (!change.edits) this.#note(change.labels, false);
+    for (;;) {
+      const answer = await this.#put(change).catch((error) => this.#set("failed", error.message));
+      if (answer) {
+        this.#edits.splice(0, change.edits?.length ?? 0);
+        return this.#heard(answer);
+      }
+      await pause(RETRY_MILLISECONDS);
+    }
   }
 
   /** What an earlier page could not save, or null. */
@@ -43,80 +89,73 @@ export class Saver extends EventTarget {
     return name ? { recording: this.recording, ...JSON.parse(storage.getItem(name)), name } : null;
   }
 
-  /** The next save takes the draft's place. If the labels or the recording have changed since, that is a conflict. */
-  adopt({ name, revision, recording }, { editor, hold }) {
-    [this.#inherited, this.recording] = [name, recording];
-    if (hold || (revision !== this.revision && name !== this.prefix + editor)) {
-      this.revision = revision;
-      this.#set("conflict");
-    }
-  }
-
-  save(labels, action) {
-    const { revision, recording } = this;
-    this.#unsent = { ...labels, action };
-    try {
-      storage.setItem(this.prefix + this.#editor, JSON.stringify({ labels, revision, recording }));
-      if (this.#inherited) storage.removeItem(this.#inherited);
-      this.#inherited = null;
-    } catch {
-      // Storage is full or forbidden. The save itself goes on, and leaving the page before it ends is still asked about.
-    }
-    if (["saved", "outdated"].includes(this.state)) this.#set("saving");
-    this.#send();
+  /** Sends a draft. If the labels or the recording have changed since it was made, that is a conflict. */
+  async recover({ name, revision, recording, labels, edits }, { editor }) {
+    const basis = { revision: name === this.prefix + editor ? this.revision : revision, recording };
+    const answer = await this.#put({ labels, edits, action: "Recovered unsaved changes", ...basis });
+    Object.assign(this, basis);
+    this.#heard(answer);
+    storage.removeItem(name);
+    return answer;
   }
 
   /** Has the server keep what is unsaved as a version, before other labels are shown in its place. */
   async putAside() {
-    if (this.#unsent) await ask(`${this.address}/versions`, "POST", this.#body(this.#unsent));
+    if (!this.#isOnDisk) await ask(`${this.address}/versions`, "POST", this.#body({ labels: this.#labels }));
   }
 
-  /** Ends a conflict: what was unsaved is dropped, and from here on we follow that revision. */
-  resume(revision) {
-    [this.revision, this.recording] = [revision, this.shownRecording];
-    this.#finish();
+  /** Ends a conflict: what was unsaved is dropped, and from here on we follow the labels on disk. */
+  resume({ stored, labels }) {
+    [this.revision, this.recording] = [stored.revision, this.shownRecording];
+    this.#note(labels.labelling, true);
+    this.#set(this.isBusy ? "saving" : "saved");
   }
 
-  /** The server's labels, if all of ours are saved and those are no longer they; otherwise null. */
-  async findNewer(hold) {
+  /** Whether all of ours are saved, and the labels on disk are no longer those that were `known`. */
+  async isOutdated(known) {
     const { revision } = this;
-    if (this.state !== "saved") return null;
-    const stored = await ask(`${this.address}/labels`);
+    if (this.state !== "saved") return false;
+    const stored = await ask(`${this.address}/stored`);
     const isAtRest = this.state === "saved" && revision === this.revision;
-    if (!isAtRest || (stored.revision === revision && stored.hold === hold)) return null;
+    if (!isAtRest || (stored.revision === revision && stored.hold === known.hold)) return false;
     this.#set("outdated");
-    return stored;
+    return true;
   }
 
-  #body(labels) {
-    return { ...labels, revision: this.revision, editor: this.#editor, recording: this.recording };
+  #body(content) {
+    return { revision: this.revision, editor: this.#editor, recording: this.recording, ...content };
   }
 
-  async #send() {
-    if (this.#isSending || this.state === "conflict" || !this.#unsent) return;
-    const labels = this.#unsent;
-    this.#isSending = true;
-    const answer = await ask(`${this.address}/labels`, "PUT", this.#body(labels)).catch((error) => error);
-    this.#isSending = false;
-    if (answer instanceof Error) {
-      this.#set(answer.status === 409 ? "conflict" : "failed", answer.message);
-      setTimeout(() => this.#send(), RETRY_MILLISECONDS);
-      return;
+  #put(change) {
+    return ask(`${this.address}/labels`, "PUT", this.#body(change));
+  }
+
+  #heard(answer) {
+    const { labels, stored, unsaved } = answer;
+    if (stored) this.revision = stored.revision;
+    this.#note(labels.labelling, !unsaved);
+    this.#set(unsaved?.state ?? "saving", unsaved?.cause);
+    return answer;
+  }
+
+  #note(labels, isOnDisk) {
+    [this.#labels, this.#isOnDisk] = [labels, isOnDisk];
+    this.#keepDraft();
+  }
+
+  #keepDraft() {
+    const [name, { revision, recording }] = [this.prefix + this.#editor, this];
+    try {
+      if (!this.#hasUnsaved) storage.removeItem(name);
+      else storage.setItem(name, JSON.stringify({ labels: this.#labels, edits: this.#edits, revision, recording }));
+    } catch {
+      // Storage is full or forbidden. The save itself goes on, and leaving the page before it ends is still asked about.
     }
-    this.revision = answer.revision;
-    if (labels === this.#unsent) this.#finish();
-    else this.#send();
   }
 
-  #finish() {
-    this.#unsent = null;
-    storage?.removeItem(this.prefix + this.#editor);
-    this.#set("saved");
-  }
-
-  #set(state, problem = "") {
-    if (state === this.state && problem === this.problem) return;
-    Object.assign(this, { state, problem });
+  #set(state, cause = "") {
+    if (state === this.state && cause === this.cause) return;
+    [this.state, this.cause] = [state, cause];
     this.dispatchEvent(new Event("change"));
   }
 }

@@ -1,7 +1,8 @@
-// Whether the labels are safe: the state of saving, conflicts, other people's files, and earlier versions.
-import { clock, counted, h, icon, showDialog } from "../../results/page/static/dom.js";
+// @ts-check
+// Whether the labels are safe and count: the state of saving, conflicts, problems, other people's files, and versions.
+import { h, icon, showDialog } from "../../results/page/static/dom.js";
 import { Painter } from "../../results/page/static/painting.js";
-import { ask, downloadTable } from "./requests.js";
+import { ask } from "./requests.js";
 
 const STATES = {
   saved: "Saved",
@@ -13,120 +14,115 @@ const STATES = {
 const CHANGED = "These labels were changed in another tab or on disk.";
 const WATCH_MILLISECONDS = 3000;
 
-/** Lifts the hold on the server's labels, and returns them as they then are. */
-async function takeOver(view, address, { revision }, choice = {}) {
-  const { kept } = await ask(`${address}/take-over`, "POST", { revision, ...choice });
-  if (kept) view.say(`The earlier file is kept as ${kept}`);
-  return ask(`${address}/labels`);
-}
+const actionButton = (view, text, work) =>
+  h("button", { onclick: () => work().catch((error) => view.say(error.message)) }, text);
 
-/** What is on screen is first made safe as a version, and Undo brings it back too. */
-async function loadStored(view, editor, stored) {
-  await Promise.all([view.measured, editor.saver.putAside()]);
-  if (editor.isEdited) editor.remember(editor.labels.toJSON(), "Loading the other labels");
-  editor.saver.resume(stored.revision);
-  editor.show(stored);
+/** Lifts the hold on the labels on disk, and returns them as they then are. */
+async function takeOver(view, address, { revision }, choice = {}) {
+  const onDisk = await ask(`${address}/take-over`, "POST", { revision, ...choice });
+  if (onDisk.kept) view.say(`The earlier file is kept as ${onDisk.kept}`);
+  return onDisk;
 }
 
 /** Returns the element that shows the state. */
 export function watchSaving(view, editor, address) {
   const { saver } = editor;
   const status = h("span#saving", { role: "status" });
-  const attempt = (work) => () => work().catch((error) => view.say(error.message));
-  const button = (text, work) => h("button", { onclick: attempt(work) }, text);
+  const button = (text, work) => actionButton(view, text, work);
 
   const download = async () => {
-    const name = `${view.data.name.split("/").pop()}.csv`;
-    downloadTable(name, [["start", "end", "phase", "source"], ...editor.labels.toJSON().spans]);
+    const href = URL.createObjectURL(new Blob(["\ufeff", editor.labels.table], { type: "text/csv" }));
+    h("a", { href, download: `${view.data.name.split("/").pop()}.csv` }).click();
   };
-  const load = (stored) => loadStored(view, editor, stored);
-  const loadTheirs = async () => load(await ask(`${address}/labels`));
+  const loadTheirs = () => editor.load(() => ask(`${address}/labels`));
   const keepMine = async () => {
-    let stored = await ask(`${address}/labels`);
-    if (stored.hold) stored = await takeOver(view, address, stored, { afresh: !stored.canTakeOver });
-    editor.stored = stored;
-    saver.resume(stored.revision);
-    editor.replace(editor.labels, "Saved over the other labels");
+    let onDisk = await ask(`${address}/labels`);
+    const { stored } = onDisk;
+    if (stored.hold) onDisk = await takeOver(view, address, stored, { afresh: !stored.canTakeOver });
+    saver.resume(onDisk);
+    await editor.replace("Saved over the other labels");
   };
   const watch = async () => {
-    const newer = !document.hidden && (await saver.findNewer(editor.stored.hold));
-    if (newer && !editor.isEdited) await load(newer);
+    if (!document.hidden && (await saver.isOutdated(editor.stored)) && !editor.isEdited) await loadTheirs();
   };
 
-  let shownFor = null;
-  function showHold() {
-    if (shownFor === editor.stored) return;
-    shownFor = editor.stored;
-    const { hold, note, canTakeOver, isForAnother } = editor.stored;
-    const taking = (choice) => async () => load(await takeOver(view, address, editor.stored, choice));
-    const choices = [
-      canTakeOver && button("Edit these labels", taking({})),
-      isForAnother && button("Start afresh", taking({ afresh: true })),
-    ];
-    view.banner("hold", "note", ...(hold || note ? [h("span", null, hold ?? note), ...choices] : []));
-    showState();
-  }
-
   function showState() {
-    const isUntouched =
-      saver.state === "saved" && (editor.stored.hold || !(editor.isEdited || editor.stored.spans.length));
+    const isUntouched = saver.state === "saved" && !editor.isEdited && (editor.stored.hold || !editor.stored.revision);
     status.dataset.state = saver.state;
     status.replaceChildren(...(isUntouched ? [] : [saver.state === "saved" ? icon("check") : "", STATES[saver.state]]));
     const choices = [button("Load the other labels", loadTheirs), button("Save mine over them", keepMine)];
     const kept = "Whichever you choose, the other set is kept.";
     const content = {
-      failed: [h("span", null, `Not saved. ${saver.problem} This browser keeps your changes and tries again.`)],
-      conflict: [h("span", null, `Not saved. ${saver.problem || CHANGED} ${kept}`), ...choices],
+      failed: [h("span", null, `Not saved. ${saver.cause} This browser keeps your changes and tries again.`)],
+      conflict: [h("span", null, `Not saved. ${saver.cause || CHANGED} ${kept}`), ...choices],
       outdated: [h("span", null, `${CHANGED} ${kept}`), ...choices],
     }[saver.state];
     view.banner("unsaved", "error", ...(content ? [...content, button("Download mine", download)] : []));
   }
 
+  saver.addEventListener("change", showState);
+  const watchQuietly = () => watch().catch(() => {}); // A save says so if the app does not answer.
+  setInterval(watchQuietly, WATCH_MILLISECONDS);
+  addEventListener("focus", watchQuietly);
+  showState();
+  return status;
+}
+
+/** Keeps banners up for all that a person must settle about the labels on disk. */
+export function watchStored(view, editor, address) {
+  const button = (text, fetch) => actionButton(view, text, () => editor.load(fetch));
+  const takingOver = (choice) => () => takeOver(view, address, editor.stored, choice);
+  const confirming = (body) => () => ask(`${address}/confirm`, "POST", body);
+  const chooseStray = () => {
+    const list = h("div#strays", { onclick: () => dialog.close() });
+    list.append(...editor.stored.strays.map((attach) => button(attach, confirming({ attach }))));
+    const dialog = showDialog("Which labels are this recording's?", list);
+  };
+  const banner = (id, kind, text, ...buttons) =>
+    view.banner(id, kind, ...(text ? [h("span", null, text), ...buttons] : []));
+
+  let shown = null;
+  function show() {
+    const { hold, note, problem, isProblem, canConfirm, canTakeOver, isForAnother, strays } = editor.stored;
+    const hasUnconfirmed = editor.labels.unconfirmed.length > 0;
+    const state = JSON.stringify([hold, note, problem, canTakeOver, strays, hasUnconfirmed]);
+    if (state === shown) return;
+    shown = state;
+    const confirm = canConfirm && button("Confirm", confirming({}));
+    const afresh = isForAnother && button("Start afresh", takingOver({ afresh: true }));
+    banner("problem", isProblem ? "error" : "note", problem, confirm, afresh);
+    const saysMore = canTakeOver || !isProblem;
+    banner("hold", "note", saysMore && (hold ?? note), canTakeOver && button("Edit these labels", takingOver({})));
+    const attach = h("button", { onclick: chooseStray }, "Attach them…");
+    banner("attach", "note", strays.length && "Some labels fit no recording. Are they this one's?", attach);
+    const earlier = "A striped part was saved earlier, though nobody may have seen it. It counts once you confirm it.";
+    banner("unconfirmed", "note", hasUnconfirmed && earlier);
+  }
+
+  editor.addEventListener("change", show);
   editor.addEventListener("held", () => {
     view.say("These labels cannot be edited yet: see the note above");
     document.querySelector("#hold button")?.focus();
   });
-  saver.addEventListener("change", showState);
-  editor.addEventListener("edit", showHold);
-  const watchQuietly = () => watch().catch(() => {}); // A save says so if the app does not answer.
-  setInterval(watchQuietly, WATCH_MILLISECONDS);
-  addEventListener("focus", watchQuietly);
-  showHold();
-  return status;
 }
 
 export async function showVersions(view, editor, address) {
-  const [versions] = await Promise.all([ask(`${address}/versions`), view.measured]);
-  const restore = async (version, time) => {
-    const unknown = editor.unknownPhase(version);
-    if (unknown) throw new Error(`That version has the phase “${unknown}”, which the app was not started with`);
-    if (!editor.stored.hold) return editor.apply(editor.parse(version), `Restored the version of ${time}`);
-    return loadStored(view, editor, await takeOver(view, address, editor.stored, { version: version.number }));
+  const restore = async ({ unknownPhase, labelling, number }, time) => {
+    if (unknownPhase) throw new Error(`That version has the phase “${unknownPhase}”, which is not among today's`);
+    if (editor.stored.hold) await editor.load(() => takeOver(view, address, editor.stored, { version: number }));
+    else await editor.replace(`Restored the version of ${time}`, labelling);
   };
   const row = (version) => {
     const time = new Date(1000 * version.saved).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
     const onclick = () => [dialog.close(), restore(version, time).catch((error) => view.say(error.message))];
-    const remark = h("small", null, `${time} · ${progressOf(version)}`);
+    const remark = h("small", null, `${time} · ${version.progress}`);
     const text = h("span.text", null, h("span", null, version.action || `Version ${version.number}`), remark);
-    return h("button.row", { onclick }, text, versionRibbon(view, editor, version), h("span.action", null, "Restore"));
+    const ribbon = h("canvas");
+    new Painter(ribbon, 0, view.player.seconds, 200, 18).fill(version.runs, view.phases);
+    return h("button.row", { onclick }, text, ribbon, h("span.action", null, "Restore"));
   };
+  await editor.saver.settled();
+  const versions = await ask(`${address}/versions`);
   const list = h("div.list#versions", { "data-empty": "Nothing is saved yet." }, versions.map(row));
   const dialog = showDialog("Earlier versions", list);
-}
-
-function progressOf({ spans, checked, guided, isForAnother }) {
-  const secondsOf = (some) => some.reduce((sum, [start, end]) => sum + end - start, 0);
-  if (isForAnother) return "made for another recording";
-  if (checked) return "marked as checked";
-  if (guided) return counted(secondsOf(spans.filter(([, , , source]) => source === "seen")), "answer");
-  return `${clock(secondsOf(spans.filter(([, , phase]) => phase)))} labelled`;
-}
-
-function versionRibbon({ phases, player }, editor, { spans }) {
-  const canvas = h("canvas");
-  const painter = new Painter(canvas, 0, player.seconds, 200, 18);
-  for (const span of spans.filter(([, , phase]) => phase)) {
-    painter.bands([span], phases[editor.labels.names.indexOf(span[2])].colour);
-  }
-  return canvas;
 }

@@ -1,3 +1,4 @@
+// @ts-check
 // What the app's case screen and the stand-alone page share: video, timeline, lists, and moving about in them.
 import { Commands } from "./commands.js";
 import { clock, h, icon, percent } from "./dom.js";
@@ -13,7 +14,7 @@ export class CaseView {
   banners = h("div#banners");
   /** The runs that the list shows, with anything else that their rows depend on. */
   segments = [];
-  /** [start, end, phase, rival, confidence, whether a person has checked it, what the rival lacks] */
+  /** [start, end, phase, rival, whether a person has settled it, what the rival lacks] */
   doubts = [];
   differences = [];
   /** The second that the app's open question is about. */
@@ -29,8 +30,8 @@ export class CaseView {
     this.screen = h("div#screen", null, this.player.element, this.toast);
   }
 
-  /** `ownLanes` come first, where there are labels to edit. `describeSegment` gives a row's lead and remark. */
-  build({ ownLanes = [], describeSegment, comparedNames }) {
+  /** `labelsLane` comes first, where there are labels to edit. `describeSegment` gives a row's lead and remark. */
+  build({ labelsLane = null, describeSegment, comparedNames }) {
     const { data, phases, player, panel } = this;
     const list = (title, id, empty, describe, legend) => {
       const stretches = new StretchList(id, player, empty, describe);
@@ -45,11 +46,11 @@ export class CaseView {
         return [lead, named(phases[segment[2]]), remark];
       }),
     };
-    if (data.prediction?.confidence) {
+    if (data.prediction?.doubts) {
       this.lists.doubts = list("Doubts", "doubts", "The model is sure throughout.", (doubt) => {
-        const [, , phase, rival, confidence, isChecked, lack] = doubt;
+        const [, , phase, rival, isSettled, lack] = doubt;
         const title = lack ? h("span.pair", null, named(phases[rival]), "here?") : pair(phase, "or", rival);
-        return [null, title, isChecked ? checkedMark() : h("span.doubt", null, lack ?? `${confidence}%`)];
+        return [null, title, isSettled ? givenMark() : lack && h("span.doubt", null, lack)];
       });
     }
     if (comparedNames) {
@@ -61,16 +62,16 @@ export class CaseView {
     this.durations = h("table#durations");
     panel.add("Durations", h("div.list", null, this.durations));
 
-    const lanes = [...ownLanes, ...this.#lanes(ownLanes.length > 0, comparedNames)];
-    this.tracks = new Tracks(player, lanes, (painter) => painter.ribbon(this.segments, phases));
+    const lanes = [...this.#lanes(labelsLane, comparedNames)];
+    this.tracks = new Tracks(player, lanes, (painter) => painter.fill(this.segments, phases));
     this.transport = addNavigation(this);
   }
 
-  /** `compared` holds two arrays with a phase for each second; `isChecked(start, end)` settles doubts. */
-  update(segments, compared, isChecked = () => false) {
+  /** `compared` holds two arrays with a phase for each second; `isSettled(start, end)` says so of a doubt. */
+  update(segments, compared, isSettled = (_start, _end) => false) {
     this.segments = segments;
-    this.doubts = (this.data.prediction?.doubts ?? []).map(({ start, end, phase, rival, confidence, lack }) => {
-      return [start, end, phase, rival, confidence, isChecked(start, end), lack];
+    this.doubts = (this.data.prediction?.doubts ?? []).map(({ start, end, phase, rival, lack }) => {
+      return [start, end, phase, rival, isSettled(start, end), lack];
     });
     this.differences = compared ? differencesOf(...compared) : [];
     this.lists.segments(segments);
@@ -82,16 +83,11 @@ export class CaseView {
   }
 
   get openDoubts() {
-    return this.doubts.filter((doubt) => !doubt[5]);
+    return this.doubts.filter((doubt) => !doubt[4]);
   }
 
   get segment() {
     return this.segments[indexAt(this.segments, this.player.time)];
-  }
-
-  meanConfidence(start, end) {
-    const some = this.data.prediction?.confidence?.slice(start, end);
-    return some?.length ? `${Math.round(some.reduce((sum, value) => sum + value) / some.length)}%` : "";
   }
 
   /** Puts the warnings about the result under the heading. */
@@ -111,30 +107,26 @@ export class CaseView {
     if (content.length) this.banners.append(h(`div.banner.${kind}#${id}`, { role: "alert" }, content));
   }
 
-  *#lanes(isSecondary, comparedNames) {
+  *#lanes(labelsLane, comparedNames) {
     const { data, phases } = this;
-    const ribbon = (id, title, runs, perSecondPhases) => ({
+    const ribbon = (id, title, runs, perSecondPhases, outside = []) => ({
       id,
       title,
-      draw: (painter) => painter.ribbon(runs, phases),
+      draw: (painter) => [painter.ribbon(runs, phases), painter.markOutside(outside)],
       describe: (second) => phases[perSecondPhases[second]]?.name,
     });
-    if (data.reference) yield ribbon("truth", "Annotated", data.reference, this.reference);
-    if (data.prediction)
-      yield ribbon(isSecondary ? "predicted" : "ribbon", "Predicted", data.prediction.runs, this.predicted);
-    if (comparedNames)
-      yield { id: "differs", title: "Differs", draw: (painter) => painter.bands(this.differences, "#c2334d") };
-    if (!data.prediction?.confidence) return;
-    yield {
-      id: "confidence",
-      title: "Confidence",
-      describe: (second) => this.meanConfidence(second, second + 1),
-      draw: (painter) => {
-        painter.bands(this.openDoubts, "#ffc95c");
-        painter.curve(data.prediction.confidence, "#a9b8d099");
-        painter.bands(this.openDoubts, "#b86e00", painter.height - 3, 3);
-      },
-    };
+    if (labelsLane) yield labelsLane;
+    if (data.reference) yield ribbon("truth", "Annotation", data.reference, this.reference);
+    if (data.prediction) {
+      const id = labelsLane ? "predicted" : "ribbon";
+      yield ribbon(id, "Model", data.prediction.runs, this.predicted, data.outside ?? []);
+    }
+    if (comparedNames) {
+      yield { id: "differs", title: "They differ", draw: (painter) => painter.bands(this.differences, "#c2334d") };
+    }
+    if (data.prediction?.doubts) {
+      yield { id: "doubted", title: "Its doubts", draw: (painter) => painter.bands(this.openDoubts, "#e09400") };
+    }
   }
 
   #fillDurations() {
@@ -151,4 +143,4 @@ export class CaseView {
   }
 }
 
-export const checkedMark = () => h("span.checked", { title: "Checked", role: "img" }, icon("check"));
+export const givenMark = () => h("small.given", null, icon("check"), "yours");

@@ -1,10 +1,11 @@
+// @ts-check
 // Everything that can be done is a command, which a key, a button and the list of keys all share.
 import { h, icon, showDialog } from "./dom.js";
 
 const KEY_SIGNS = { ArrowLeft: "←", ArrowRight: "→", ArrowUp: "↑", ArrowDown: "↓", Escape: "Esc" };
 
 export class Commands {
-  /** A command that was added for a mode has its keys only in that mode, and there they come first. */
+  /** A command that was added for some modes has its keys only in those, and there they come first. */
   mode = "timeline";
   #byId = new Map();
   #byKey = new Map();
@@ -16,26 +17,34 @@ export class Commands {
   }
 
   /** Each command is `id: [keys, what it does, run]`. Without a group, it stays out of the list of keys. */
-  add(group, commands, mode = "") {
+  add(group, commands, modes = "") {
     for (const [id, [keys, title, run]] of Object.entries(commands)) {
-      const command = { group, mode, keys: keys.split(" ").filter(Boolean), title, run };
+      const command = { group, modes: modes.split(" "), keys: keys.split(" ").filter(Boolean), title, run };
       this.#byId.set(id, command);
-      for (const key of command.keys) this.#byKey.set(`${mode} ${key}`, command);
+      for (const mode of command.modes) for (const key of command.keys) this.#byKey.set(`${mode} ${key}`, command);
     }
   }
 
-  /** With an `icon` and no `text`, it has only the icon. */
-  button(id, { icon: iconName, text, look = "" } = {}) {
+  /** With an `icon` and no `text`, it has only the icon. With `once`, a double click counts as one. */
+  button(id, { icon: iconName = "", text = "", look = "", once = false } = {}) {
     const { keys, title, run } = this.#byId.get(id);
-    const properties = { title: keys.length ? `${title} (${keySign(keys[0])})` : title, onclick: () => run() };
+    const onclick = (click) => (once && click.detail > 1) || run(click);
+    const properties = { title: keys.length ? `${title} (${keySign(keys[0])})` : title, onclick };
     if (!text) properties["aria-label"] = title;
     return h(`button${look}#${id}`, properties, iconName && icon(iconName), text);
+  }
+
+  /** A large button that shows its key. */
+  choice(id, text, { look = "", key = this.#byId.get(id).keys[0] } = {}) {
+    const button = this.button(id, { text, look: `.choice${look}`, once: true });
+    button.append(h("kbd", null, keySign(key)));
+    return Object.assign(button, { id: `then-${id}` });
   }
 
   showKeys() {
     const groups = new Map();
     for (const command of this.#byId.values()) {
-      const isListed = command.group && ["", this.mode].includes(command.mode);
+      const isListed = command.group && command.modes.some((mode) => ["", this.mode].includes(mode));
       if (isListed) groups.set(command.group, [...(groups.get(command.group) ?? []), command]);
     }
     const entry = ({ keys, title }) => [h("dt", null, h("kbd", null, keySign(keys[0]))), h("dd", null, title)];

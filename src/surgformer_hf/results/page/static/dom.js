@@ -1,3 +1,4 @@
+// @ts-check
 // Small helpers for building pages. Users' text only ever becomes text nodes and attributes.
 
 /** `h("button.primary#save", { onclick }, "Save")` */

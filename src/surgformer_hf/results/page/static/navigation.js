@@ -1,3 +1,4 @@
+// @ts-check
 // The commands that move the playhead and the zoom, and the bar that holds their buttons.
 import { clamp, clock, h, icon, showDialog } from "./dom.js";
 import { named } from "./phases.js";
@@ -5,7 +6,7 @@ import { SPEEDS } from "./player.js";
 
 export function addNavigation(view) {
   const { commands, player, tracks, panel, lists } = view;
-  const step = (seconds) => () => player.seek(player.second + seconds);
+  const step = (seconds) => () => player.step(seconds);
   // A case opens at 0:00, so a doubt that starts there lies ahead until it has been visited.
   const visited = new Set();
   const jump = (noun, tab, stretches, direction) => () => {
@@ -45,8 +46,8 @@ export function addNavigation(view) {
     "zoom-out": ["- Shift+Z", "Zoom out", () => tracks.zoom(1 / 3)],
     "zoom-whole": ["Z", "Show the whole case", () => tracks.zoom(0)],
   };
-  commands.add("Move", moves, "timeline");
-  commands.add("Look", zooms, "timeline");
+  commands.add("Move", moves, "timeline outside");
+  commands.add("Look", zooms, "timeline outside");
   commands.add("Look", { keys: ["?", "List the keys", () => commands.showKeys()] });
 
   const button = (id, name) => commands.button(id, { icon: name, look: ".plain" });

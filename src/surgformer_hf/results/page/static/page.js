@@ -1,3 +1,4 @@
+// @ts-check
 // The stand-alone page that `predict` writes: the case screen, for looking only.
 import { CaseView } from "./case-view.js";
 import { caseHeading, clock, counted, h } from "./dom.js";
@@ -9,10 +10,7 @@ function showPage(data) {
   const compared = view.reference && [view.predicted, view.reference];
   view.build({
     comparedNames: compared && ["prediction", "annotation"],
-    describeSegment: ([start, end]) => [
-      thumbnails[start] && h("img", { src: thumbnails[start], alt: "" }),
-      h("small", { title: "Mean confidence" }, view.meanConfidence(start, end)),
-    ],
+    describeSegment: ([start]) => [thumbnails[start] && h("img", { src: thumbnails[start], alt: "" })],
   });
 
   const [segments, pictured] = [prediction.runs.length, Object.keys(thumbnails).length];
@@ -21,6 +19,7 @@ function showPage(data) {
     view.reference?.some((phase) => phase !== UNLABELLED) &&
       `It agrees with the annotation on ${agreement(...compared)} of the labelled seconds.`,
     pictured && pictured < segments && `The ${pictured} longest segments have a picture.`,
+    data.outside?.length && "Black marks show where the scope seems to be outside the body.",
     !pictured && "This page holds no pictures.",
     ...prediction.marks.filter(({ isWarning }) => !isWarning).map(({ text }) => text),
     "Research software, not a medical device.",

@@ -1,3 +1,4 @@
+// @ts-check
 // Drawing stretches of time on a canvas, which stays quick with thousands of segments and prints in colour.
 import { clock, roundStep } from "./dom.js";
 import { UNLABELLED } from "./phases.js";
@@ -32,37 +33,55 @@ export class Painter {
     for (const [, left, width] of this.boxes(runs)) this.pen.fillRect(left, top, Math.max(width, 2), height);
   }
 
-  ribbon(runs, phases, height = this.height) {
-    const { pen } = this;
+  ribbon(runs, phases) {
+    this.fill(runs, phases);
+    this.name(runs, phases);
+  }
+
+  fill(runs, phases) {
     for (const [[, , id], left, width] of this.boxes(runs)) {
-      const phase = phases[id];
-      pen.fillStyle = phase.colour;
-      pen.fillRect(left, 0, width > 4 ? width - 1 : width + 0.5, height);
-      if (id === UNLABELLED || width < 11 || height < 14) continue;
-      const full = `${phase.symbol}  ${phase.name}`;
-      const fits = width > 40 && pen.measureText(full).width + 14 < width;
-      pen.fillStyle = phase.ink;
-      pen.textAlign = fits ? "left" : "center";
-      pen.fillText(fits ? full : phase.symbol, fits ? left + 7 : left + width / 2 - 0.5, height / 2 + 0.5);
+      this.pen.fillStyle = phases[id].colour;
+      this.pen.fillRect(left, 0, width > 4 ? width - 1 : width + 0.5, this.height);
     }
   }
 
-  /** Each column of pixels shows the mean of its seconds, so that a long case is not a comb. */
-  curve(percents, colour) {
+  /** Writes each run's phase on it. Over the stretches that are `pale`, the ink is dark whatever the colour. */
+  name(runs, phases, pale = []) {
     const { pen, height } = this;
-    const step = Math.max(1, Math.round(1.5 / this.scale));
-    const end = Math.min(Math.ceil(this.to), percents.length);
-    pen.beginPath();
-    pen.moveTo(0, height);
-    for (let second = Math.floor(this.from / step) * step; second < end; second += step) {
-      const some = percents.slice(second, second + step);
-      const y = height * (1 - some.reduce((sum, value) => sum + value) / some.length / 100);
-      pen.lineTo(this.x(second), y);
-      pen.lineTo(this.x(second + step), y);
+    for (const [[, , id], left, width] of this.boxes(runs)) {
+      if (id === UNLABELLED || width < 11 || height < 14) continue;
+      const { symbol, name, ink } = phases[id];
+      const full = `${symbol}  ${name}`;
+      const fits = width > 40 && pen.measureText(full).width + 14 < width;
+      const middle = fits ? left + 7 + pen.measureText(full).width / 2 : left + width / 2 - 0.5;
+      const isPale = pale.some(([start, end]) => this.x(start) <= middle && middle < this.x(end));
+      [pen.fillStyle, pen.textAlign] = [isPale ? "#10151d" : ink, "center"];
+      pen.fillText(fits ? full : symbol, middle, height / 2 + 0.5);
     }
-    pen.lineTo(this.x(end), height);
-    pen.fillStyle = colour;
+  }
+
+  /** Makes what has been drawn in those stretches pale and striped. */
+  stripe(stretches) {
+    const { pen, width, height } = this;
+    pen.save();
+    pen.beginPath();
+    for (const [, left, boxWidth] of this.boxes(stretches)) pen.rect(left, 0, boxWidth, height);
+    pen.clip();
+    pen.fillStyle = "#ffffff80";
     pen.fill();
+    pen.beginPath();
+    for (let x = -height; x < width; x += 9) {
+      pen.moveTo(x, height);
+      pen.lineTo(x + height, 0);
+    }
+    [pen.strokeStyle, pen.lineWidth] = ["#ffffff70", 3];
+    pen.stroke();
+    pen.restore();
+  }
+
+  /** A black band along the foot, wherever the scope is outside the body. */
+  markOutside(stretches) {
+    this.bands(stretches, "#10151d", this.height - 7, 7);
   }
 
   axis() {

@@ -1,3 +1,4 @@
+// @ts-check
 // The tabs beside the video, and the lists of stretches in them.
 import { clock, h } from "./dom.js";
 import { indexAt } from "./phases.js";

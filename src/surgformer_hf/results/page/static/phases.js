@@ -1,3 +1,4 @@
+// @ts-check
 // Phases, and stretches of them. A run is [start, end, phase id] in whole seconds, without its end.
 import { h } from "./dom.js";
 
@@ -11,7 +12,7 @@ export function withSymbols(described) {
     const ink = 0.2126 * red + 0.7152 * green + 0.0722 * blue > 0.2 ? "#10151d" : "#fff";
     return { id, name, colour, ink, symbol: PHASE_KEYS[id] ?? String(id + 1) };
   });
-  phases[UNLABELLED] = { id: UNLABELLED, name: "Unlabelled", colour: "#dfe3ea", ink: "#4d5869", symbol: "0" };
+  phases[UNLABELLED] = { id: UNLABELLED, name: "No phase", colour: "#dfe3ea", ink: "#4d5869", symbol: "0" };
   return phases;
 }
 

@@ -1,10 +1,14 @@
+// @ts-check
 // Shows a case at a time, whichever of its files holds that. At rest, the playhead is always on a whole second.
 import { clamp, h } from "./dom.js";
 import { Tape } from "./tape.js";
 
 export const SPEEDS = [0.5, 1, 2, 4, 8, 16];
 
-/** Events: "time", "state" (playing or speed), and "shown" when the picture has caught up, or `trouble` is set. */
+/**
+ * Events: "time"; "state" (playing or speed); "shown" when the picture has caught up, or `trouble` is set; and "passed",
+ * with the first and the last second, when a person has played or stepped forward through them.
+ */
 export class Player extends EventTarget {
   time = 0;
   speed = 1;
@@ -14,12 +18,15 @@ export class Player extends EventTarget {
   isStandingIn = false;
   #tapes = new Map();
   #turn = 0;
+  #excerpt = null;
   #still = h("canvas#still");
 
   /** `pictures`, where there is a server to decode them, stand in for a file that the browser cannot show. */
   constructor(parts, seconds, pictures) {
     super();
-    Object.assign(this, { parts, seconds, pictures });
+    this.parts = parts;
+    this.seconds = seconds;
+    this.pictures = pictures;
     this.element = h("div#stage", { role: "img", "aria-label": "The recording" }, this.#still);
   }
 
@@ -32,9 +39,16 @@ export class Player extends EventTarget {
   }
 
   seek(time) {
+    if (this.#excerpt) this.#stop();
     for (const [part, tape] of this.#tapes) if (tape.hasFailed) this.#drop(part); // It may work at another place.
     this.#moveTo(Math.floor(time));
     this.#show();
+  }
+
+  step(seconds) {
+    const from = this.second;
+    this.seek(from + seconds);
+    this.#pass(from);
   }
 
   toggle() {
@@ -43,9 +57,17 @@ export class Player extends EventTarget {
   }
 
   playFrom(time) {
+    this.#excerpt = null;
     this.playing = true;
     this.dispatchEvent(new Event("state"));
     this.seek(time);
+  }
+
+  /** Plays from `start` to `end`, at least at `speed`, and then comes to rest at `restAt`. */
+  playExcerpt(start, end, restAt, speed = 1) {
+    this.playFrom(start);
+    const fastEnough = SPEEDS.find((each) => each >= Math.max(speed, 1)) ?? SPEEDS.at(-1);
+    this.#excerpt = { end: Math.min(end, this.seconds - 1), restAt, speed: fastEnough };
   }
 
   restAt(time) {
@@ -70,12 +92,31 @@ export class Player extends EventTarget {
     this.dispatchEvent(new Event("time"));
   }
 
+  /** Moves the playhead along with what is playing. */
+  #advance(time) {
+    const from = this.second;
+    this.#moveTo(time);
+    if (!this.#excerpt) this.#pass(from);
+    else if (this.time >= this.#excerpt.end) this.restAt(this.#excerpt.restAt);
+  }
+
+  #pass(from) {
+    if (this.second > from) this.dispatchEvent(new CustomEvent("passed", { detail: [from, this.second] }));
+  }
+
+  get #rate() {
+    return this.#excerpt?.speed ?? this.speed;
+  }
+
   async #show() {
     const turn = ++this.#turn;
     const isWanted = () => turn === this.#turn;
     const [part, offset] = [this.part, this.time - this.part.start];
     this.element.ariaBusy = true;
     for (const { element } of this.#tapes.values()) element.pause();
+    // A video's seek may have to decode ten seconds, so a picture that is at hand shows meanwhile.
+    const atHand = !this.playing && this.pictures?.peek(this.second);
+    if (atHand) this.#presentPicture(atHand);
     const tape = this.#tapeFor(part);
     await tape.ready;
     const suits = !tape.trouble && (tape.reaches(offset) || !this.pictures);
@@ -95,6 +136,11 @@ export class Player extends EventTarget {
     this.dispatchEvent(new Event("shown"));
   }
 
+  #presentPicture(picture) {
+    this.#drawStill(picture, picture.width * this.part.pixelAspect, picture.height);
+    this.#present(this.#still);
+  }
+
   #drawStill(source, width, height) {
     Object.assign(this.#still, { width, height });
     this.#still.getContext("2d").drawImage(source, 0, 0, this.#still.width, this.#still.height);
@@ -108,6 +154,7 @@ export class Player extends EventTarget {
   }
 
   #stop() {
+    this.#excerpt = null;
     this.playing = false;
     this.dispatchEvent(new Event("state"));
   }
@@ -123,17 +170,16 @@ export class Player extends EventTarget {
     waiting?.ready.then(() => isWanted() && !waiting.trouble && waiting.offset > 0.01 && waiting.seek(0));
     if (!this.playing) return;
 
-    video.playbackRate = this.speed;
+    video.playbackRate = this.#rate;
     video.play().catch(() => {}); // A seek interrupts it, and a real failure comes as the element's error.
     const follow = () => {
       if (!isWanted()) return;
       if (!video.ended && tape.offset < part.length) {
-        this.#moveTo(part.start + Math.max(tape.offset, 0));
+        this.#advance(part.start + Math.max(tape.offset, 0));
         requestAnimationFrame(follow);
         return;
       }
-      if (!next) this.#stop();
-      this.#moveTo(next ? next.start : this.seconds - 1);
+      this.#advance(next ? next.start : this.seconds - 1);
       if (this.part === part) this.#stop();
       this.#show();
     };
@@ -149,16 +195,15 @@ export class Player extends EventTarget {
       const picture = await this.pictures.at(second, isWanted).catch((error) => error);
       if (!isWanted()) return;
       if (picture instanceof Error) return this.#present(null, { kind: "failed", message: picture.message });
-      this.#drawStill(picture, picture.width * this.part.pixelAspect, picture.height);
-      this.#present(this.#still);
+      this.#presentPicture(picture);
       if (!this.playing) return;
       if (second >= this.seconds - 1) return this.#stop();
 
-      const step = Math.ceil(this.speed / 4);
+      const step = Math.ceil(this.#rate / 4);
       const following = this.pictures.at(Math.min(second + step, this.seconds - 1), isWanted).catch(() => {});
-      const rest = (1000 * step) / this.speed - (performance.now() - began);
+      const rest = (1000 * step) / this.#rate - (performance.now() - began);
       await Promise.all([following, new Promise((done) => setTimeout(done, rest))]);
-      if (isWanted()) this.#moveTo(second + step);
+      if (isWanted()) this.#advance(second + step);
     }
   }
 

@@ -1,3 +1,4 @@
+// @ts-check
 // One file of a case in a <video>, with time counted from its first frame.
 import { h } from "./dom.js";
 

@@ -1,3 +1,4 @@
+// @ts-check
 // The lanes of the timeline, with one zoom and one playhead.
 import { clamp, clock, h } from "./dom.js";
 import { Painter } from "./painting.js";

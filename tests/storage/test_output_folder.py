@@ -1,6 +1,7 @@
 import errno
 import itertools
 import os
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -87,7 +88,7 @@ def test_a_full_disk_at_any_step_leaves_whole_files_that_are_still_ours(tmp_path
         out, steps, failing_step = tmp_path / str(step), itertools.count(), None
         write(out, {"a": "old", "b": "old"})
         steps, failing_step = itertools.count(), step
-        with pytest.raises(InputError, match=f"{out}: the disk is full"):
+        with pytest.raises(InputError, match=re.escape(f"{out}: the disk is full")):
             write(out, {"a": "new", "b": "new"})
         assert set(contents(out).values()) <= {b"old", b"new"}
         write(out, {"a": "last", "b": "last"})

@@ -31,7 +31,11 @@ def test_excels_count_of_days_is_a_date_only_under_such_a_heading():
 
 @pytest.mark.parametrize(
     ("texts", "expected"),
-    [(["1,5", "-2", "−0,25"], [1.5, -2, -0.25]), (["999", "1,200"], [999, 1200]), (["3.5", "?", "N/A"], [3.5])],
+    [
+        (["1,5", "-2", "−0,25", "1.200"], [1.5, -2, -0.25, 1200]),
+        (["9.5", "1,200", "1\xa0300", "1.5E+01", "１．５"], [9.5, 1200, 1300, 15, 1.5]),
+        (["3.5", "?", "N/A", "#DIV/0!", "0"], [3.5, 0]),
+    ],
 )
 def test_numbers_are_read_in_either_convention(texts, expected):
     assert places(*texts, heading="experience") == expected
@@ -42,6 +46,7 @@ def test_numbers_are_read_in_either_convention(texts, expected):
     [
         (["03/04/2025", "05/04/2025"], "whether the day or the month comes first"),
         (["13/04/2025", "04/13/2025"], "mixes kinds"),
+        (["999", "1,200"], "for decimals or for thousands"),
         (["2025-02-30"], "'2025-02-30', which is no date"),
         (["4", "about 5"], "'about 5', which is no date and no number"),
         (["junior"], "no dates and no numbers"),
@@ -59,5 +64,6 @@ def test_groups_are_in_the_order_of_their_numbers_dates_or_names():
         )
 
     assert order("10", "-1.5", "9") == ["-1.5", "9", "10", "(none)"]
+    assert order("Trainee", "Trainee.", "Ｔｒａｉｎｅｅ") == ["Trainee", "(none)"]
     assert order("Jan-25", "Dec-24") == ["Dec-24", "Jan-25", "(none)"]
     assert order("ST10", "ST3", "consultant") == ["consultant", "ST3", "ST10", "(none)"]

@@ -1,13 +1,15 @@
 """A team's columns, as groups to compare or as an axis of dates or numbers."""
 
 import re
+import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..cases.operations import natural_order
 from ..errors import InputError, setting_name
@@ -16,8 +18,7 @@ NO_GROUP = "(none)"
 
 _MOST_GROUPS = 30
 _MOST_GROUPS_OF_A_SCALE = 12  # A grade or a year makes groups. An age or a day does not.
-_NUMBER = re.compile(r"[+-]?(\d+([.,]\d+)?|[.,]\d+|\d{1,3}(,\d{3})+(\.\d+)?)")
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
+_NUMBER = r"[+-]?(\d*|[1-9]\d{{0,2}}(\{thousands}\d{{3}})+)(\{decimal}\d+)?(?i:e[+-]?\d{{1,2}})?"
 _TIME_OF_DAY = re.compile(r"[T\s,]+(\d{1,2}):(\d\d)(:\d\d(\.\d+)?)?\s*(?P<half>[ap]m)?\s*(Z|[+-]\d\d:?\d\d)?$", re.I)
 _UNAMBIGUOUS_DATES = (
     *("%Y/%m/%d", "%Y/%m", "%m/%Y"),
@@ -41,13 +42,13 @@ def split_into_groups(names: Sequence[str], heading: str, values: Mapping[str, s
     """
     given = list(dict.fromkeys(values[name] for name in names if name in values))
     scale = None
-    with suppress(InputError):  # Dates that could be read in two ways still tell groups apart.
+    with suppress(InputError):  # Values that could be read in two ways still tell groups apart.
         scale = _on_a_scale(given, heading)
-    if scale:
-        first_spelling = {place: text for text, place in reversed(scale.items())}
-        group_of = {text: first_spelling[scale[text]] for text in sorted(scale, key=scale.__getitem__)}
-    else:
-        group_of = {text: text for text in sorted(given, key=lambda text: natural_order(Path(text)))}
+    keys: Mapping[str, Any] = scale or {text: natural_order(Path(_plain(text).rstrip("."))) for text in given}
+    group_of: dict[str, str] = {}
+    for _, alike in groupby(sorted(given, key=keys.__getitem__), keys.__getitem__):
+        spellings = list(alike)
+        group_of |= dict.fromkeys(spellings, spellings[0])
     if (count := len(set(group_of.values()))) > (_MOST_GROUPS_OF_A_SCALE if scale else _MOST_GROUPS):
         over = f"draw the durations against it with {setting_name('over')}, or " if scale else ""
         raise InputError(f"{heading} has {count} values, too many for groups; {over}add a column that has fewer")
@@ -64,48 +65,51 @@ def read_axis(heading: str, values: Mapping[str, str]) -> Axis:
     >>> {name: f"{day:%d %B}" for name, day in axis.places.items()}
     {'a': '03 April', 'b': '13 April'}
     """
-    given = {name: text for name, text in values.items() if any(map(str.isdigit, text))}
+    given = {name: text for name, text in values.items() if any(map(str.isdigit, text)) and text != "#DIV/0!"}
     texts = list(dict.fromkeys(given.values()))
     if not (scale := _on_a_scale(texts, heading)):
         raise InputError(f"{heading} {_why_no_scale(texts)}; write each as a number, or each as a date like 2025-03-12")
     return Axis(heading, {name: scale[text] for name, text in given.items()})
 
 
-def _on_a_scale(texts: Collection[str], heading: str) -> Mapping[str, float] | Mapping[str, datetime] | None:
-    """Each text's date or number, if all are of one kind. The whole column says whether days or months come first."""
-    readings = [
-        dates
-        for order in (_DAY_FIRST, _MONTH_FIRST)
-        if len(dates := {text: day for text in texts if (day := _date(text, order, _is_of_dates(heading)))})
-        == len(texts)
+def _on_a_scale(texts: Collection[str], heading: str) -> Mapping[str, Any] | None:
+    """Each text's date or number, if all are of one kind. The whole column says which convention they follow."""
+    dates = [partial(_date, order=order, may_be_a_number=_is_of_dates(heading)) for order in (_DAY_FIRST, _MONTH_FIRST)]
+    numbers = [partial(_number, decimal=".", thousands=","), partial(_number, decimal=",", thousands=".")]
+    kinds: list[tuple[Sequence[Callable[[str], Any]], str]] = [
+        (dates, "whether the day or the month comes first; write them like 2025-03-12"),
+        (numbers, "whether that mark is for decimals or for thousands; write them without marks for thousands"),
     ]
-    if not readings:
-        return _numbers(texts)
-    if unclear := next((text for text in texts if readings[0][text] != readings[-1][text]), None):
-        raise InputError(
-            f"{heading} has dates such as {unclear}, and none shows whether the day or the month comes first; "
-            "write them like 2025-03-12"
-        )
-    return readings[0]
+    for conventions, doubt in kinds:
+        readings = ({text: read(_plain(text)) for text in texts} for read in conventions)
+        if fitting := [reading for reading in readings if None not in reading.values()]:
+            if unclear := next((text for text in texts if fitting[0][text] != fitting[-1][text]), None):
+                raise InputError(f"{heading} has values such as {unclear}, and none shows {doubt}")
+            return fitting[0]
+    return None
 
 
 def _why_no_scale(texts: Sequence[str]) -> str:
     if not texts:
         return "has no dates and no numbers"
-    unread = (text for text in texts if not (_NUMBER.fullmatch(text) or _date(text, _DAY_FIRST + _MONTH_FIRST, False)))
-    odd = next(unread, None)
-    return f"has {odd!r}, which is no date and no number" if odd else "mixes kinds of value"
+    for text, plain in zip(texts, map(_plain, texts), strict=True):
+        readings = _number(plain, ".", ","), _number(plain, ",", "."), _date(plain, _DAY_FIRST + _MONTH_FIRST, False)
+        if readings == (None, None, None):
+            return f"has {text!r}, which is no date and no number"
+    return "mixes kinds of value"
 
 
-def _numbers(texts: Collection[str]) -> dict[str, float] | None:
-    plain = {text: text.replace("−", "-") for text in texts}
-    if not all(map(_NUMBER.fullmatch, plain.values())):
-        return None
-    has_thousands = all(_THOUSANDS.fullmatch(number) for number in plain.values() if "," in number)
-    try:
-        return {text: float(number.replace(",", "" if has_thousands else ".")) for text, number in plain.items()}
-    except ValueError:  # Commas mark thousands in one value, and decimals in another.
-        return None
+def _plain(text: str) -> str:
+    """With ordinary digits, letters, spaces and minus signs."""
+    return unicodedata.normalize("NFKC", text).replace("−", "-")
+
+
+def _number(text: str, decimal: str, thousands: str) -> float | None:
+    text = re.sub(r"(?<=\d)[ '](?=\d{3}\b)", thousands, text)
+    with suppress(ValueError):
+        if re.fullmatch(_NUMBER.format(decimal=decimal, thousands=thousands), text):
+            return float(text.replace(thousands, "").replace(decimal, "."))
+    return None
 
 
 def _is_of_dates(heading: str) -> bool:
@@ -114,7 +118,7 @@ def _is_of_dates(heading: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def _date(text: str, order: tuple[str, ...], may_be_a_number: bool) -> datetime | None:
-    if _NUMBER.fullmatch(text):
+    if re.fullmatch(r"[+-]?\d*[.,]?\d+", text):
         return _date_in_number(text) if may_be_a_number else None
     since_midnight = timedelta()
     if clock := _TIME_OF_DAY.search(text):

@@ -87,9 +87,9 @@ def _correction(study: Study) -> Iterator[str]:
         )
         yield (
             "Predicted durations were corrected by the mean difference between labelled and predicted durations in "
-            f"the spot checks{' of the same group' if study.by else ''} (the difference estimator, or prediction-powered "
-            "inference; Angelopoulos et al., Science, 2023), and quartiles and counts likewise. Intervals allow "
-            "for the spread between operations and for the error of the correction."
+            f"the spot checks{' of the same group' if study.by else ''} (the difference estimator, or "
+            "prediction-powered inference; Angelopoulos et al., Science, 2023), and quartiles and counts likewise. "
+            "Intervals allow for the spread between operations and for the error of the correction."
         )
         if any(len(group.checked) > len(group.spot_checks) for group in corrected):
             yield "The other labelled operations counted only as themselves."

@@ -167,21 +167,22 @@ def test_marks_outside_the_body_teach_the_next_model_even_from_a_case_without_ph
     """What is outside here is too like the rest for the finder to mark it by itself."""
     random = np.random.default_rng(0)
     for name in ("op8", "op9"):
-        colours = np.repeat([[200, 60, 60], [60, 200, 60], [60, 60, 200]], [26, 32, 22], axis=0)
-        colours[40:50] = 130, 130, 60
-        noise = random.integers(-10, 10, (80, 4, 4, 3)).repeat(8, 1).repeat(8, 2)
+        colours = np.repeat([[160, 90, 90], [160, 135, 90], [160, 90, 90]], [40, 10, 40], axis=0)
+        noise = random.integers(-60, 60, (90, 4, 4, 3)).repeat(8, 1).repeat(8, 2)
         write_video(project.videos / f"{name}.mp4", (colours[:, None, None] + noise).astype(np.uint8), fps=1)
 
     def found_in_op9():
         project.train_model()
         project.predict()
-        return seconds_in(project.records()["op9"].outside, 80)
+        return seconds_in(project.records()["op9"].outside, 90)
 
     assert not found_in_op9()[40:50].all()
     assert not (project.model_dir / "outside.json").exists()
     with OutputFolder(project.labels) as output, project.records(output=output).editing("op8") as saved:
         labels = saved.load()
-        saved.save(labels.labelling.fitted(80).replace(outside=OutsideMarks(((40, 50),))), labels.revision, "test")
+        saved.save(labels.labelling.fitted(90).replace(outside=OutsideMarks(((40, 50),))), labels.revision, "test")
+    assert Status(project).why_retrain == "Stretches outside the body were corrected since the model was trained"
     is_found = found_in_op9()
+    assert not Status(project).model_changes
     assert is_found[40:50].all()
     assert is_found.mean() < 0.4

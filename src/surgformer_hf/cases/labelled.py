@@ -13,7 +13,6 @@ from ..labels.options import ReadOptions
 from ..labels.pairing import fit_to_recording, trim_reference
 from ..labels.presets import FOUND, Preset
 from ..labels.saved.versions import version_of
-from ..outside import OutsideMarks
 from ..storage.identity import sample_of
 from ..timeline import Timeline
 from .case import Case, Cases
@@ -66,7 +65,6 @@ class LabelledCase(NamedTuple):
     why_not_tested: str | None = None
     unknown_phases: tuple[str, ...] = ()
     """Those that were added after it was labelled. Any of its seconds may show one."""
-    outside_marks: OutsideMarks = OutsideMarks()
 
     @property
     def name(self) -> str:

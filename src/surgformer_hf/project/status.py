@@ -53,7 +53,7 @@ class Status:
         if not (self.has_model and (basis := recorded_basis(self._provenance, self._settings_in_model))):
             return Changes()
         splits = ("train", "validation") if basis.format_version else ("train",)
-        return basis.changes(self._videos_of(splits), self._training_settings)
+        return basis.changes(self._videos_of(splits), self._training_settings, self.cases)
 
     @property
     def why_retrain(self) -> str | None:

@@ -13,6 +13,7 @@ from ..cases.labelled import LabelledCase
 from ..errors import counted, listed
 from ..storage.files import digest
 from ..timeline import Timeline
+from .record import Record
 
 FORMAT_VERSION = 1
 
@@ -24,14 +25,16 @@ class Changes(NamedTuple):
         labelled: The cases whose labels, as they are now, did not go in.
         withdrawn: How many cases went in that have no labels to give any more.
         settings: The names of those that have changed, `phases` among them.
+        outside_marks: Whether people have marked or cleared other stretches outside the body.
     """
 
     labelled: tuple[str, ...] = ()
     withdrawn: int = 0
     settings: tuple[str, ...] = ()
+    outside_marks: bool = False
 
     def __bool__(self) -> bool:
-        return bool(self.labelled or self.withdrawn or self.settings)
+        return bool(self.labelled or self.withdrawn or self.settings or self.outside_marks)
 
     def __str__(self) -> str:
         """
@@ -43,6 +46,7 @@ class Changes(NamedTuple):
             self.settings and f"the {settings.format(listed(self.settings))} changed",
             self.labelled and f"{counted(len(self.labelled), 'case was', 'cases were')} labelled",
             self.withdrawn and f"{counted(self.withdrawn, 'case has lost its', 'cases have lost their')} labels",
+            self.outside_marks and "stretches outside the body were corrected",
         ]
         return " and ".join(phrase for phrase in phrases if isinstance(phrase, str))
 
@@ -52,10 +56,12 @@ class Basis(msgspec.Struct, frozen=True):
     Attributes:
         labels: By a hash of each recording, a hash of the labels that it gave.
         settings: By name, a hash of each setting that decides the outcome.
+        outside_marks: The `marks_digest` of all cases; None for what learns nothing from those marks.
     """
 
     labels: dict[str, str]
     settings: dict[str, str]
+    outside_marks: str | None = None
     format_version: int = FORMAT_VERSION
 
     @classmethod
@@ -66,8 +72,10 @@ class Basis(msgspec.Struct, frozen=True):
     def to_json(self) -> dict[str, Any]:
         return msgspec.to_builtins(self)
 
-    def changes(self, videos: Iterable[LabelledCase], settings: Mapping[str, Any]) -> Changes:
-        """Compare it with today's labelled cases and settings."""
+    def changes(
+        self, videos: Iterable[LabelledCase], settings: Mapping[str, Any], records: Iterable[Record] = ()
+    ) -> Changes:
+        """Compare it with today's labelled cases and settings, and with the marks in today's records."""
         by_recording, today = {_recording(video): video for video in videos}, _hashed(settings)
         # Release 0.3 recorded the labels that it learnt in another way, and only some of its settings.
         is_older = self.format_version == 0
@@ -77,6 +85,7 @@ class Basis(msgspec.Struct, frozen=True):
             tuple(video.name for key, video in by_recording.items() if self.labels.get(key) != labels_of(video)),
             len(self.labels.keys() - by_recording.keys()),
             tuple(sorted(name for name in names if self.settings.get(name) != today.get(name))),
+            self.outside_marks is not None and self.outside_marks != marks_digest(records),
         )
 
 
@@ -96,6 +105,17 @@ def recorded_basis(stored: Mapping[str, Any], known_settings: Mapping[str, Any])
     return Basis(labels, _hashed(known_settings), format_version=0) if labels else None
 
 
+def teaching_outside(records: Iterable[Record]) -> list[Record]:
+    """The cases in which a person has marked or cleared stretches outside the body, and that a model may learn from."""
+    marked = (record for record in records if record.outside_marks.outside or record.outside_marks.inside)
+    return [record for record in marked if not (record.problem or record.is_spot_check)]
+
+
+def marks_digest(records: Iterable[Record]) -> str:
+    cases = teaching_outside(records)
+    return digest(sorted((c.case.file_samples(), c.outside_marks.outside, c.outside_marks.inside) for c in cases))
+
+
 def _hashed(settings: Mapping[str, Any]) -> dict[str, str]:
     return {name: digest(value) for name, value in sorted(settings.items()) if value is not None}
 
@@ -108,8 +128,7 @@ def _labels(video: LabelledCase) -> str:
     def segments(timeline: Timeline | None) -> object:
         return timeline and timeline.segments
 
-    marks = msgspec.to_builtins(video.outside_marks)
-    return digest(segments(video.annotation.timeline), segments(video.testing), video.unknown_phases, marks)
+    return digest(segments(video.annotation.timeline), segments(video.testing), video.unknown_phases)
 
 
 def _labels_in_release_0_3(video: LabelledCase) -> str:

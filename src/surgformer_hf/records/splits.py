@@ -99,7 +99,6 @@ def labelled_case(record: Record) -> LabelledCase:
         record.for_testing,
         record.why_not("testing"),
         record.vouched.unknown_phases,
-        record.outside_marks,
     )
 
 

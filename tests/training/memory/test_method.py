@@ -270,7 +270,7 @@ def test_a_kill_while_saving_leaves_no_mixture_that_loads(train, flags, surgform
 
     def killed_after_the_weights(path, target):
         replace(path, target)
-        if target == model / "model.safetensors":
+        if path != target == model / "model.safetensors":
             raise KeyboardInterrupt
 
     train()
@@ -278,7 +278,7 @@ def test_a_kill_while_saving_leaves_no_mixture_that_loads(train, flags, surgform
     write_labels(data, "op1", (12, 10, 8))
     with monkeypatch.context() as patch:
         patch.setattr(type(tmp_path), "replace", killed_after_the_weights)
-        assert surgformer(*flags(centring=0.5))[0] != 0
+        assert surgformer(*flags(centring=0.5))[0] == 130
     assert not (model / "config.json").exists()
     assert contents(model / "earlier" / "1") == before
     train(centring=0.5)

@@ -17,6 +17,7 @@ from ...errors import InputError, counted, listed, setting_name
 from ...labels.annotations import errors_together
 from ...outside import OutsideMarks
 from ...records import Records
+from ...records.basis import teaching_outside
 from ...runtime.feature_store import Features
 from ...runtime.predictor import Floats, PredictorSettings
 from ...runtime.run_options import RunOptions
@@ -122,17 +123,10 @@ class Material:
         _require_two_phases([example.labels for example in examples], phases)
         return examples
 
-    def lessons_on_outside(self) -> Iterator[tuple[Floats, int, OutsideMarks]]:
+    def lessons_on_outside(self, records: Records) -> Iterator[tuple[Floats, int, OutsideMarks]]:
         """What people have marked as outside the body, or cleared, in any case that is not kept for scoring."""
-        if self._sources.encodes_clips:  # Its features are of several pictures, so another encoder does the looking.
-            return
         scored = {video.name for split, videos in self._splits.items() if split != "train" for video in videos}
-        marked = [
-            record
-            for record in Records(self._data.source(may_be_empty=True), measure=False)
-            if record.outside_marks != OutsideMarks() and not (record.problem or record.is_spot_check)
-            if record.name not in scored
-        ]
+        marked = [record for record in teaching_outside(records) if record.name not in scored]
         for record, features in zip(marked, self.encoder.features_of([each.case for each in marked]), strict=True):
             yield features.values, self.steps.step_seconds, record.outside_marks
 

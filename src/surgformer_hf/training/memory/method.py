@@ -15,6 +15,8 @@ from ...cases.splits import Splits
 from ...checkpoints.provenance import FROZEN_BACKBONE, Provenance, load_provenance, provenance_from
 from ...errors import InputError, MissingInputError, listed, setting_name
 from ...prediction.labelling import timeline_from
+from ...records import Records
+from ...records.basis import marks_digest
 from ...runtime.feature_store import Features
 from ...runtime.fingerprints import memory_fingerprint
 from ...runtime.loading import open_predictor, remember_checkpoint
@@ -29,7 +31,7 @@ from ..settings import MemorySettings
 from .choosing import LEAST_OPERATIONS, FittedHead, fit_head, refit_head
 from .fitting import Example
 from .material import Material, Sources, encode_videos, run_options
-from .model_folder import MemoryFolder, ScoresFolder, is_memory_model, take_over_copied_model
+from .model_folder import Lessons, MemoryFolder, ScoresFolder, is_memory_model, take_over_copied_model
 
 
 class MemoryMethod(Method):
@@ -137,8 +139,13 @@ class NewModel(Learner):
         return memory_fingerprint(network, self.head.arrays, self.head.settings.stored(), self._phases)
 
     def save(self, results: RunResult, provenance: Provenance) -> None:
-        assert self._output is not None
-        self._folder.save(self.head, provenance, results, self.material.lessons_on_outside())
+        assert self._output is not None and provenance.basis is not None
+        lessons: Lessons = ()
+        if not self._sources.encodes_clips:  # Else the default encoder looks for what is outside the body.
+            records = Records(self._sources.settings.data.source(may_be_empty=True), measure=False)
+            lessons = self.material.lessons_on_outside(records)
+            provenance = replace(provenance, basis=provenance.basis | {"outside_marks": marks_digest(records)})
+        self._folder.save(self.head, provenance, results, lessons)
         remember_checkpoint(self._output.path, self._manifest())
         progress.say(f"Saved the model in {self._output.path}")
 

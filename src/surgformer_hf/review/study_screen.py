@@ -49,7 +49,11 @@ def describe_study(workspace: Workspace, by: str | None, over: str | None) -> di
         "by": study.by or "",
         "report": report_html(study, {name: f"study/{name}.svg?{urlencode(choice)}" for name in study.figures}),
         "groups": [_describe_group(workspace, study, group) for group in study.groups],
-        "draw": {"count": count, "new": sum(len(group.undrawn(count)) for group in study.groups)},
+        "draw": {
+            "count": count,
+            "isFurther": count > _FIRST_DRAW,
+            "new": sum(len(group.undrawn(count)) for group in study.groups),
+        },
         "leftOut": [{"name": case, "reason": in_the_apps_words(reason)} for case, reason, _ in study.left_out],
     }
 

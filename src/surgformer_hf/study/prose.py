@@ -19,7 +19,7 @@ def spot_check_progress(study: Study, group: Group) -> str:
     """Where a group's spot checks stand, and what more of them would give."""
     if not group.predicted:
         return "Every case is checked."
-    done = counted(len(group.spot_checks), "spot check counts", "spot checks count")
+    done = counted(len(group.spot_checks), "spot check is done", "spot checks are done")
     waiting = f", and {counted(len(group.due), 'waits', 'wait')} to be labelled" if group.due else ""
     if group.obstacle:
         return f"{done}, but the predictions are not corrected, as {group.obstacle}."
@@ -39,7 +39,7 @@ def spot_check_progress(study: Study, group: Group) -> str:
 def _unused(group: Group) -> str:
     if not (unused := len(group.drawn) - len(group.due) - len(group.spot_checks)):
         return ""
-    return f" Another {unused} can count once the cases before them in the random order are drawn and labelled."
+    return f" Another {unused} can count once the cases before them in the random order are drawn and done."
 
 
 def _cases(study: Study) -> Iterator[str]:

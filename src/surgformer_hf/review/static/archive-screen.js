@@ -2,7 +2,7 @@
 // The list of all cases, least certain first, which follows the folders as they change.
 import { Commands } from "../../results/page/static/commands.js";
 import { clock, counted, h } from "../../results/page/static/dom.js";
-import { withSymbols } from "../../results/page/static/phases.js";
+import { named, withSymbols } from "../../results/page/static/phases.js";
 import { LoopPanel } from "./archive-loop.js";
 import { askToAttach, askToConfirm } from "./case-dialogs.js";
 import { byValue, CaseTable } from "./case-table.js";
@@ -89,9 +89,10 @@ class ArchiveScreen {
     ];
     const bar = h("div.bar", null, search, this.#filters, this.#choices, this.table.phaseChoice);
     const disclaimer = h("small#disclaimer", null, "Research software, not a medical device.");
+    const footer = h("footer", null, h("small#legend", null, archive.phases.map(named)), disclaimer);
     document.body.classList.add("archive");
     document.body.append(
-      h("header#top", null, h("h1", null, project ? folder : "Surgformer review"), this.#facts, disclaimer, buttons),
+      h("header#top", null, h("h1", null, project ? folder : "Surgformer review"), this.#facts, buttons),
       this.#offline,
       this.#notes,
       h(
@@ -99,7 +100,7 @@ class ArchiveScreen {
         null,
         this.loop?.element,
         this.#suggestions,
-        h("section.card#cases", { "aria-label": "Cases" }, bar, this.table.element),
+        h("section.card#cases", { "aria-label": "Cases" }, bar, this.table.element, footer),
       ),
     );
   }
@@ -162,7 +163,7 @@ class ArchiveScreen {
     const valuesOf = (column) => new Map(rows.map((row) => [folded(row.columns[column]), row.columns[column]]));
     const choices = columns
       .map((column) => [column, [...valuesOf(column)].sort(([one], [other]) => byValue(one, other))])
-      .filter(([, values]) => values.length > 1 && values.length <= MOST_VALUES_TO_CHOOSE);
+      .filter(([, values]) => values.length > 1 && values.length <= Math.min(MOST_VALUES_TO_CHOOSE, rows.length - 1));
     if (JSON.stringify(choices) === this.#choices.dataset.shown) return;
     this.#choices.dataset.shown = JSON.stringify(choices);
     const select = ([column, values]) => {

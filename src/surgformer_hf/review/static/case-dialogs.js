@@ -13,7 +13,8 @@ export function askToConfirm(doubt, rows, onDone) {
   const [one] = rows.length === 1 ? rows : [];
   const exception =
     !one && doubt === "recording" && "A recording of another length stays for you to confirm by itself.";
-  const content = [h("p", null, STATEMENTS[doubt]), exception && h("small", null, exception)];
+  const cause = one && h("small", null, one.problem ?? one.remarks[0]);
+  const content = [cause, h("p", null, STATEMENTS[doubt]), exception && h("small", null, exception)];
   const confirm = () => ask("archive/confirm", "POST", { doubt, id: one?.id });
   showForm(one ? one.name : counted(rows.length, "case"), content, { Confirm: confirm }, onDone);
 }

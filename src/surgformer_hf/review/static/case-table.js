@@ -1,6 +1,6 @@
 // @ts-check
 // The archive's table. Rows are made as they near the screen, so a thousand cases show as fast as ten.
-import { clamp, clock, counted, h, percent } from "../../results/page/static/dom.js";
+import { clamp, clock, counted, h, percent, showDialog } from "../../results/page/static/dom.js";
 import { Painter } from "../../results/page/static/painting.js";
 import { named } from "../../results/page/static/phases.js";
 import { askToConfirm, askToLeaveOut } from "./case-dialogs.js";
@@ -156,8 +156,11 @@ export class CaseTable {
     this.#sizes.observe(ribbon);
     const remarks = row.problem ? [row.problem] : row.remarks;
     const remark = h(`small.${row.problem ? "problem" : "remark"}`, { title: remarks.join("\n") }, remarks.join(" · "));
-    const confirm = h("button", { onclick: () => askToConfirm(row.toConfirm, [row], this.onChanged) }, "Confirm");
-    const advice = row.problem || row.toConfirm ? h("div.advice", null, remark, row.toConfirm && confirm) : remark;
+    const [verb, onclick] = row.toConfirm
+      ? ["Confirm", () => askToConfirm(row.toConfirm, [row], this.onChanged)]
+      : ["Details", () => showDialog(row.name, h("p.case-form", null, row.problem))];
+    const advice =
+      row.problem || row.toConfirm ? h("div.advice", null, remark, h("button", { onclick }, verb)) : remark;
     return h("td", null, row.ribbon.length > 0 && ribbon, remarks.length > 0 && advice);
   }
 

@@ -78,12 +78,13 @@ class StudyScreen {
       await this.load();
     };
     const drawing = { onclick: () => this.#trying(drawNow), title: `So that each group has ${draw.count}` };
+    const noun = groups.some(({ drawn }) => drawn) ? "more spot check" : "spot check";
     const canDraw = isProject && draw.new > 0;
     return [
       heading,
       h("small", null, isProject ? purpose : "They need a project, which keeps the draw."),
       next && h("a.button.primary", { href: `?case=${next.id}` }, "Label the next spot check"),
-      canDraw && h(next ? "button" : "button.primary", drawing, `Draw ${counted(draw.new, "spot check")}`),
+      canDraw && h(next || draw.isFurther ? "button" : "button.primary", drawing, `Draw ${counted(draw.new, noun)}`),
       groups.map(account),
       isProject && !columns.length && h("small", null, "To compare groups, give the project a cases.csv with columns."),
     ].flat();

@@ -1,16 +1,23 @@
 """Whether the memory model, left to choose its own settings, is right, and knows when it is not."""
 
+import csv
 import json
 import sys
 from collections.abc import Iterator, Sequence
+from itertools import combinations
 
 import numpy as np
 
 from surgformer_hf.cases.case import Case
+from surgformer_hf.outside import seconds_in
 from surgformer_hf.runtime.loading import open_predictor
+from surgformer_hf.runtime.predictor import Floats
 from surgformer_hf.runtime.stored_encoder import StoredEncoder
+from surgformer_hf.training.memory.arguments import MemoryArguments
+from surgformer_hf.training.memory.choosing import fit_head
+from surgformer_hf.training.memory.fitting import Example
 
-from .few_videos import STEP_SECONDS, five_folds, sample_flags, trained_model
+from .few_videos import STEP_SECONDS, Fold, five_folds, sample_flags, trained_model
 from .measuring import Setup, cost_of, surgformer
 
 GESTURES = ("G1", "G2", "G3", "G4", "G5", "G6", "G8", "G9", "G10", "G11")
@@ -51,6 +58,27 @@ def unfamiliar(setup: Setup) -> Iterator[str]:
         kinds = {fold.case.name: [fold.features]} | features
         counts = (f"{kind} {sum(map(fold.head.is_unfamiliar, own))} of {len(own)}" for kind, own in kinds.items())
         yield f"unfamiliar to a model without {fold.case.name}: {', '.join(counts)}"
+
+
+def judging_from_few(setup: Setup) -> Iterator[str]:
+    """A film of the room is another operation's pictures from outside the body."""
+    folds = five_folds(setup)
+    with setup.real("outside-the-body.csv").open() as table:
+        outside = [row for row in csv.DictReader(table) if row["view"] == "outside"]
+
+    def room(fold: Fold) -> Floats:
+        stretches = [(int(row["start"]), int(row["end"])) for row in outside if row["video"] == fold.case.name]
+        return fold.features[seconds_in(stretches, len(fold.features) * STEP_SECONDS)[::STEP_SECONDS]]
+
+    for count in (1, 2):
+        operations, rooms = [], []
+        for known in combinations(folds, count):
+            examples = [Example(fold.features.view, fold.labels, fold.case.name, None) for fold in known]
+            head = fit_head(examples, len(known[0].head.hmm.advance), MemoryArguments()).memory()
+            others = [fold for fold in folds if fold.case not in [each.case for each in known]]
+            operations += [head.is_unfamiliar(fold.features) for fold in others]
+            rooms += [head.is_unfamiliar(room(fold)) for fold in others]
+        yield f"unfamiliar to models of {count}: {sum(rooms)} of {len(rooms)} rooms, and {sum(operations)} operations"
 
 
 def choosing_time(setup: Setup) -> Iterator[str]:

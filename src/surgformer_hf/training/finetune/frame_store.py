@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 from ... import progress
 from ...cases.case import Case
 from ...cases.joined_video import JoinedVideo
-from ...cases.parts import operation_of
+from ...cases.operations import operation_of
 from ...cases.pictures import PictureFolder
 from ...errors import InputError, explain_writing
 from ...model.frame_preparation import FramePreparation

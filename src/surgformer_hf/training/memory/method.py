@@ -127,7 +127,7 @@ class NewModel(Learner):
             "seen_recordings": sorted(set(self._start.seen_recordings).union(*(file.identities for file in files))),
         }
         if not is_fold:
-            self._report_thin_evidence(examples, splits["train"])
+            self._report_caveats(examples, splits["train"])
             self._report_choice()
 
     def predict(self, split: str, videos: Sequence[LabelledCase], smooth: bool, delay: int) -> Predictions:
@@ -183,7 +183,13 @@ class NewModel(Learner):
         """None where the encoder may have been trained on the very operations that were left out."""
         return None if self._start.has_unrecorded_training else self.head.expected_accuracy
 
-    def _report_thin_evidence(self, examples: Sequence[Example], videos: Sequence[LabelledCase]) -> None:
+    @property
+    def _inherits_uncut_margin(self) -> bool:
+        data = self._sources.settings.data
+        is_open = self._given.crop_margin is None and not (data.dataset or self._sources.encodes_clips)
+        return is_open and data.follows_uncropped_model
+
+    def _report_caveats(self, examples: Sequence[Example], videos: Sequence[LabelledCase]) -> None:
         absent = [name for phase, name in enumerate(self._phases) if not any(phase in each.labels for each in examples)]
         if absent:
             progress.note(
@@ -199,6 +205,11 @@ class NewModel(Learner):
             progress.note(
                 f"the encoder was trained or chosen on {listed(seen)}; they train the head, and have no say in its "
                 "settings, its confidence or the accuracy to expect"
+            )
+        if self._inherits_uncut_margin:
+            progress.note(
+                "black margins and bars are left on, as they were for the earlier model, whose stored features serve; "
+                f"to cut them, which is safer, give {setting_name('crop_margin')} true"
             )
         if self._start.has_unrecorded_training:
             progress.note("the encoder does not record what it was trained on, so no accuracy to expect is given")

@@ -1,5 +1,0 @@
-"""Moved to `operations`."""
-
-from .operations import natural_order, operation_of
-
-__all__ = ["natural_order", "operation_of"]

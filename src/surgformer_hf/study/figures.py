@@ -26,6 +26,7 @@ _TRAIL = f"surgformer-hf {__version__}"
 _FEWEST_IN_A_WINDOW = 5
 _WINDOW_SHARE = 0.25
 _GOLDEN_SHARE = 0.618
+_DATES = ["%Y", "%b\n%Y", "%d %b\n%Y", *["%H:%M\n%d %b"] * 3]  # For ticks that are years, months, days or less apart.
 
 
 def save_figure(study: Study, path: Path) -> None:
@@ -84,7 +85,9 @@ def _save_learning_curve(study: Study, path: Path) -> None:
             axes.xaxis.label.set_fontsize(7)
             if has_dates:
                 axes.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=2, maxticks=4))
-                axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
+                axes.xaxis.set_major_formatter(
+                    dates.ConciseDateFormatter(locator, None, _DATES, zero_formats=_DATES, show_offset=False)
+                )
             else:
                 axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
         keys = {name: Line2D([], [], color=colour_of(number)) for number, name in enumerate(names)}
@@ -164,5 +167,6 @@ def _panels(figure: Figure, titles: list[str], columns: int) -> Iterator[Axes]:
     for index, title in enumerate(titles):
         axes = figure.add_subplot(grid[index])
         axes.set_title(title, fontsize=8)
+        axes.use_sticky_edges = False  # Or a box at the end of the range would lie on the panel's edge.
         plain_axes(axes)
         yield axes

@@ -60,7 +60,7 @@ def _labels(study: Study) -> Iterator[str]:
         return
     by_people = f"A person labelled the phases of {counted(checked, 'operation', 'operations')}. " if checked else ""
     yield (
-        f"{by_people}Those of {'the other ' if checked else 'all '}{predicted} were predicted from the video by a "
+        f"{by_people}Those of {counted(predicted, 'operation', 'operations')} were predicted from the video by a "
         f"model, with surgformer-hf {__version__}."
     )
     if test is None:
@@ -104,7 +104,7 @@ def _correction(study: Study) -> Iterator[str]:
 
 
 def _statistics(study: Study) -> Iterator[str]:
-    yield "A phase that did not occur counted as 0 s, and the whole operation is the time in any phase."
+    yield "A phase that did not occur counted as zero, and the whole operation is the time in any phase."
     if any(record.unknown_phases for group in study.groups for record in group.records):
         yield "An operation that was labelled or predicted without a phase was left out of that phase's figures."
     if has_intervals := any(row.duration.interval for row in study.durations):
@@ -117,7 +117,7 @@ def _statistics(study: Study) -> Iterator[str]:
     if study.axis:
         placed, included = len(study.axis.places), sum(len(group.records) for group in study.groups)
         known = f", which is known for {placed} of the operations" if placed < included else ""
-        yield f"The curves are moving averages over {study.axis.heading}{known}."
+        yield f"Durations were plotted against {study.axis.heading}{known}; any curve is a moving average."
     if has_intervals:
         yield (
             "One surgeon's operations are not independent of each other, so the intervals hold for these surgeons, "

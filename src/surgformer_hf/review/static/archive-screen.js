@@ -89,7 +89,7 @@ class ArchiveScreen {
     ];
     const bar = h("div.bar", null, search, this.#filters, this.#choices, this.table.phaseChoice);
     const disclaimer = h("small#disclaimer", null, "Research software, not a medical device.");
-    const footer = h("footer", null, h("small#legend", null, archive.phases.map(named)), disclaimer);
+    const footer = h("footer", null, h("small#phase-key", null, archive.phases.map(named)), disclaimer);
     document.body.classList.add("archive");
     document.body.append(
       h("header#top", null, h("h1", null, project ? folder : "Surgformer review"), this.#facts, buttons),

@@ -93,11 +93,6 @@ def _run(name: str, arguments: Sequence[str]) -> int:
         for library in ("transformers", "datasets"):
             register_post_import_hook(lambda module: module.logging.disable_progress_bar(), library)
     module = command_module(name)
-    if not hasattr(module, "COMMAND"):
-        with spelling_settings(lambda name: "--" + name.replace("_", "-")):
-            status = module.main(arguments)
-        sys.stdout.flush()
-        return status or 0
     with spelling_settings(module.COMMAND.spell):
         flags = module.COMMAND.parse(name, COMMANDS[name], arguments)
         with spelling_settings({setting: given.spelling for setting, given in flags.items()}.get):
@@ -108,34 +103,6 @@ def _run(name: str, arguments: Sequence[str]) -> int:
 
 def command_module(name: str) -> ModuleType:
     return import_module(f".{name.replace('-', '_')}", __name__)
-
-
-def command_parser(command: str, epilog: str | None = None) -> argparse.ArgumentParser:
-    """The epilog is printed as it is written, so that an example keeps its lines."""
-    purpose = COMMANDS[command]
-    return argparse.ArgumentParser(
-        f"surgformer {command}",
-        description=f"{purpose[0].upper()}{purpose[1:]}.",
-        epilog=epilog,
-        formatter_class=_OneScreen,
-    )
-
-
-class _OneScreen(argparse.RawDescriptionHelpFormatter):
-    """The usage line has only what is required, and a flag shares a line with its help."""
-
-    def __init__(self, prog: str) -> None:
-        super().__init__(f"{prog} [options]", max_help_position=34)
-
-    def add_usage(self, usage: str | None, actions: Iterable[Any], groups: Any, prefix: str | None = None) -> None:
-        required = [action for action in actions if action.required or not action.option_strings]
-        super().add_usage(usage, required, [], prefix)
-
-
-def reject_unused_flags(arguments: argparse.Namespace, defaults: Mapping[str, Any], circumstance: str) -> None:
-    """Refuse the flags, named by their destinations, that differ from their defaults."""
-    if given := [f"--{name.replace('_', '-')}" for name in defaults if getattr(arguments, name) != defaults[name]]:
-        raise InputError(f"{' and '.join(given)} would have no effect {circumstance}")
 
 
 def _show_as_note(message: Warning | str, *_: Any, **__: Any) -> None:

@@ -1,7 +1,7 @@
 """`surgformer clips`."""
 
 from ..project import Project
-from ..project.clips import ClipSettings, clips
+from ..project.clips import ClipSettings
 from ..settings import Layer
 from .parser import Command
 
@@ -17,4 +17,4 @@ COMMAND = Command([ClipSettings], _EPILOG)
 
 
 def run(flags: Layer) -> int:
-    return 1 if clips(*Project.here().settle(ClipSettings, flags)).failures else 0
+    return 1 if Project.here().clips(**flags).failures else 0

@@ -34,7 +34,7 @@ class ClipSettings(LabelSettings, CacheSettings, ClipOptions):
         return [*self.sources, *self.videos, self.output] if has_inputs and self.output else None
 
 
-def clips(project: "Project", settings: ClipSettings) -> "Cut":
+def cut(project: "Project", settings: ClipSettings) -> "Cut":
     from ..results.clips.folder import CaseToCut, cut_clips
     from .clip_sources import ChosenCases
     from .screening import Screens
@@ -57,5 +57,5 @@ def clips(project: "Project", settings: ClipSettings) -> "Cut":
     if chosen.unfamiliar:
         names = listed(chosen.unfamiliar)
         progress.note(f"left out until someone has checked them, being unfamiliar to the model: {names}")
-    cut = cut_clips(cases, settings.output or project.folder / "clips", settings)
-    return cut._replace(failures=[*chosen.errors, *cut.failures])
+    written = cut_clips(cases, settings.output or project.folder / "clips", settings)
+    return written._replace(failures=[*chosen.errors, *written.failures])

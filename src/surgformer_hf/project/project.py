@@ -40,7 +40,7 @@ from ..study.study import Study
 from ..timeline import Timeline
 from ..training.data_arguments import DataArguments
 from ..training.settings import TRAINING_GROUPS, Plan, read_recipe, with_recipe
-from . import confirming, features, predicting, studying, training
+from . import clips, confirming, features, forgetting, predicting, studying, training
 from .places import is_within
 from .settings_file import (
     DEFAULT_RECIPE,
@@ -55,6 +55,7 @@ if TYPE_CHECKING:
     from transformers import PreTrainedModel
 
     from ..prediction.batch.run import Predicted
+    from ..results.clips.folder import Cut
     from .scoring import Scored
 
 PathLike = str | os.PathLike[str]
@@ -66,6 +67,7 @@ COMMAND_SETTINGS: Sequence[type[Settings]] = (
     features.FeatureSettings,
     ScoreSettings,
     StudySettings,
+    clips.ClipSettings,
 )
 """What `surgformer.yaml` may set besides training."""
 
@@ -276,6 +278,19 @@ class Project:
         """Take a person's word that labels fit a changed recording, are whole, or lack a phase that was added."""
         return confirming.confirm(*self.settle(confirming.ConfirmSettings, settings))
 
+    @signature_of(clips.ClipSettings)
+    def clips(self, **settings: Any) -> "Cut":
+        """Cut phases or whole operations into `clips/`, with black wherever the scope is outside the body.
+
+        A case that fails is reported, is among the result's `failures`, and stops no other.
+        """
+        return clips.cut(*self.settle(clips.ClipSettings, settings))
+
+    @signature_of(forgetting.ForgetSettings)
+    def forget(self, **settings: Any) -> dict[str, forgetting.Forgotten]:
+        """Remove all that was computed from some cases. Return for each what was removed, and what remains."""
+        return forgetting.forget(*self.settle(forgetting.ForgetSettings, settings))
+
     def settle(self, group: type[Group], settings: Mapping[str, Any]) -> tuple["Project", Group]:
         """A call's settings over the file's, and the project that is to do the work.
 
@@ -338,15 +353,6 @@ class Project:
                 _ = self.source
         except InputError as error:
             raise InputError(error.cause, self.folder / FILE_NAME) from None
-
-
-def find_project() -> Project | None:
-    return project if (project := Project.here()).has_file else None
-
-
-def require_project() -> Project:
-    (project := Project.here()).require_file()
-    return project
 
 
 def _first_folder(folder: Path, names: Sequence[str], default: str) -> Path:

@@ -13,14 +13,12 @@ from ..cases.finding import CaseSource, report_passed_over
 from ..errors import InputError, MissingInputError, listed
 from ..labels.saved.folder_settings import Settings
 from ..labels.saved.store import SavedLabels
-from ..storage.identity import sampled_identity
 from ..storage.output_folder import OutputFolder
 from .claims import Claim
 from .label_files import LabelFiles
 from .problem import Doubt, Problem
 from .record import Record
 from .survey import Inputs, Survey
-from .ties import Ties
 from .vouching import VouchedLabels
 
 if TYPE_CHECKING:
@@ -222,21 +220,6 @@ class Records:
             self._confirm(self._measured(claim), "recording", output)
             self._survey.ties.save()
             self._look()
-
-    def forget(self, cases: Iterable[Case]) -> bool:
-        """Drop what the project has noted of these cases' labels, and say whether there was anything.
-
-        Call it once their labels are gone, or the next look at the project ties them again.
-        """
-        samples, names = set(), set()
-        for case in cases:
-            names.add(case.name)
-            with suppress(InputError, OSError):
-                samples.add(sampled_identity(case.files))
-        ties = Ties(self.source.project)
-        was_noted = ties.remove(samples, names)
-        ties.save()
-        return was_noted
 
     def remember(self, cases: Iterable[Case]) -> None:
         """Note the phases in the labels' folder, and which of these cases are joined, for commands not told them."""

@@ -10,7 +10,7 @@ import json
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -103,10 +103,11 @@ def recall(fact: str, files: Files) -> Any:
     return _read(_entry(fact, files))
 
 
-def forget_facts(files: Files) -> None:
-    for subset in (files, *_paths(files)):
-        for entry in Cache("recordings").folder.glob(f"{file_stamp(subset)}.*"):
-            entry.unlink(missing_ok=True)
+def remembered_facts(samples: Collection[str]) -> list[Path]:
+    """The cache's entries about the files that had these sampled identities, wherever those are now."""
+    folder = Cache("recordings").folder
+    stamps = {entry.stem for entry in folder.glob("*.sample") if digest([_read(entry)]) in samples}
+    return [entry for entry in folder.glob("*") if entry.stem in stamps]
 
 
 def _entry(fact: str, files: Files) -> Path:

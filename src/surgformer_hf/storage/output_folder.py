@@ -150,6 +150,12 @@ class OutputFolder:
                 self._ledger.update(dict.fromkeys(gone))
         return kept
 
+    def disown(self, names: Iterable[Name]) -> None:
+        """Take these files out of the ledger, which bears their names. Those that are there stay."""
+        if known := [_key(name) for name in names if self.owner_of(name) is not None]:
+            with self._changing():
+                self._ledger.update(dict.fromkeys(known))
+
     def _publish(self, draft: Path, owner: str, key_file: str | None) -> None:
         new = {name: checksum(draft / name) or "" for name in _files_among(draft, ["."])}
         for name in new:

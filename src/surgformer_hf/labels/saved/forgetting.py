@@ -35,8 +35,7 @@ def forget_saved_labels(folder: OutputFolder, names: Iterable[str], recordings: 
         for path in files:
             path.unlink()
             _remove_empty_parents(path, folder.path)
-    if tables := [table for name in names if folder.owner_of(table := f"{name}.csv") is not None]:
-        folder._ledger.update(dict.fromkeys(tables))
+    folder.disown(f"{name}.csv" for name in names)
     settings = Settings.read(folder.path)
     if any(name in settings.joined for name in names):
         joined = {name: files for name, files in settings.joined.items() if name not in names}

@@ -156,7 +156,7 @@ def test_a_project_of_release_0_3_forgets_a_case_that_the_app_labelled(run, tmp_
     copy = shutil.copytree(FIXTURES / "release-0.3", tmp_path / "release")
     monkeypatch.setenv("SURGFORMER_CACHE", str(copy / "cache"))
     monkeypatch.chdir(copy / "project")
-    search = Search(Path("videos/op6.mp4"), "op6", [copy])
+    search = Search(Path("videos/op6.mp4"), "op6", [copy / "project", copy / "cache"])
     assert any(".review" in path.parts for path in search.found())
     assert search.beyond(run("forget", "op6")) == []
 

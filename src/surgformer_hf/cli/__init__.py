@@ -6,7 +6,7 @@ import os
 import sys
 import traceback
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -14,7 +14,7 @@ from typing import Any
 from wrapt import register_post_import_hook
 
 from .. import __version__
-from ..errors import InputError, spelling_settings
+from ..errors import spelling_settings
 from ..progress import note, reporting_to
 from .streams import escape_what_cannot_be_printed, exit_at_once, hiding_passwords, report_error
 from .terminal import Terminal

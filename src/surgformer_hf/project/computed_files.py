@@ -123,10 +123,8 @@ class ComputedFiles:
     def _results_of(self, case: Case) -> list[Result]:
         """Training and cross-validation put theirs in subfolders, and did not always say of which recording."""
         results, is_gone = self._all_results, not case.files[0].exists()
-        held_out = (
-            each for each in results if _HELD_OUT.match(each.name) and _HELD_OUT.sub("", each.name) == case.name
-        )
-        by_name = (result for result in held_out if is_gone or not result.recording)
+        named = (result for result in results if _HELD_OUT.subn("", result.name) == (case.name, 1))
+        by_name = (result for result in named if is_gone or not result.recording)
         return [result for result in (*results_of(case, results), *by_name) if f"{result.name}.json" in self._files]
 
     def _sample_in_features(self, name: str) -> str | None:

@@ -26,6 +26,7 @@ _TRAIL = f"surgformer-hf {__version__}"
 _FEWEST_IN_A_WINDOW = 5
 _WINDOW_SHARE = 0.25
 _GOLDEN_SHARE = 0.618
+_CROWD = 60  # From so many cases in a group on, their dots hide each other.
 _DATES = ["%Y", "%b\n%Y", "%d %b\n%Y", *["%H:%M\n%d %b"] * 3]  # For ticks that are years, months, days or less apart.
 
 
@@ -138,8 +139,9 @@ def _moving_average(x: Floats, y: Floats) -> tuple[Floats, Floats]:
 
 
 def _draw_dots(axes: Axes, x: Floats, y: Floats, kind: str, colour: str, crowd: int) -> None:
-    size, fill = (3 if crowd < 60 else 2), colour if kind == "checked" else "none"
-    style: dict[str, Any] = {"markerfacecolor": fill, "markeredgewidth": 0.4, "alpha": 0.9 if fill == colour else 0.55}
+    size, fill = (3 if crowd < _CROWD else 2), colour if kind == "checked" else "none"
+    is_faint = crowd >= _CROWD and kind == "predicted"
+    style: dict[str, Any] = {"markerfacecolor": fill, "markeredgewidth": 0.4, "alpha": 0.55 if is_faint else 0.9}
     axes.plot(x, y, "o", color=colour, markersize=size, clip_on=False, in_layout=False, zorder=1, **style)
 
 

@@ -84,6 +84,8 @@ class StoredSettings(msgspec.Struct, frozen=True, kw_only=True):
     num_frames: int | None = None
     frame_interval: int | None = None
     dtype: str | None = None
+    is_rounded_on_request: bool = False
+    """Whether the user named that precision, and it is less than float32."""
     fast: dict[str, int | float] | None = None
     smoothing_weight: float | None = None
     picture_times: str | None = None

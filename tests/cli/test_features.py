@@ -72,6 +72,17 @@ def test_an_impossible_step_names_its_flag(surgformer, encoder, video, tmp_path,
     )
 
 
+def test_files_that_lost_their_ledger_and_were_made_with_the_margin_on_are_ours(surgformer, encoder, video, tmp_path):
+    command = ["features", video, "--model", encoder, "--output"]
+    surgformer(*command, tmp_path / "new")
+    surgformer(*command, tmp_path / "earlier", "--no-crop-margin")
+    uncropped = load_file(tmp_path / "earlier" / "case.safetensors")["features"]
+    shutil.rmtree(tmp_path / "earlier" / ".surgformer")
+    assert surgformer(*command, tmp_path / "earlier")[0] == 0
+    assert np.array_equal(load_file(tmp_path / "earlier" / "case.safetensors")["features"], uncropped)
+    assert not np.array_equal(load_file(tmp_path / "new" / "case.safetensors")["features"], uncropped)
+
+
 def test_a_full_disk_ends_the_run(surgformer, encoder, tmp_path, monkeypatch):
     def fill_up(_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))

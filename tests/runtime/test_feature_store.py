@@ -2,6 +2,7 @@ import errno
 import json
 import os
 import shutil
+import threading
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +12,7 @@ from safetensors.numpy import load_file
 from surgformer_hf import InputError
 from surgformer_hf.cases.case import Case
 from surgformer_hf.errors import FullDiskError
-from surgformer_hf.runtime import stored_encoder
+from surgformer_hf.runtime import stored_encoder, workers
 from surgformer_hf.runtime.feature_store import stored_files
 from surgformer_hf.runtime.loading import RunOptions, open_predictor
 from surgformer_hf.runtime.stored_encoder import NamedEncoder, StoredEncoder
@@ -119,6 +120,51 @@ def test_a_damaged_entry_is_made_again(new_encoder, case, store, pattern, conten
     next(store.rglob(pattern)).write_bytes(content)
     assert_is_op1(new_encoder().features(case))
     assert steps_for(new_encoder(), case) == 0
+
+
+@pytest.mark.parametrize("is_from_release_0_3", [False, True])
+@pytest.mark.parametrize("damage", [bytes(1024), b"\xff" * 4, np.random.default_rng(0).bytes(512)], ids=len)
+def test_rows_that_are_zeroed_or_overwritten_in_part_are_made_again(
+    new_encoder, case, store, damage, is_from_release_0_3
+):
+    new_encoder().features(case)
+    if is_from_release_0_3:
+        index = next(store.rglob("*.json"))
+        index.write_text(
+            json.dumps({key: value for key, value in json.loads(index.read_text()).items() if key != "checksum"})
+        )
+        assert steps_for(new_encoder(), case) == 0
+    with next(store.rglob("*.float32")).open("r+b") as file:
+        file.seek(2000)
+        file.write(damage)
+    assert_is_op1(new_encoder().features(case))
+    assert steps_for(new_encoder(), case) == 0
+
+
+def test_one_changed_bit_is_noticed(new_encoder, case, store):
+    new_encoder().features(case)
+    rows = next(store.rglob("*.float32"))
+    rows.write_bytes(bytes([rows.read_bytes()[0] ^ 1]) + rows.read_bytes()[1:])
+    assert steps_for(new_encoder(), case) == 15
+
+
+def test_the_first_run_on_a_gpu_stores_its_features_as_what_they_are(case, store, monkeypatch):
+    other = Case("op2", (RELEASE / "recordings" / "videos" / "op2.mp4",))
+    assert StoredEncoder(open_predictor(MODEL), store).features(other).dtype == "float32"
+    monkeypatch.setattr("surgformer_hf.runtime.backends.torch_network._default_dtype", lambda _: "float16")
+    assert StoredEncoder(open_predictor(MODEL), store).features(case).dtype == "float16"
+    assert StoredEncoder(open_predictor(MODEL, RunOptions(dtype="float32")), store).stored(case) is None
+
+
+def test_several_recordings_are_encoded_at_once_and_come_back_in_order(new_encoder, case, monkeypatch):
+    cases = [Case(name, (RELEASE / "recordings" / "videos" / f"{name}.mp4",)) for name in ("op3", "op1", "op2")]
+    new_encoder().features(case)
+    together, encode_steps = threading.Barrier(2), stored_encoder.encode_steps
+    monkeypatch.setattr(stored_encoder, "Workers", lambda: workers.Workers(2))
+    monkeypatch.setattr(stored_encoder, "encode_steps", lambda *given: (together.wait(30), encode_steps(*given))[1])
+    found = new_encoder().features_of(cases)
+    assert [features.seconds for features in found] == [34, 30, 32]
+    assert_is_op1(found[1])
 
 
 def test_a_later_format_is_refused(new_encoder, case, store):

@@ -1,11 +1,9 @@
 """The feature store's entries from release 0.2, which knew a recording by its sample alone."""
 
-import shutil
-
 from ..cases.case import Case
 from ..errors import explain_writing
 from ..runtime.feature_store import Entry, Features, Index, RecordingFacts
-from ..storage.files import staged
+from ..storage.files import link_or_copy, staged
 
 
 def take_over_entry(older: Entry, entry: Entry, case: Case, dtype: str) -> Features | None:
@@ -21,10 +19,7 @@ def take_over_entry(older: Entry, entry: Entry, case: Case, dtype: str) -> Featu
             return older.features(index, dtype)
         with explain_writing(entry.folder):
             with staged(entry.rows_file) as draft:
-                try:
-                    draft.hardlink_to(older.rows_file)
-                except OSError:
-                    shutil.copyfile(older.rows_file, draft)
+                link_or_copy(older.rows_file, draft)
             entry.write_index(index)
             older.write_index(Index(seconds=found.seconds, steps=found.steps, width=found.width, taken_over=True))
     return entry.features(index, dtype)

@@ -207,7 +207,9 @@ class Project:
         saved_in = self.train_model(**settings).folder
         from transformers import AutoModel
 
-        return AutoModel.from_pretrained(saved_in)
+        from ..runtime.backends.optimize import read_into_memory
+
+        return read_into_memory(AutoModel.from_pretrained(saved_in))
 
     @_as_train
     def train_model(self, **settings: Any) -> training.Trained:

@@ -127,6 +127,10 @@ class Checkpoint:
         parts = self._load()
         if not self._known.is_current():  # The weights would not be those that `manifest` is of.
             raise InputError("was replaced while it was in use; run the command again", self._name)
+        if self._name:
+            from .backends.optimize import read_into_memory
+
+            read_into_memory(parts.graph)
         return parts
 
     def _on_torch(self) -> Network:

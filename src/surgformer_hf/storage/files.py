@@ -72,6 +72,13 @@ def replace_file(new: Path, old: Path) -> None:
             shutil.move(new, draft)
 
 
+def link_or_copy(file: Path, to: Path) -> None:
+    try:
+        to.hardlink_to(file)
+    except OSError:
+        shutil.copyfile(file, to)
+
+
 def remove(path: Path) -> None:
     """Delete a file or a whole folder, if it is there."""
     if path.is_dir() and not path.is_symlink():

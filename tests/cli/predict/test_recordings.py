@@ -126,6 +126,8 @@ def test_outputs_name_a_recording_only_as_the_user_did_and_show_no_frame(predict
     assert str(tmp_path).encode() not in written
     assert b"data:image/jpeg" not in written
     predict(tmp_path / "case01.mp4", "--model", tmp_path / "model", "--thumbnails")
+    assert "data:image/jpeg" not in (out / "case01.html").read_text()  # Nothing could look for the outside of the body.
+    predict(tmp_path / "case01.mp4", "--model", tmp_path / "model", "--thumbnails", "--keep-outside")
     assert "data:image/jpeg" in (out / "case01.html").read_text()
     assert predict.computed == []
 

@@ -11,6 +11,7 @@ from surgformer_hf import InputError, label_recording
 from surgformer_hf.runtime import backends, loading
 from surgformer_hf.runtime.backends import converting, openvino_network, torch_network
 from surgformer_hf.runtime.loading import RunOptions, load_predictor
+from surgformer_hf.runtime.stored_encoder import NamedEncoder
 from surgformer_hf.storage import cache
 from tests.support import python
 from tests.support.tiny import save_tiny_memory_model
@@ -125,6 +126,43 @@ def test_features_take_the_fastest_precision_and_float32_can_be_had(
     (first, rough), (second, exact), (third, again) = features(), features("--dtype=float32"), features()
     assert (first, second, third) == ("bfloat16", "float32", "float32")
     assert np.abs(again - exact).max() == 0 < np.abs(rough - exact).max()
+
+
+@pytest.fixture
+def int8_pays(conversions, monkeypatch):
+    """Even for a tiny network, and on any processor."""
+    monkeypatch.setattr(openvino_network, "prefers_int8", lambda: True)
+    monkeypatch.setattr("surgformer_hf.runtime.conversions._WEIGHTS_WORTH_ROUNDING", 0)
+
+
+@pytest.mark.parametrize(
+    ("most_distance", "options", "expected"),
+    [(0.06, {}, "int8"), (1e-6, {}, "float32"), (0.06, {"dtype": "float32"}, "float32")],
+)
+def test_an_encoder_is_int8_unless_that_moves_it_too_far_or_a_precision_is_named(
+    int8_pays, memory_checkpoint, monkeypatch, most_distance, options, expected
+):
+    monkeypatch.setattr("surgformer_hf.runtime.conversions._MOST_INT8_DISTANCE", most_distance)
+    predictor = load_predictor(memory_checkpoint, RunOptions(**options))
+    assert predictor.network.dtype == expected
+    assert predictor.fingerprint == load_predictor(memory_checkpoint, RunOptions(backend="torch")).fingerprint
+
+
+def test_training_and_the_model_that_it_makes_share_one_conversion(int8_pays, conversions, encoder, memory_checkpoint):
+    networks = [
+        NamedEncoder(str(encoder), frame_interval=2).predictor.network,
+        load_predictor(memory_checkpoint).network,
+    ]
+    assert [(network.backend, network.dtype) for network in networks] == [("openvino", "int8")] * 2
+    assert len(conversions) == 1
+
+
+@pytest.mark.parametrize("instructions", ["AVX512_CORE_VNNI", "AVX2"])
+def test_a_precision_that_is_switched_off_is_not_chosen(instructions):
+    if "bfloat16" not in openvino_network._native_dtypes():
+        pytest.skip("this processor has no bfloat16")
+    script = "from surgformer_hf.runtime.backends.openvino_network import _native_dtypes; print(_native_dtypes())"
+    assert "bfloat16" not in python("-c", script, env={"ONEDNN_MAX_CPU_ISA": instructions}).stdout
 
 
 def test_a_back_end_that_is_missing_or_cannot_heed_an_option_says_so(memory_checkpoint, monkeypatch):

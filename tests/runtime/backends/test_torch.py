@@ -1,6 +1,7 @@
 import copy
 import re
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,8 +12,9 @@ from torch.testing import assert_close
 from surgformer_hf import label_recording, optimize_for_inference
 from surgformer_hf.cases.joined_video import JoinedVideo
 from surgformer_hf.prediction import labelling
-from surgformer_hf.runtime.backends import optimize
+from surgformer_hf.runtime.backends import optimize, torch_network
 from surgformer_hf.runtime.loading import RunOptions, load_predictor
+from surgformer_hf.runtime.torch_models import Graph
 from tests.support import ROOT
 from tests.support.tiny import random_clips, tiny_model
 
@@ -46,6 +48,34 @@ def test_no_private_name_of_torch_is_used():
     source = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "src").rglob("*.py"))
     assert "import torch" in source
     assert not re.findall(r"torch\.(?:\w+\.)*_[a-zA-Z]\w*", source)
+
+
+def test_a_gpus_batch_is_sized_from_its_free_memory(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: SimpleNamespace(total_memory=80 << 30))
+    sizes = []
+    for free in (80 << 30, 2 << 30):
+        monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _, free=free: (free, 80 << 30))
+        sizes.append(torch_network._fitting_batch_size(torch.device("cuda"), 16 * 196 * 768))
+    assert sizes == [64, 4]
+
+
+@pytest.mark.parametrize("fitting", [3, 0])
+def test_a_batch_that_does_not_fit_is_halved_until_none_does(
+    checkpoint, video, tmp_path, surgformer, monkeypatch, fitting
+):
+    expected, forward = label_recording(video, checkpoint).probabilities, Graph.forward
+
+    def run_out(graph, clips):
+        if len(clips) > fitting:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        return forward(graph, clips)
+
+    monkeypatch.setattr(Graph, "forward", run_out)
+    if fitting:
+        np.testing.assert_allclose(label_recording(video, checkpoint).probabilities, expected, atol=1e-5)
+    else:
+        status, _, errors = surgformer("predict", video, "--model", checkpoint, "--output", tmp_path, "--backend=torch")
+        assert (status, "too little free memory" in errors, "--device cpu" in errors) == (1, True, True)
 
 
 def test_bfloat16_stays_close(checkpoint, video):

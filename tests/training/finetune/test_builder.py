@@ -2,6 +2,7 @@ import os
 import pickle
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import PureWindowsPath
 
 import av
 import datasets
@@ -19,6 +20,7 @@ from surgformer_hf.cases.synthetic import write_video
 from surgformer_hf.labels.presets import PRESETS
 from surgformer_hf.storage.files import digest, write_text
 from surgformer_hf.storage.identity import sample_hash
+from surgformer_hf.training.finetune import frame_store
 from surgformer_hf.training.finetune.frame_store import FrameStore, prepare_store, stored_entries
 from tests.support import contents
 from tests.support.tiny import noise_frames, tiny_model
@@ -177,6 +179,21 @@ def test_a_damaged_store_is_made_again(tmp_path, name, content):
     (path,) = tmp_path.glob(f"frames/*/*/{name}")
     path.write_bytes(content)
     assert stored_case(tmp_path).equal(whole)
+
+
+def test_a_frame_that_is_zeroed_is_never_trained_on(tmp_path):
+    whole = stored_case(tmp_path)
+    with next(tmp_path.glob("frames/*/*/frames.uint8")).open("r+b") as file:
+        file.write(bytes(100))
+    with pytest.raises(ValueError, match="is damaged; run the command again"):
+        stored_case(tmp_path)
+    assert stored_case(tmp_path).equal(whole)
+
+
+@pytest.mark.parametrize("path", [r"\\nas\or\op 1.mp4", r"D:\手术\op 1.mp4"])
+def test_a_recordings_place_on_windows_is_read_back(path, monkeypatch):
+    monkeypatch.setattr(frame_store, "url2pathname", pytest.importorskip("nturl2path").url2pathname)
+    assert str(frame_store._path_of(PureWindowsPath(path).as_uri())) == path
 
 
 def test_a_store_that_cannot_be_written_to_is_still_read(tmp_path, monkeypatch):

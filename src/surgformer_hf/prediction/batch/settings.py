@@ -111,6 +111,7 @@ class Request:
             num_frames=self._predictor.settings.num_frames,
             frame_interval=self._predictor.settings.frame_interval,
             dtype=dtype,
+            is_rounded_on_request=self._predictor.asked_dtype is not None and dtype != "float32",
             fast=asdict(self.search) if self.search else None,
             smoothing_weight=self.weight,
             picture_times=picture_times(case),
@@ -127,10 +128,17 @@ class Request:
         found, steps = stored.settings, self._predictor.settings
         return (
             (found.num_frames, found.frame_interval) == (steps.num_frames, steps.frame_interval)
-            and self._predictor.accepts(found.dtype)
+            and self._accepts_precision(found)
             and self._answers.are_in(self._older.upgraded(stored))
             and found.picture_times == picture_times(case)
         )
+
+    def _accepts_precision(self, found: StoredSettings) -> bool:
+        """Any machine's usual precision will do. A Surgformer's that was asked for holds only while it is."""
+        predictor = self._predictor
+        if found.is_rounded_on_request and not (predictor.asked_dtype or predictor.head.is_stateful):
+            return False
+        return predictor.accepts(found.dtype)
 
     def has_its_outside(self, stored: StoredPrediction) -> bool:
         """A result that nothing has looked through is left so, unless its pictures are to be shown."""

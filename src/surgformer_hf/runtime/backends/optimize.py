@@ -49,6 +49,13 @@ def copy_sharing_weights(model: Model) -> Model:
     return copy.deepcopy(model, shared)
 
 
+def read_into_memory(model: Model) -> Model:
+    """Copy weights that are still mapped from their file, which Windows will not let a new training replace."""
+    for tensor in (*model.parameters(), *model.buffers()):
+        tensor.data = tensor.data.clone()
+    return model
+
+
 def has_adapters(model: nn.Module) -> bool:
     return bool(getattr(model, "peft_config", None))
 

@@ -1,7 +1,6 @@
 """The `datasets` builder: a row for each labelled second of each split's videos."""
 
 import os
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -21,17 +20,18 @@ from ...cases.splits import Selection, Splits
 from ...checkpoints.named_models import makes_causal_clips
 from ...errors import InputError, explain_writing
 from ...labels.settings import LabelSettings
+from ...migrations.frames import tidy_older_caches
 from ...model import SurgformerVideoProcessor
 from ...model.video_processing_surgformer import normalize
 from ...records.splits import find_splits
 from ...settings import build, declarations, keywords, refuse_unknown
-from ...storage.cache import Cache
+from ...storage.cache import Cache, CacheDir
 from ...storage.files import printable
 from ...timeline import UNLABELLED, Timeline
 from ..data_arguments import DataArguments
 from ..leaks import usable_splits
 from .clips import PIXELS, Clip, ClipDataset
-from .frame_store import CacheDir, FrameStore, prepare_store, remove_departed, tidy_format_1
+from .frame_store import FrameStore, prepare_store, remove_departed
 
 TIME_COLUMNS = ("video", "time", "seconds")
 _IGNORED_BY_THE_LOSS = -100
@@ -131,18 +131,15 @@ def prepare_clips(splits: Splits, processor: SurgformerVideoProcessor, cache_dir
         done = {video.name: video for video in pool.map(prepare, videos[first:] + videos[:first])}
     if rank == 0:
         remove_departed(cache_dir)
-        tidy_format_1(cache_dir)
+        tidy_older_caches(cache_dir)
 
     prepared = {split: [done[video.name] for video in members] for split, members in splits.items()}
     if "train" in prepared and all((video.timeline.phase_ids == UNLABELLED).all() for video in prepared["train"]):
         raise InputError("no second of the training videos has both a label and a picture")
     # The rows take seconds to build and name the videos, so they stay in memory only.
-    rows = Cache("rows", cache_dir).folder
-    with (
-        explain_writing(rows, only_if_full=True),
-        tempfile.TemporaryDirectory(dir=rows if os.access(rows, os.W_OK) else None) as scratch,
-    ):
-        builder = SurgicalClips(prepared, scratch)
+    rows = Cache("rows", cache_dir)
+    with explain_writing(rows.folder, only_if_full=True), rows.scratch() as scratch:
+        builder = SurgicalClips(prepared, str(scratch))
         builder.download_and_prepare()
         return PreparedClips(prepared, builder.as_dataset(in_memory=True))
 

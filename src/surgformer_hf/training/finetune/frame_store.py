@@ -8,15 +8,16 @@ Nothing here needs torch.
 
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+import zlib
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 import msgspec
 import numpy as np
-from filelock import FileLock
 from numpy.typing import NDArray
 
 from ... import progress
@@ -25,12 +26,11 @@ from ...cases.joined_video import JoinedVideo
 from ...cases.operations import operation_of
 from ...cases.pictures import PictureFolder
 from ...errors import InputError, explain_writing
+from ...migrations.frames import older_entries, older_stores
 from ...model.frame_preparation import FramePreparation
-from ...storage.cache import Cache
-from ...storage.files import VIDEO_SUFFIXES, digest, staged, write_text
-from ...storage.identity import sample_hash, sample_of, sampled_identity
-
-CacheDir = str | os.PathLike[str] | None
+from ...storage.cache import Cache, CacheDir
+from ...storage.files import VIDEO_SUFFIXES, digest, link_or_copy, staged, write_text
+from ...storage.identity import sample_of, sampled_identity
 
 FORMAT_VERSION = 2
 _FRAMES, _INDEX, _LOCATIONS = "frames.uint8", "index.json", "locations"
@@ -43,6 +43,8 @@ class _Index(msgspec.Struct):
     """The first second of each frame."""
     gaps: list[tuple[float, float]] = []
     damaged_times: list[float] = []
+    checksums: list[int] = []
+    """The CRC-32 of each frame. A store is too large to check whole, so a frame is checked as it is read."""
     format_version: int = FORMAT_VERSION
 
 
@@ -62,6 +64,7 @@ class FrameStore(NamedTuple):
     seconds: NDArray[np.int64]
     gaps: list[tuple[float, float]]
     """The stretches in which the recording has no picture."""
+    checksums: list[int]
 
     @property
     def size(self) -> int:
@@ -76,32 +79,32 @@ class FrameStore(NamedTuple):
         with (self.folder / _FRAMES).open("rb") as file:
             for frame, row in zip(frames, self.rows_at(seconds).tolist(), strict=True):
                 file.seek(row * frame.nbytes)
-                if file.readinto(frame.data) != frame.nbytes:
-                    raise InputError("was cut short while it was in use; run the command again", file.name)
+                is_whole = file.readinto(frame.data) == frame.nbytes
+                if not is_whole or (self.checksums and zlib.crc32(frame.data) != self.checksums[row]):
+                    with suppress(OSError):
+                        (self.folder / _INDEX).unlink()
+                    raise InputError("is damaged; run the command again, which decodes it anew", file.name)
         return frames
 
 
 def prepare_store(case: Case, preparation: FramePreparation, cache_dir: CacheDir = None) -> FrameStore:
     """A recording's store, made now unless it is there. Of the processes that ask at once, one decodes."""
-    root, identity = Cache("frames", cache_dir).folder, case.identity()
+    cache, identity = Cache("frames", cache_dir), case.identity()
     pictures = case.open() if case.is_pictures else None
     timing = pictures.times.tolist() if isinstance(pictures, PictureFolder) else None
     shape = (3, preparation.height, preparation.width)
-    folder = root / identity / digest(shape, preparation.do_crop_margin, timing, FORMAT_VERSION)
-    with suppress(OSError):  # A read-only store is still of use.
-        _record_location(root, case, identity)
+    folder = cache.folder / identity / digest(shape, preparation.do_crop_margin, timing, FORMAT_VERSION)
+    with suppress(InputError, OSError):  # A read-only store is still of use.
+        _record_location(cache, case, identity)
 
     if (index := _read_whole(folder)) is None:
-        with explain_writing(root):
-            folder.parent.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(folder.with_suffix(".lock")).acquire()
-        with lock, explain_writing(root, only_if_full=True):
+        with cache.locked(f"{identity}/{folder.name}"), explain_writing(cache.folder, only_if_full=True):
             if (index := _read_whole(folder)) is None:
                 shutil.rmtree(folder, ignore_errors=True)
                 footage = pictures or case.open()
-                index = _take_over(case, footage, preparation, folder, cache_dir)
-                index = index or _decode(case, footage, preparation, folder)
-                return _store(folder, index)
+                for older in older_stores(case, shape, preparation.do_crop_margin, cache_dir):
+                    index = index or _take_over(older, footage, folder)
+                return _store(folder, index or _decode(case, footage, preparation, folder))
     if damaged := index.damaged_times:  # Decoding says so itself.
         progress.note(f"{case.files[0]}: {len(damaged)} of its stored frames are damaged, from {damaged[0]:.1f} s on")
     return _store(folder, index)
@@ -151,18 +154,13 @@ def stored_entries(case: Case, cache_dir: CacheDir = None, identities: Iterable[
 
     is_gone = not case.files[0].exists()
     spellings = [case.files, *([Path(f"{place}{suffix}")] for suffix in VIDEO_SUFFIXES if is_gone)]
-    for old_root in _format_1_roots(cache_dir):
-        for folder in sorted(old_root.glob("frames/*/*/")):
-            if index := _read_whole(folder):
-                families = (_format_1_family(own, index.shape, cut) for own in spellings for cut in (False, True))
-                entries += [folder.parent] if folder.parent.name in families else []
-    # Rows name every video of a run. None outlives the preparing of one, unless a kill or an earlier release left it.
-    rows = {Cache("rows", cache_dir).folder, *(old_root / "rows" for old_root in _format_1_roots(cache_dir))}
-    return [*entries, *sorted(path for folder in rows for path in folder.glob("*"))]
+    # Rows name every video of a run. None outlives the preparing of one, unless a kill left it.
+    rows = sorted(Cache("rows", cache_dir).folder.glob("*"))
+    return list(dict.fromkeys([*entries, *rows, *older_entries(spellings, cache_dir)]))
 
 
 def _store(folder: Path, index: _Index) -> FrameStore:
-    return FrameStore(folder, index.shape, index.duration, np.array(index.seconds), index.gaps)
+    return FrameStore(folder, index.shape, index.duration, np.array(index.seconds), index.gaps, index.checksums)
 
 
 def _read_whole(folder: Path) -> _Index | None:
@@ -176,13 +174,18 @@ def _read_whole(folder: Path) -> _Index | None:
 
 def _decode(case: Case, footage: JoinedVideo | PictureFolder, preparation: FramePreparation, folder: Path) -> _Index:
     seconds = footage.times if isinstance(footage, PictureFolder) else np.arange(footage.seconds)
+    checksums = []
     with staged(folder) as draft:
         draft.mkdir()
         with (draft / _FRAMES).open("wb") as file:
-            file.writelines(preparation(frame).data for frame in footage.frames_at(seconds))
+            for frame in map(preparation, footage.frames_at(seconds)):
+                file.write(frame.data)
+                checksums.append(zlib.crc32(frame.data))
         if case.identity() != folder.parent.name:
             raise InputError("changed while it was read; run the command again once it is complete", case.files[-1])
-        index = _Index((3, preparation.height, preparation.width), footage.seconds, seconds.tolist())
+        index = _Index(
+            (3, preparation.height, preparation.width), footage.seconds, seconds.tolist(), checksums=checksums
+        )
         if (draft / _FRAMES).stat().st_size != _store(draft, index).size:
             raise InputError("its frames do not have the processor's size, as do_resize=False needs", case.files[0])
         return _write_index(draft, index, footage)
@@ -205,13 +208,13 @@ def _place(case: Case) -> str:
     return next((spelling for spelling in spellings if spelling.endswith(f"/{case.name}")), stem)
 
 
-def _record_location(root: Path, case: Case, identity: str) -> None:
+def _record_location(cache: Cache, case: Case, identity: str) -> None:
     files = [file.resolve() for file in case.files]
-    path = root / _LOCATIONS / f"{digest(_place(case))}-{digest(*files)}.json"
+    path = cache.folder / _LOCATIONS / f"{digest(_place(case))}-{digest(*files)}.json"
     location = _Location(identity, {file.as_uri(): file.parent.stat().st_ino for file in files})
     if _read_location(path) != location:
         path.parent.mkdir(exist_ok=True)
-        with FileLock(root / f"{_LOCATIONS}.lock"):
+        with cache.locked(_LOCATIONS):
             write_text(path, msgspec.json.encode(location).decode())
 
 
@@ -224,62 +227,23 @@ def _read_location(path: Path) -> _Location | None:
 def _has_left(location: _Location) -> bool:
     """Without its drive, a folder is gone, or is a mount point: another folder of the same name, and mostly empty."""
     for uri, inode in location.folder_inodes.items():
-        file = Path(url2pathname(uri.removeprefix("file://")))
+        file = _path_of(uri)
         with suppress(OSError):
             if not file.exists() and file.parent.stat().st_ino == inode and any(file.parent.iterdir()):
                 return True
     return False
 
 
-def _take_over(
-    case: Case, footage: JoinedVideo | PictureFolder, preparation: FramePreparation, folder: Path, cache_dir: CacheDir
-) -> _Index | None:
-    """Move in a store of format 1, which knew a recording by its path, its date and a sample of it."""
-    family = _format_1_family(case.files, (3, preparation.height, preparation.width), preparation.do_crop_margin)
-    for old_root in _format_1_roots(cache_dir):
-        if not (old_family := old_root / "frames" / family).is_dir():
-            continue
-        old = old_family / (footage.state if isinstance(footage, PictureFolder) else digest(*_format_1_stamps(case)))
-        if (index := _read_whole(old)) and index.duration == footage.seconds:
-            with staged(folder) as draft:
-                draft.mkdir()
-                try:  # A link leaves the old store whole until the new one is.
-                    os.link(old / _FRAMES, draft / _FRAMES)
-                except OSError:
-                    shutil.copyfile(old / _FRAMES, draft / _FRAMES)
-                _write_index(draft, index, footage)
-        shutil.rmtree(old_family, ignore_errors=True)
-        with suppress(OSError):
-            old_family.with_suffix(".lock").unlink()
-        if folder.exists():
-            return index
-    return None
+def _path_of(uri: str) -> Path:
+    """On Windows, the host in `file://nas/or/op1.mp4` is that of a share."""
+    host, path = urlsplit(uri)[1:3]
+    return Path(url2pathname(f"//{host}{path}" if host else path))
 
 
-def tidy_format_1(cache_dir: CacheDir = None) -> None:
-    """Delete the rows that earlier releases kept, and close their open cache to others until it has been emptied."""
-    in_datasets, *named = _format_1_roots(cache_dir)
-    for old_root in (in_datasets, *named):
-        shutil.rmtree(old_root / "rows" / "surgical_clips", ignore_errors=True)
-        with suppress(OSError):
-            for lock in old_root.glob("rows/*.lock"):
-                lock.unlink()
-    with suppress(OSError):
-        in_datasets.chmod(0o700)
-        for folder in (*in_datasets.iterdir(), in_datasets):
-            folder.rmdir()
-
-
-def _format_1_roots(cache_dir: CacheDir) -> list[Path]:
-    from datasets import config  # It takes a second to import.
-
-    return [Path(config.HF_DATASETS_CACHE) / "surgformer", *([Path(cache_dir).expanduser()] if cache_dir else [])]
-
-
-def _format_1_family(files: Sequence[Path], shape: tuple[int, int, int], crop_margin: bool) -> str:
-    return digest(*(path.resolve() for path in files), shape, crop_margin, 1)
-
-
-def _format_1_stamps(case: Case) -> Iterator[str | int]:
-    for part in case.files:
-        yield from (sample_hash(part), part.stat().st_mtime_ns)
+def _take_over(older: Path, footage: JoinedVideo | PictureFolder, folder: Path) -> _Index | None:
+    if not (index := _read_whole(older)) or index.duration != footage.seconds:
+        return None
+    with staged(folder) as draft:
+        draft.mkdir()
+        link_or_copy(older / _FRAMES, draft / _FRAMES)  # The older store stays whole until the new one is.
+        return _write_index(draft, index, footage)

@@ -41,10 +41,40 @@ def test_where_much_is_the_room_it_does_not_tell(room_steps):
     assert find_in_features(operation(225, room=(0, room_steps, 3 * ROOM)), 4, 900) is None
 
 
+@pytest.mark.parametrize("room_steps", [80, 150, 300])
+def test_a_room_whose_pictures_are_all_unlike_hides_nothing_from_it(room_steps):
+    """As in a real encoder's features: the body's scatter by a third of their length, and the room's by half."""
+    random = np.random.default_rng(0)
+    common, body, room = np.eye(WIDTH)[:3]
+    scatter = random.normal(size=(room_steps + 75, WIDTH)) / WIDTH**0.5
+    features = np.where(np.arange(len(scatter))[:, None] < room_steps, room, body) * 0.4 + 0.8 * common
+    features += scatter * np.where(np.arange(len(scatter)) < room_steps, 0.45, 0.25)[:, None]
+    assert find_in_features(features, 4, 4 * len(features)) is None
+    assert find_in_features(features[room_steps:], 4, 300) == ()
+
+
+def test_a_step_between_two_that_are_outside_is_marked_with_them():
+    assert find_in_features(operation(a=(50, 51, 3 * ROOM), b=(52, 53, 3 * ROOM)), 4, 800) == ((197, 212),)
+
+
+def taught_by(folder, lessons):
+    teach_outside(folder, lessons)
+    return msgspec.convert(json.loads((folder / TAUGHT_FILE).read_text()), Taught)
+
+
+@pytest.mark.parametrize(("operations", "smoke", "is_cleared"), [(3, 1.6, True), (2, 1.6, False), (3, 4, False)])
+def test_a_view_that_people_cleared_in_enough_operations_is_no_longer_marked(tmp_path, operations, smoke, is_cleared):
+    views = {"room": (20, 30, 3 * ROOM), "smoke": (60, 70, 1.6 * SMOKE)}
+    marks = OutsideMarks(outside=((80, 120),), inside=((240, 280),))
+    taught = taught_by(tmp_path, [(operation(seed=seed + 1, **views), 4, marks) for seed in range(operations)])
+    unseen = operation(room=(100, 103, 3 * ROOM), smoke=(150, 153, smoke * SMOKE))
+    assert find_in_features(unseen, 4, 800) == ((397, 412), (597, 612))
+    assert find_in_features(unseen, 4, 800, taught) == ((397, 412), (597, 612))[: 1 if is_cleared else 2]
+
+
 def test_marks_teach_a_view_that_is_too_faint_to_stand_out(tmp_path):
     lessons = [(operation(seed=seed, room=(20, 30, 0.9 * ROOM)), 4, OutsideMarks(((80, 120),))) for seed in (1, 2)]
-    teach_outside(tmp_path, lessons)
-    taught = msgspec.convert(json.loads((tmp_path / TAUGHT_FILE).read_text()), Taught)
+    taught = taught_by(tmp_path, lessons)
     unseen = operation(room=(100, 103, 0.9 * ROOM))
     assert find_in_features(unseen, 4, 800) == ()
     assert find_in_features(unseen, 4, 800, taught) == ((397, 412),)

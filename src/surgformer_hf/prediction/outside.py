@@ -2,6 +2,8 @@
 
 Most of an operation looks alike, and the room does not. So a step is marked if its feature is far from the median of
 its own recording's. Where people have marked other operations, a linear classifier that they taught has a say too.
+Where much of a recording is the room, its median is no picture of the body, and the answer is that nothing can tell.
+`scripts/benchmarks/outside.py` measures all this, and shows how much room each limit has.
 """
 
 import os
@@ -22,16 +24,27 @@ from ..runtime.feature_store import Features
 from ..runtime.predictor import Floats, Predictor
 from ..runtime.stored_encoder import NamedEncoder, StoredEncoder
 from ..storage.files import read_versioned_json, write_json
-from ..timeline import runs_of
 
 DEFAULT_ENCODER = "facebook/dinov2-small"
 FORMAT_VERSION = 1
 
-# Distances from a recording's median feature, in multiples of their median. A stretch needs one step that is far,
-# and runs on for as long as its steps are unusual.
-_FAR, _UNUSUAL = 1.65, 1.4
+# Distances from a recording's median feature, in multiples of their median. A step that is far is marked, and so is
+# an unusual one beside it. One that is very far is unlike anything that a classifier was taught.
+_UNUSUAL, _FAR, _VERY_FAR = 1.5, 1.65, 2.2
 _MOST_MARKED = 0.25
-_RIDGE = 0.03
+# A recording shows two worlds if a quarter of it lies this far from its most uniform eighth: both in multiples of
+# that eighth's radius, and as a share of a feature's length.
+_APART_IN_RADII, _APART_IN_LENGTHS = 2.1, 0.61
+_MOST_COMPARED_STEPS = 200
+# A stretch could be the operation, amid a still picture of the room, if it is long or the rest hardly changes.
+_LONG_SECONDS, _LEAST_OPERATION_SECONDS, _AMID_STILLS = 120, 30, 3
+_COLOUR_SAMPLES = 5
+
+_RIDGE = 0.005
+_SURELY_INSIDE = -0.2
+"""The classifier's answer below which it clears a step that is far."""
+_OPERATIONS_TO_CLEAR = 3
+"""Taught by fewer, it takes another theatre's room for the inside, and so may only add to what is marked."""
 _MOST_INSIDE_STEPS = 500
 """Of one operation, to teach with."""
 
@@ -39,10 +52,15 @@ Flags = NDArray[np.bool_]
 
 
 class Taught(msgspec.Struct, frozen=True):
-    """A linear classifier over `_offsets`, which was fitted to give 1 outside the body and -1 inside."""
+    """A linear classifier over `_offsets`, which was fitted to give 1 outside the body and -1 inside.
+
+    Attributes:
+        operations: How many showed it the outside.
+    """
 
     weights: list[float]
     bias: float
+    operations: int = 1
 
 
 class OutsideFinder:
@@ -80,12 +98,14 @@ class OutsideFinder:
         """
         if self._predictor:
             features = features or StoredEncoder(self._predictor, self._cache_dir).features(case)
-            step_seconds = self._predictor.settings.step_seconds
-            return find_in_features(features.values, step_seconds, features.seconds, self._taught)
-        if encoder := self.default_encoder:
-            features = encoder.features(case)
-            return find_in_features(features.values, STEP_SECONDS, features.seconds)
-        return None
+            step_seconds, taught = self._predictor.settings.step_seconds, self._taught
+        elif encoder := self.default_encoder:
+            features, step_seconds, taught = encoder.features(case), STEP_SECONDS, None
+        else:
+            return None
+        values = features.values
+        found = find_in_features(values, step_seconds, features.seconds, taught)
+        return None if found and _is_the_wrong_way_round(case, found, values, step_seconds) else found
 
     @cached_property
     def _taught(self) -> Taught | None:
@@ -113,11 +133,11 @@ def find_in_features(
     The scope may have left just after one step and be back just before another, so a stretch reaches up to both.
     """
     offsets = _offsets(features)
-    is_marked = _unlike_the_rest(offsets)
-    if is_marked.mean() > _MOST_MARKED:
+    is_marked = _marked_steps(offsets)
+    if is_marked.mean() > _MOST_MARKED or _shows_two_worlds(features):
         return None
     if taught and len(taught.weights) == offsets.shape[1]:
-        is_marked |= offsets @ np.array(taught.weights) + taught.bias > 0
+        is_marked = _marked_steps(offsets, taught)
     times = np.flatnonzero(is_marked) * step_seconds
     return stretches_where(seconds_in(zip(times - step_seconds + 1, times + step_seconds, strict=True), seconds))
 
@@ -135,21 +155,22 @@ def teach_outside(folder: Path, lessons: Iterable[tuple[Floats, int, OutsideMark
         offsets, seconds = _offsets(features), len(features) * step_seconds
         is_outside, is_cleared = (seconds_in(each, seconds)[::step_seconds] for each in (marks.outside, marks.inside))
         # What is unlike the rest and was not cleared, such as the inside of a port, teaches neither.
-        ordinary = np.flatnonzero(~is_outside & ~is_cleared & ~_unlike_the_rest(offsets))
+        ordinary = np.flatnonzero(~is_outside & ~is_cleared & ~_marked_steps(offsets))
         outside.append(offsets[is_outside])
         inside += [offsets[is_cleared & ~is_outside], offsets[ordinary[:: len(ordinary) // _MOST_INSIDE_STEPS + 1]]]
     if any(map(len, outside)) and any(map(len, inside)):
-        taught = _fit(np.concatenate(outside), np.concatenate(inside))
+        weights, bias = _fit(np.concatenate(outside), np.concatenate(inside))
+        taught = Taught(weights, bias, operations=sum(len(steps) > 0 for steps in outside))
         write_json(folder / TAUGHT_FILE, {"format_version": FORMAT_VERSION, **msgspec.to_builtins(taught)})
 
 
-def _fit(outside: Floats, inside: Floats) -> Taught:
+def _fit(outside: Floats, inside: Floats) -> tuple[list[float], float]:
     """Ridge regression, in which the two sides weigh the same however few steps one has."""
     means = [side.mean(axis=0, dtype=np.float64) for side in (outside, inside)]
     middle, half_gap = (means[0] + means[1]) / 2, (means[0] - means[1]) / 2
     scatter = sum((side - middle).T @ (side - middle) / (2 * len(side)) for side in (outside, inside))
     weights = np.linalg.solve(scatter + _RIDGE * np.eye(len(middle)), half_gap)
-    return Taught(weights.round(6).tolist(), round(float(-middle @ weights), 6))
+    return weights.round(6).tolist(), round(float(-middle @ weights), 6)
 
 
 def _offsets(features: Floats) -> Floats:
@@ -158,12 +179,49 @@ def _offsets(features: Floats) -> Floats:
     return offsets / max(np.median(np.linalg.norm(offsets, axis=1)), 1e-6)
 
 
-def _unlike_the_rest(offsets: Floats) -> Flags:
+def _marked_steps(offsets: Floats, taught: Taught | None = None) -> Flags:
     distances = np.linalg.norm(offsets, axis=1)
-    is_marked = np.zeros(len(distances), dtype=bool)
-    for start, end, is_unusual in runs_of(distances > _UNUSUAL):
-        is_marked[start:end] = is_unusual and distances[start:end].max() > _FAR
-    return is_marked
+    is_far, is_unusual = distances > _FAR, distances > _UNUSUAL
+    if taught:
+        answers = offsets @ np.array(taught.weights) + taught.bias
+        is_cleared = (answers < _SURELY_INSIDE) & (distances < _VERY_FAR) & (taught.operations >= _OPERATIONS_TO_CLEAR)
+        is_far, is_unusual = (is_far & ~is_cleared) | (answers > 0), is_unusual & ~is_cleared
+    follows_far, precedes_far = np.append(False, is_far[:-1]), np.append(is_far[1:], False)
+    return is_far | (follows_far & precedes_far) | (is_unusual & (follows_far | precedes_far))
+
+
+def _shows_two_worlds(features: Floats) -> bool:
+    """Pictures of a room differ among themselves as much as from the body, so where they abound, none stands out."""
+    steps = features[:: len(features) // _MOST_COMPARED_STEPS + 1].astype(np.float64)
+    squares, eighth = np.square(steps).sum(axis=1), len(steps) // 8
+    between = squares[:, None] + squares - 2 * steps @ steps.T
+    densest = np.sort(between, axis=1)[:, eighth].argmin()
+    centre = steps[np.argsort(between[densest])[: eighth + 1]].mean(axis=0)
+    radius, reach = np.quantile(np.linalg.norm(steps - centre, axis=1), [1 / 8, 3 / 4])
+    return bool(reach > _APART_IN_RADII * radius and reach > _APART_IN_LENGTHS * np.sqrt(squares).mean())
+
+
+def _is_the_wrong_way_round(case: Case, found: Stretches, features: Floats, step_seconds: int) -> bool:
+    """Whether a marked stretch is redder than the rest, and so may be the operation. Few recordings need decoding."""
+    start, end = max(found, key=lambda stretch: stretch[1] - stretch[0])
+    if end - start < _LEAST_OPERATION_SECONDS:
+        return False
+    times = np.arange(len(features)) * step_seconds
+    is_in_it = (start <= times) & (times < end)
+    if end - start < _LONG_SECONDS and np.median(np.linalg.norm(_offsets(features)[is_in_it], axis=1)) < _AMID_STILLS:
+        return False
+    is_shown = ~seconds_in(found, times[-1] + 1)[times]
+    return not is_shown.any() or _redness(case, times[is_in_it]) > _redness(case, times[is_shown])
+
+
+def _redness(case: Case, times: NDArray[np.int64]) -> float:
+    """Red's usual share of the light in the middle of a few of the pictures at those times."""
+    shares = []
+    for frame in case.open().frames_at(times[:: len(times) // _COLOUR_SAMPLES + 1]):
+        height, width, _ = frame.shape
+        light = frame[height // 4 : 3 * height // 4 + 1, width // 4 : 3 * width // 4 + 1].mean(axis=(0, 1)) + 1
+        shares.append(light[0] / light.sum())
+    return float(np.median(shares))
 
 
 def _sees_single_pictures(predictor: Predictor) -> bool:

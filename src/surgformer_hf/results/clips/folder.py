@@ -174,6 +174,9 @@ class _ClipFolder:
         length = f" of {self._options.min_seconds:g} s or more" if self._options.min_seconds else ""
         for phase, names in self._lacking.items():
             progress.note(f"{listed(names)}: {'have' if names[1:] else 'has'} no {phase}{length}")
+        unscreened = [name for name, making in self._made.items() if making.screening == _NOT_SCREENED]
+        if unscreened and not self._options.keep_outside:
+            progress.note(f"cut earlier, and may still show what is outside the body: {listed(unscreened)}")
         used = {making.code for making in self._made.values()}
         self._key.cases = {code: case for code, case in self._key.cases.items() if code in used}
         if self._options.unmask or any(making.masks == self._masks_digest for making in self._made.values()):

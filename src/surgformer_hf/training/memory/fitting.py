@@ -251,10 +251,10 @@ class Familiarity(NamedTuple):
         folds = range(max(training.fold_count, 2))
         by_fold = [_total(Moments.of(read()) for read, its_fold in parts if its_fold == fold) for fold in folds]
         everything = _total(by_fold)
-        size = max(min(_FAMILIAR_COMPONENTS, min(everything.count, len(everything.total)) // _STEPS_FOR_A_COMPONENT), 1)
 
         def space(moments: Moments) -> Arrays:
-            components, _ = principal_components(moments.covariance, size)
+            size = min(_FAMILIAR_COMPONENTS, min(moments.count, len(moments.total)) // _STEPS_FOR_A_COMPONENT)
+            components, _ = principal_components(moments.covariance, max(size, 1))
             return {"familiar_mean": moments.mean, "familiar_components": components}
 
         others = [space(_total(by_fold[:fold] + by_fold[fold + 1 :])) for fold in folds]

@@ -1,5 +1,6 @@
 """The case screen, in a real browser."""
 
+import re
 import subprocess
 from dataclasses import replace
 
@@ -89,29 +90,27 @@ def test_labelling_by_keyboard_saves_a_table_that_the_readers_take(app, page, tm
     page.wait_for_selector("tbody a")
     press(page, "ArrowDown Enter")
     page.wait_for_selector("body[data-scanned]")
-    press(page, "j Home ArrowRight 1 Shift+ArrowRight 2 Shift+ArrowRight 0 ArrowRight ArrowRight 3")
+    press(page, "j ArrowRight 1 Shift+ArrowRight 2 Shift+ArrowRight 0 ArrowRight ArrowRight 3")
     assert saved(page, tmp_path / "labels" / "<i>a.csv") == [
         "0,1,,unchecked",
-        "1,2,'=1+1,seen",
-        "2,11,'=1+1,set",
-        '11,12,"<b>Clip, ""cut""</b>",seen',
-        '12,21,"<b>Clip, ""cut""</b>",set',
-        "21,23,,unchecked",
-        "23,24,7,seen",
-        "24,40,7,inferred",
+        "1,11,'=1+1,set",
+        '11,21,"<b>Clip, ""cut""</b>",set',
+        "21,23,,set",
+        "23,24,7,set",
+        "24,40,,unchecked",
     ]
     [read] = read_annotations(find_annotation_files(tmp_path / "labels"), Preset("own", phases), ReadOptions()).values()
-    assert read.timeline.segments == [(1, 11, phases[0]), (11, 21, phases[1]), (23, 40, phases[2])]
-    expect(page.locator("#palette button")).to_have_text([*phases, "Unlabelled"])
+    assert read.timeline.segments == [(1, 11, phases[0]), (11, 21, phases[1]), (23, 24, phases[2])]
+    expect(page.locator("#palette button")).to_have_text([*phases, "No phase"])
     expect(page.locator("h1")).to_have_text("<i>a")
     expect(page.locator("i, .phase b")).to_have_count(0)
 
 
 def test_a_boundary_that_is_three_seconds_off_takes_at_most_five_keys_from_the_one_before(correcting, page, table):
     press(page, "ArrowDown , , ,")
-    assert saved(page, table) == ["0,6,,unchecked", "6,7,Access,accepted", "7,10,Repair,set", "10,40,,unchecked"]
+    assert saved(page, table) == ["0,7,,unchecked", "7,10,Repair,set", "10,40,,unchecked"]
     press(page, "ArrowDown ArrowRight ArrowRight ArrowRight b")
-    assert saved(page, table)[3:-1] == ["10,30,,unchecked", "30,33,Repair,set", "33,34,Closure,accepted"]
+    assert saved(page, table)[2:-1] == ["10,30,,unchecked", "30,33,Repair,set", "33,34,Closure,set"]
     assert shown_ms(page) == 33_000
 
 
@@ -120,15 +119,12 @@ def test_only_what_a_person_accepted_is_saved_and_doubts_lead_to_each_other(corr
     expect(page.locator("#now b")).to_have_text("0:20")
     assert saved(page, table) == ["0,4,,unchecked", "4,8,Access,accepted", "8,40,,unchecked"]
     assert rows_of(correcting)["a"]["state"] == "in progress"
-    press(page, "3 c")
-    rows = ["0,10,Access,accepted", "10,20,Repair,accepted", "20,21,Closure,seen", "21,30,Closure,inferred"]
-    assert saved(page, table) == [*rows, "30,40,Closure,accepted"]
+    press(page, "c")
+    expect(page.locator("#check")).to_have_text("Checked")
+    assert saved(page, table) == ["0,10,Access,accepted", "10,30,Repair,accepted", "30,40,Closure,accepted"]
     assert rows_of(correcting)["a"]["state"] == "checked"
     press(page, "x")
-    assert [row for row in saved(page, table) if "unchecked" not in row] == [
-        "4,8,Access,accepted",
-        "19,20,Repair,accepted",
-    ]
+    assert [row for row in saved(page, table) if "unchecked" not in row] == ["4,8,Access,accepted"]
     assert rows_of(correcting)["a"]["state"] == "in progress"
 
 
@@ -150,9 +146,29 @@ def test_neither_an_empty_case_nor_an_early_stop_counts_as_wholly_labelled(app, 
     press(page, "c")
     expect(page.locator("#toast")).to_have_text("Nothing is labelled yet")
     assert rows_of(client)["a"]["state"] == "new"
-    press(page, "1 Shift+ArrowRight 0")
-    assert saved(page, table)[-1] == "10,40,,unchecked"
-    expect(page.locator(".facts")).to_have_text("25% labelled")
+    press(page, "1 Shift+ArrowRight 2 Shift+ArrowRight 3 End")
+    assert saved(page, table) == ["0,10,Access,set", "10,20,Repair,set", "20,21,Closure,set", "21,40,,unchecked"]
+    expect(page.locator(".facts")).to_have_text("52% labelled")
+    press(page, "c")
+    expect(page.locator("dialog")).to_contain_text("Nobody has given a phase for 0:21 – 0:40")
+    page.get_by_text("Closure goes on to the end").click()
+    expect(page.locator("#check")).to_have_text("Checked")
+    assert saved(page, table)[-1] == "20,40,Closure,set"
+
+
+def test_a_phase_runs_as_far_as_it_is_played_and_no_further_once_it_is_stopped(app, page, tmp_path, table):
+    plain_video(tmp_path / "videos" / "a.mp4", 200)
+    open_case(page, app(), "a")
+    press(page, "1 ] ] Space")
+    expect(page.locator("#running")).to_contain_text("Access")
+    expect(page.locator("#now b")).not_to_have_text(re.compile("0:0[0-4]"))
+    press(page, "Space")
+    end = shown_ms(page) // 1000 + 1
+    assert saved(page, table) == [f"0,{end},Access,set", f"{end},200,,unchecked"]
+    page.reload()
+    assert shown_ms(page) == 1000 * (end - 1)
+    press(page, "ArrowRight Escape Shift+ArrowRight")
+    assert saved(page, table)[0] == f"0,{end + 1},Access,set"
 
 
 def test_a_menu_that_was_closed_gives_the_keys_back(correcting, page, table):
@@ -169,9 +185,9 @@ def test_a_menu_that_was_closed_gives_the_keys_back(correcting, page, table):
 @pytest.mark.parametrize(
     ("typed", "row"),
     [
-        pytest.param({"key": "-", "code": "Digit6"}, "0,1,P6,seen", id="AZERTY 6"),
+        pytest.param({"key": "-", "code": "Digit6"}, "0,1,P6,set", id="AZERTY 6"),
         pytest.param({"key": "/", "code": "Digit7", "shiftKey": True}, "0,40,P7,set", id="German Shift+7"),
-        pytest.param({"key": "й", "code": "KeyQ"}, "0,1,P10,seen", id="Russian Q"),
+        pytest.param({"key": "й", "code": "KeyQ"}, "0,1,P10,set", id="Russian Q"),
     ],
 )
 def test_a_phases_key_works_on_other_keyboards(app, page, tmp_path, table, typed, row):
@@ -193,7 +209,7 @@ def test_doubts_include_one_at_the_start_and_a_missing_phase_and_warnings_show(a
     expect(page.locator("#now b")).not_to_have_text("0:00")
     expect(page.locator("#doubts .row", has_text="missing")).to_contain_text("Repair")
     expect(page.locator("#warnings b")).to_have_text(["Unfamiliar video.", "Incomplete."])
-    expect(page.locator(".facts")).to_contain_text("8 s delay")
+    expect(page.locator(".facts")).to_have_attribute("title", re.compile("8 s delay"))
 
 
 @needs_ffmpeg
@@ -207,9 +223,9 @@ def test_a_case_whose_header_misstates_its_length_can_be_checked(app, page, tmp_
     else:
         ffmpeg("-i", whole, "-f", "lavfi", "-i", "sine=d=30", "-c:v", "copy", "-c:a", "mp2", video)
     open_case(page, client := app(), video.stem)
-    press(page, "1 c")
+    press(page, "Shift+Digit1 c")
     expect(page.locator("#check")).to_have_text("Checked")
-    assert saved(page, tmp_path / "labels" / f"{video.stem}.csv")[-1] == "1,12,Access,inferred"
+    assert saved(page, tmp_path / "labels" / f"{video.stem}.csv") == ["0,12,Access,set"]
     assert rows_of(client)[video.stem]["state"] == "checked"
 
 
@@ -223,32 +239,26 @@ def test_a_folder_of_pictures_is_shown_as_a_recording(app, page, tmp_path):
     expect(page.locator("#filmstrip .caption").last).to_have_text("0:34")
 
 
-@pytest.fixture
-def without_the_guide(page):
-    """It would let the unchecked stretches follow each edit, and so join segments."""
-    page.route("**/guide", lambda route: route.abort())
-    yield
-    page.unroute("**/guide")
-
-
-def test_split_merge_relabel_extend_undo_and_redo(without_the_guide, correcting, page, table):
-    segments = page.locator("#segments .row")
+def test_relabel_continue_undo_and_redo(correcting, page, table):
     go_to(page, 15)
-    press(page, "s ArrowRight Shift+Digit1")
-    assert saved(page, table) == ["0,14,,unchecked", "14,15,Repair,accepted", "15,30,Access,set", "30,40,,unchecked"]
-    press(page, "m")
-    assert saved(page, table)[2] == "15,30,Repair,set"
-    expect(segments).to_have_count(3)
+    press(page, "Shift+Digit3")
+    assert saved(page, table) == ["0,10,,unchecked", "10,30,Closure,set", "30,40,,unchecked"]
+    expect(page.locator("#segments .row")).to_have_count(2)
     go_to(page, 34)
     press(page, "k")
-    assert saved(page, table)[2] == "15,35,Repair,set"
-    press(page, "Control+z Control+z")
-    assert saved(page, table)[2] == "15,30,Access,set"
+    assert saved(page, table)[1] == "10,35,Closure,set"
     press(page, "Control+z")
-    page.wait_for_selector("#saving[data-state=saved]")
+    assert saved(page, table)[1] == "10,30,Closure,set"
+    press(page, "Control+z")
+    page.wait_for_selector("#saving[data-state=saved]", state="attached")
     assert not table.exists()
     press(page, "Control+Shift+z")
-    assert saved(page, table)[2] == "15,30,Access,set"
+    assert saved(page, table)[1] == "10,30,Closure,set"
+
+
+def test_a_double_click_accepts_one_segment(correcting, page, table):
+    page.locator("#accept").dblclick()
+    assert saved(page, table) == ["0,10,Access,accepted", "10,40,,unchecked"]
 
 
 def test_a_key_that_is_pressed_as_a_dialog_closes_is_not_lost(correcting, page):
@@ -279,14 +289,15 @@ def test_everything_can_be_done_by_pointer(correcting, page, table):
     page.mouse.down()
     page.mouse.move(x_of(14.2), box["y"] + 10, steps=3)
     page.mouse.up()
-    assert saved(page, table) == ["0,10,,unchecked", "10,14,Access,set", "14,15,Repair,accepted", "15,40,,unchecked"]
+    assert saved(page, table) == ["0,10,,unchecked", "10,14,Access,set", "14,15,Repair,set", "15,40,,unchecked"]
     page.mouse.click(x_of(25.5), box["y"] + 10)
     page.locator("#palette").get_by_text("Closure").click()
-    page.locator("#nudge-back").click()
+    page.locator("#earlier").click()
+    expect(page.locator("#now b")).to_have_text("0:24")
     page.locator("#previous-boundary").click()
     page.locator("#relabel").click()
-    page.locator("dialog").get_by_text("Unlabelled").click()
-    assert saved(page, table)[2:5] == ["14,24,,set", "24,25,Closure,set", "25,26,Closure,seen"]
+    page.locator("dialog").get_by_text("No phase").click()
+    assert saved(page, table)[2:4] == ["14,24,,set", "24,26,Closure,set"]
 
     page.locator("#zoom-in").dblclick()
     page.mouse.click(x_of(39), box["y"] + 10)
@@ -308,40 +319,3 @@ def test_video_ribbons_list_and_phase_are_in_view_together_however_long_the_name
             for selector in ("#now .phase > :last-child", "h1 > :last-child"):
                 expect(page.locator(selector)).to_be_in_viewport(ratio=0.99)
                 assert page.locator(selector).evaluate("(text) => text.scrollWidth - text.clientWidth") == 0
-
-
-def test_random_edits_survive_saving_and_never_save_an_unchecked_phase(correcting, page):
-    failures = page.evaluate("""async () => {
-      const { Labels } = await import("./review/static/labels.js");
-      let seed = 1;
-      const below = (limit) => (seed = (seed * 48271) % 2147483647) % limit;
-      const [names, failures] = [["a", "b", "c"], []];
-      const predicted = Int16Array.from({ length: 30 }, (_, second) => Math.floor(second / 4) % 3);
-      const load = (saved) => Labels.from(saved, names, 30).over(predicted);
-      let labels = load({ spans: [], checked: false });
-      for (let step = 0; step < 2000; step++) {
-        const segments = labels.segments();
-        const [start, end] = segments[below(segments.length)];
-        labels = [
-          () => labels.withPhase(start + below(end - start), end, below(4) - 1),
-          () => (start ? labels.withBoundary(start, below(31)) : labels),
-          () => (start ? labels.withMerged(start, end) : labels),
-          () => labels.withSplit(below(30)),
-          () => labels.withAccepted(start, end),
-          () => labels.withForgotten(start, end),
-          () => labels.withStart(start + below(end - start), end, below(4) - 1),
-          () => labels.withAnswer(below(30), below(3)),
-          () => (labels.checked ? labels.withoutCheck() : labels.withCheck(predicted)),
-        ][below(9)]();
-        const { spans } = labels.toJSON();
-        const again = load(labels.toJSON());
-        const tiles = spans.every(([from, to], index) => from === (spans[index - 1]?.[1] ?? 0) && to > from);
-        const leaks = spans.some(([, , phase, source]) => source === "unchecked" && phase !== null);
-        const state = ({ phases, sources, isRest }) => `${phases} ${sources} ${isRest}`;
-        const unmarked = labels.withoutCheck();
-        const isSame = state(again) === state(labels) && state(unmarked.withCheck().withoutCheck()) === state(unmarked);
-        if (!tiles || spans.at(-1)[1] !== 30 || leaks || !isSame) failures.push(spans);
-      }
-      return failures;
-    }""")
-    assert failures == []

@@ -31,10 +31,10 @@ def test_a_case_is_labelled_by_an_answer_and_on_the_timeline(session, app, tmp_p
     session.press("jg29\ue007")  # The last is Enter.
     session.wait_for_picture(29)
     assert session.evaluate("document.querySelector('#stills').hidden"), "the browser did not play the file itself"
-    session.click("#palette button:nth-child(3)")
+    session.click("#palette button:nth-of-type(3)")
     session.wait_for("#saving[data-state=saved]")
-    seen = [row for row in (tmp_path / "labels" / "a.csv").read_text().splitlines() if row.endswith("seen")]
-    assert seen == [f"{second},{second + 1},Repair,seen", "29,30,Closure,seen"]
+    given = [row for row in (tmp_path / "labels" / "a.csv").read_text().splitlines()[1:] if "unchecked" not in row]
+    assert given == [f"{second},{second + 1},Repair,seen", "29,30,Closure,set"]
 
 
 @pytest.mark.parametrize(("name", "options"), [("a.mp4", X264), ("a.webm", "-c:v libvpx")], ids=["mp4", "webm"])

@@ -7,11 +7,15 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.recordings import MPEG2
 from tests.support.review import (
     PHASES,
+    Tab,
+    answer,
     answer_all,
     asked_second,
     go_to,
+    needs_ffmpeg,
     open_case,
     plain_video,
     predicted,
@@ -19,6 +23,8 @@ from tests.support.review import (
     rows_of,
     saved,
     shown_ms,
+    sized,
+    stamped,
     write_result,
 )
 
@@ -59,6 +65,8 @@ def test_a_new_case_is_labelled_to_the_second_by_answers_alone(app, page, table)
     assert rows_of(client)["a"]["state"] == "in progress"
     expect(page.locator("#accuracy b")).to_have_text(re.compile("99%|100%"))
 
+    expect(page.locator("#ending p")).to_contain_text(f"follows from your {len(asked)} answers")
+
     press(page, "s")
     asked += answer_all(page, TRUTH.item)
     press(page, "Enter")
@@ -68,16 +76,19 @@ def test_a_new_case_is_labelled_to_the_second_by_answers_alone(app, page, table)
     assert rows_of(client)["a"]["state"] == "checked"
 
 
-def test_undo_brings_the_question_back_and_cannot_tell_asks_elsewhere(app, calm_page, table):
+def test_backspace_brings_the_question_back_even_after_a_reload_and_cannot_tell_asks_elsewhere(app, calm_page, table):
     page = open_case(calm_page, app(), "a", mode=None)
     first = asked_second(page)
     assert shown_ms(page) == 1000 * first
     press(page, "3")
     assert asked_second(page) != first
     assert f"{first},{first + 1},Closure,seen" in saved(page, table)
+    page.reload()
+    asked_second(page)
     press(page, "Backspace")
-    assert asked_second(page) == first
+    expect(page.locator("#toast")).to_contain_text("Took back the answer")
     page.wait_for_selector("#saving[data-state=saved]", state="attached")
+    assert asked_second(page) == first
     assert not table.exists()
 
     press(page, "x")
@@ -99,6 +110,102 @@ def test_an_answer_is_for_the_second_on_screen_and_a_hasty_second_key_for_none(a
     }""")
     asked_second(page)
     assert [row for row in saved(page, table) if "seen" in row] == [f"{second},{second + 1},Repair,seen"]
+
+
+@pytest.mark.parametrize("how", ["mouse", "key"])
+def test_the_second_half_of_a_double_click_does_not_answer_the_next_question(app, calm_page, table, how):
+    page = open_case(calm_page, app(), "a", mode=None)
+    first = asked_second(page)
+    # Both halves are made at once, and the second is held back until the next question shows, however slow that is.
+    page.evaluate(
+        """async (how) => {
+      const half = () => how === "key" ? new KeyboardEvent("keydown", { key: "2", bubbles: true })
+        : new MouseEvent("click", { bubbles: true });
+      const [button, quiz] = ["#answers button:nth-child(2)", "#quiz"].map((each) => document.querySelector(each));
+      for (const event of [half(), half()]) {
+        while (quiz.dataset.state !== "asking") await new Promise(requestAnimationFrame);
+        button.dispatchEvent(event);
+      }
+    }""",
+        how,
+    )
+    assert [row for row in saved(page, table) if "seen" in row] == [f"{first},{first + 1},Repair,seen"]
+
+
+def test_backspace_takes_back_an_answer_and_leaves_later_work_on_the_timeline(app, calm_page, table):
+    page = open_case(calm_page, app(), "a", mode=None)
+    answer_all(page, TRUTH.item, most=1)
+    press(page, "j 1 Shift+ArrowRight j")
+    asked_second(page)
+    press(page, "Backspace")
+    assert saved(page, table) == ["0,11,Access,set", "11,240,,unchecked"]
+
+
+def test_the_timeline_opens_at_the_start_and_not_at_the_question(app, calm_page, table):
+    page = open_case(calm_page, app(), "a", mode=None)
+    assert asked_second(page) > 0
+    press(page, "j")
+    expect(page.locator("#now b")).to_have_text("0:00")
+    press(page, "Shift+ArrowRight j")
+    asked_second(page)
+    press(page, "j")
+    expect(page.locator("#now b")).to_have_text("0:10")
+
+
+def test_the_words_are_true_before_any_answer_and_where_much_stays_in_doubt(app, calm_page, table, tmp_path):
+    page = open_case(calm_page, with_prediction(app, tmp_path, [(0, 80), (1, 80), (2, 80)]), "a", mode=None)
+    asked_second(page)
+    expect(page.locator("#accuracy small")).to_have_text("from the model alone")
+    expect(page.locator(".eyebrow")).to_contain_text(re.compile(r"Question 1 · about \d+ more"))
+
+    tab = Tab(client := app())
+    while (second := tab.question()) is not None:
+        tab.edit("AnswerQuestion", second)
+    open_case(page, client, "a", mode=None)
+    expect(page.locator("#ending p")).to_contain_text(re.compile(r"Only about \d\d% is expected to be right"))
+    expect(page.locator(".seal")).to_have_count(0)
+
+    tab.save([[0, 96, "Access", "set"], [96, 240, None, "unchecked"]])
+    tab.edit("MarkChecked")
+    open_case(page, client, "a", mode="questions")
+    expect(page.locator("#ending p")).to_contain_text("40% of it has a phase")
+
+
+def test_ordinary_playing_takes_the_question_along(app, calm_page, table):
+    page = open_case(calm_page, app(), "a", mode=None)
+    first = asked_second(page)
+    page.locator("#play-on").click()
+    page.wait_for_function(f"document.querySelector('#quiz').dataset.second > {first + 1}")
+    page.get_by_role("button", name="Pause").click()
+    second = asked_second(page)
+    assert shown_ms(page) == 1000 * second > 1000 * first
+    press(page, "2")
+    assert f"{second},{second + 1},Repair,seen" in saved(page, table)
+
+
+@needs_ffmpeg
+def test_a_recording_that_browsers_cannot_play_is_replayed_in_pictures(app, calm_page, tmp_path):
+    stamped(tmp_path / "videos" / "a.ts", 20, MPEG2, fps=25)
+    page = open_case(calm_page, app(), "a", mode=None)
+    asked_second(page)
+    page.locator("#inferred").click()
+    second = asked_second(page)
+    page.locator("#replay").click()
+    page.wait_for_selector("#filmstrip :nth-child(5).playing")
+    page.wait_for_selector("#filmstrip :nth-child(4).playing")
+    assert shown_ms(page) == 1000 * second
+
+
+def test_the_next_questions_picture_is_fetched_before_the_answer(app, calm_page, table):
+    tab = Tab(client := app())
+    first = tab.question()
+    body = {"labels": tab.labels["labelling"], "second": first}
+    likely = client.post(f"{tab.address}/likely-questions", json=body).json()
+    with calm_page.expect_response(f"**/pictures/{likely[-1]}"):
+        page = open_case(calm_page, client, "a", mode=None)
+    assert asked_second(page) == first
+    answer(page, str(TRUTH[first] + 1))
+    assert asked_second(page) in likely
 
 
 @pytest.mark.slow
@@ -157,12 +264,28 @@ def test_finishing_on_too_few_answers_has_to_be_confirmed(app, page, table):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("size", [(768, 1024), (1024, 768)])
-def test_twenty_phases_can_be_answered_by_touch_on_a_tablet(app, browser, table, size):
+def test_twenty_phases_can_be_answered_by_touch_on_a_tablet_and_none_stays_shaded(app, browser, table, size):
     client = app(phases=[f"Phase number {number}" for number in range(20)])
-    with browser.new_context(viewport={"width": size[0], "height": size[1]}, has_touch=True) as tablet:
+    viewport = {"width": size[0], "height": size[1]}
+    with browser.new_context(viewport=viewport, has_touch=True, is_mobile=True) as tablet:
         page = open_case(tablet.new_page(), client, "a", mode=None)
         second = asked_second(page)
-        for selector in ("#stage", "#skip", "#inferred", "#accuracy", "#answers button >> nth=19"):
+        for selector in ("#stage", "#then-skip", "#inferred", "#accuracy", "#answers button >> nth=19"):
             expect(page.locator(selector)).to_be_in_viewport(ratio=0.95)
-        page.get_by_role("button", name="Phase number 19").tap()
+        (button := page.get_by_role("button", name="Phase number 19")).tap()
         assert f"{second},{second + 1},Phase number 19,seen" in saved(page, table)
+        expect(button).to_have_css("background-color", "rgb(255, 255, 255)")
+
+
+@pytest.mark.parametrize("count", [7, 14])
+def test_long_names_of_phases_stay_within_their_buttons(app, calm_page, table, count):
+    name = "Dissection of the hepatocystic triangle, up to the critical view of safety and its photograph"
+    with sized(calm_page, 1366, 650):
+        page = open_case(calm_page, app(phases=[f"{name} {number}" for number in range(count)]), "a", mode=None)
+        asked_second(page)
+        overflows = page.locator("#answers button").evaluate_all("""(buttons) => buttons.map((button, index) => {
+          const [box, text] = [button, button.querySelector(".phase")].map((each) => each.getBoundingClientRect());
+          const below = buttons[index + (buttons.length > 8 ? 2 : 1)]?.getBoundingClientRect().top ?? box.bottom;
+          return Math.max(box.top - text.top, text.bottom - box.bottom, box.bottom - below);
+        })""")
+    assert max(overflows) <= 0

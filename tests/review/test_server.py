@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from surgformer_hf.project import Project
-from tests.support.review import PHASES, plain_video, rows_of, serving
+from tests.support.review import PHASES, Tab, plain_video, rows_of, serving
 
 
 @pytest.fixture
@@ -64,7 +64,7 @@ def test_the_command_names_what_is_wrong(surgformer, app, recording, tmp_path):
         assert "is taken" in refusal(*phases, "--port", taken.getsockname()[1])
     assert "no such file" in refusal(*phases, "--case", "b", tmp_path / "absent.mp4")
     assert not (tmp_path / "labels").exists()
-    app()
+    Tab(app()).edit("Relabel", phase="Access")
     assert "another run" in refusal(*phases)
 
 
@@ -80,7 +80,12 @@ def test_in_a_project_it_needs_no_flag_and_trains_only_on_the_projects_own_folde
         assert client.post("loop/publish").status_code == 404
         assert client.get("check/scores.json").status_code == 404
         assert client.post("loop/train", headers={"Origin": "http://clinic.example"}).status_code == 403
-    for flags in (["--labels", tmp_path / "second opinion"], ["--phases", "In", "Out"], ["--labels-fps", 25], ["."]):
+    for flags in (
+        ["--labels", tmp_path / "second opinion"],
+        ["--phases", "In", "Out"],
+        ["--labels-fps", 25],
+        ["op_part1.mp4"],
+    ):
         with serving(*flags, "--port", 0) as client:
             assert rows_of(client)
             assert client.get("archive").json()["project"] is None

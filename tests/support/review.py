@@ -3,6 +3,7 @@
 import io
 import shutil
 import threading
+import time
 from contextlib import ExitStack, contextmanager
 from functools import cache
 
@@ -15,6 +16,7 @@ from playwright.sync_api import expect, sync_playwright
 from surgformer_hf.cases.synthetic import write_video
 from surgformer_hf.cli.review import COMMAND, open_server
 from surgformer_hf.results.exports import write_prediction
+from surgformer_hf.storage.files import digest
 from surgformer_hf.stored_prediction import StoredModel, StoredPrediction, StoredRecording
 from surgformer_hf.timeline import Timeline
 from tests.support.recordings import X264, draw, encode, read_time_ms
@@ -146,9 +148,59 @@ def write_result(stem, files, timeline, **further):
 def open_case(page, client, name, mode="timeline"):
     """With no `mode`, the screen chooses between the questions and the timeline."""
     page.goto("about:blank")  # A change of only the address's fragment would not load the page.
-    page.goto(f"{client.address}?case={rows_of(client)[name]['id']}{f'#{mode}' if mode else ''}")
+    page.goto(f"{client.address}?case={digest(name)}{f'#{mode}' if mode else ''}")
     page.wait_for_selector("body[data-scanned]")
     return page
+
+
+class Tab:
+    """What a page does, without a browser."""
+
+    def __init__(self, client, name="a", editor="tab"):
+        self.client, self.editor, self.address = client, editor, f"cases/{digest(name)}"
+        self.load()
+
+    def load(self):
+        self.case = self._take(self.client.get(f"{self.address}/"))
+        return self
+
+    def edit(self, kind, second=0, **fields):
+        edits = [{"type": kind, "second": second, **fields}]
+        return self.send(self.labels["labelling"], edits=edits, shown=self.labels["shown"])
+
+    def save(self, spans):
+        """Returns "saved", "conflict" or "failed"."""
+        return self.send({"stretches": spans}).get("unsaved", {}).get("state", "saved")
+
+    def send(self, labelling, **further):
+        body = {"labels": labelling, "revision": self.stored["revision"], "editor": self.editor, **further}
+        return self._take(self.client.put(f"{self.address}/labels", json=body))
+
+    def post(self, address, **body):
+        answer = self.client.post(f"{self.address}/{address}", json={"revision": self.stored["revision"], **body})
+        self.load()
+        return answer
+
+    def answer_all(self, phase_at, settling=False):
+        asked, phases = [], self.case["phases"]
+        while (second := self.question(settling)) is not None:
+            self.edit("AnswerQuestion", second, phase=phases[phase_at(second)]["name"])
+            asked.append(second)
+        return asked
+
+    def question(self, settling=False):
+        advice = self.labels["advice"]
+        return advice["boundaryQuestion"] if settling and advice["question"] is None else advice["question"]
+
+    @property
+    def rows(self):
+        return self.labels["table"].splitlines()[1:]
+
+    def _take(self, response):
+        assert response.is_success, response.text
+        answer = response.json()
+        self.labels, self.stored = answer["labels"], answer.get("stored") or self.stored
+        return answer
 
 
 def asked_second(page):
@@ -157,11 +209,20 @@ def asked_second(page):
     return int(second) if second else None
 
 
+def answer(page, key):
+    """Presses it once a person could have: the same key twice in a moment counts as one."""
+    key_before, time_before = getattr(page, "last_answer", (None, 0))
+    if key == key_before:
+        time.sleep(max(time_before + 0.45 - time.monotonic(), 0))
+    page.keyboard.press(key)
+    page.last_answer = key, time.monotonic()
+
+
 def answer_all(page, phase_at, most=200):
     """Answers by keyboard until no question is left, and returns the seconds that were asked about."""
     asked = []
     while len(asked) < most and (second := asked_second(page)) is not None:
-        page.keyboard.press(str(phase_at(second) + 1))
+        answer(page, str(phase_at(second) + 1))
         asked.append(second)
     return asked
 

@@ -12,7 +12,7 @@ import numpy as np
 from ...labels.formats.own import ACCEPTED, INFERRED, SEEN
 from ...labels.saved.spans import FROM_A_PERSON, Labelling, Span, decided
 from ...model.hmm import Ids
-from ...outside import Stretches, seconds_in
+from ...outside import Stretches, seconds_in, stretches_where
 from ...timeline import UNLABELLED, runs_of
 from .adviser import Advice, Adviser, Answer, Mask
 
@@ -118,9 +118,16 @@ def _fitted(phase_ids: Ids | None, seconds: int) -> Ids:
 
 
 def _giving_way(predicted: Ids, inferred: Ids, is_said: Mask) -> Ids:
-    """Until a question is answered, the prediction changes only next to an edit, so that nothing changes unseen."""
-    for start, end, differs in runs_of(predicted != inferred):
-        if differs and is_said[max(start - 1, 0) : end + 1].any():
+    """Until a question is answered, the prediction changes only next to an edit, so that nothing changes unseen.
+
+    A boundary of the model's at which an edit ends was seen and left alone. It may vanish, and never moves.
+    """
+    boundaries = {start for start, _, _ in runs_of(predicted)} | {len(predicted)}
+    edges = {edge for stretch in stretches_where(is_said) for edge in stretch}
+    for start, end, differs in runs_of((predicted != inferred) & ~is_said):
+        edited_edges = {start, end} & edges
+        would_move = edited_edges <= boundaries and not {start, end} <= boundaries
+        if differs and edited_edges and not would_move:
             predicted[start:end] = inferred[start:end]
     return predicted
 

@@ -129,8 +129,7 @@ class _CaseApi:
         workspace.refresh()
         record = self._record(request)
         if record.seconds is None:
-            if record.problem:
-                raise record.problem.error()
+            record.case.check()
             workspace.reader.stills(record.case).open()
             workspace.refresh()
         if record.vouched and record.labels.recording:

@@ -5,6 +5,11 @@ import { Painter } from "./painting.js";
 
 const CLOSEST_SECONDS = 10;
 
+function shareAt({ clientX }, element) {
+  const { left, width } = element.getBoundingClientRect();
+  return clamp((clientX - left) / width, 0, 1);
+}
+
 export class Tracks {
   #lanes = [];
   #playhead = h("div.playhead");
@@ -15,10 +20,13 @@ export class Tracks {
    * `grab(time, reach)` that returns `{ move(time), drop(), cancel() }` where there is something to drag.
    */
   constructor(player, lanes, drawOverview) {
-    Object.assign(this, { player, drawOverview, from: 0, to: player.seconds });
+    this.player = player;
+    this.drawOverview = drawOverview;
+    this.from = 0;
+    this.to = player.seconds;
     this.overview = h("canvas");
     const overview = h("div.overview", { title: "The whole case: drag to move along it" }, this.overview, this.#window);
-    this.#followPointer(overview, (event) => this.#centre(this.#shareAt(event) * player.seconds));
+    this.#followPointer(overview, (event) => this.#centre(shareAt(event, this.overview) * player.seconds));
 
     const axis = { id: "axis", title: "", draw: (painter) => painter.axis() };
     this.#lanes = [axis, ...lanes].map((lane) => ({ ...lane, canvas: this.#canvasFor(lane) }));
@@ -75,13 +83,9 @@ export class Tracks {
     this.#playhead.style.left = `${100 * share}%`;
   }
 
-  #shareAt(event) {
-    const { left, width } = this.overview.getBoundingClientRect();
-    return clamp((event.clientX - left) / width, 0, 1);
-  }
-
   #timeAt(event) {
-    return Math.min(this.from + this.#shareAt(event) * (this.to - this.from), this.player.seconds - 0.001);
+    const share = shareAt(event, this.#lanes[0].canvas);
+    return Math.min(this.from + share * (this.to - this.from), this.player.seconds - 0.001);
   }
 
   #onWheel(event) {

@@ -1,5 +1,6 @@
 """Write docs/reference/settings.md from the settings' declarations. A test holds the page to them."""
 
+from argparse import SUPPRESS
 from collections.abc import Iterable, Iterator
 from dataclasses import fields
 from pathlib import Path
@@ -74,6 +75,7 @@ def _trainer_section() -> Iterator[str]:
     ours = [
         field for field in fields(arguments) if field.name in arguments.__annotations__ and "help" in field.metadata
     ]
+    ours = [field for field in ours if field.metadata["help"] != SUPPRESS]  # Those have a section of their own.
     yield "## The Trainer\n"
     yield "For Surgformer, `train` also takes any of transformers' `TrainingArguments`. These are new, or differ:\n"
     rows = [f"| `{each.name}` | {each.metadata['help']} | {each.default or ''} |" for each in ours]

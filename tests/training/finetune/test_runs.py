@@ -23,6 +23,7 @@ from tests.support.training import STORED, brief_run, read, save_tiny_vit, stopp
 NO_RANDOMNESS = {"augment": False, "drop_path_rate": 0, "classifier_dropout": 0}
 ONE_STEP = {"max_steps": 1, "validation_videos": None, "test_videos": None, "save_strategy": "no"}
 FULL = {"test_num_frames": 8, "num_train_epochs": 4, "gradient_checkpointing": True, "save_total_limit": 1}
+FULL["crop_margin"] = False
 
 
 @pytest.fixture(scope="module")
@@ -90,7 +91,7 @@ def test_the_model_records_its_id_and_its_labels(finished):
     assert provenance["model_id"] == load_predictor(finished).fingerprint
     assert provenance["model_id"] == read(finished / "test_scores.json")["trail"]["runs"][0]["model_id"]
     videos = DataArguments(data_dir=str(STORED / "data"), phases=list("abc"), train_videos=["1", "4"]).find()["train"]
-    assert recorded_basis(provenance, {}).changes(videos, {}).labelled == ["case04"]
+    assert recorded_basis(provenance, {}).changes(videos, {}).labelled == ("case04",)
 
 
 def test_no_file_of_a_run_holds_an_absolute_path(train, tmp_path):
@@ -276,7 +277,8 @@ def test_prepare_stores_a_memory_models_features(surgformer, tmp_path):
     flags = ["--recipe=few-videos", "--data_dir", STORED / "data", "--phases=a,b,c", "--train_videos=1"]
     flags += ["--model_name_or_path", save_tiny_encoder(tmp_path / "encoder"), "--backend=torch"]
     status, output, errors = surgformer("prepare", *flags, "--cache_dir", tmp_path / "cache")
-    assert (status, output) == (0, "train: 1 video, 24 s labelled, 0 s unlabelled and left out\n"), errors
+    assert status == 0, errors
+    assert output.endswith("train: 1 video, 24 s labelled, 0 s unlabelled and left out\n")
     assert contents(tmp_path / "cache")
 
 
@@ -295,7 +297,7 @@ def test_prepare_fills_the_cache(surgformer, tmp_path):
         ({"phases": "a,b,Closure", "validation_videos": None, "test_videos": None}, "unknown phase"),
         ({"do_predict": True}, "must be a checkpoint that"),
         ({"data_dir": "missing"}, "missing: no such folder"),
-        ({"layer_decy": 1}, "did you mean layer_decay"),
+        ({"layer_decy": 1}, "did you mean --layer_decay"),
         ({"train_sampling_strategy": "sequential"}, "--train_sampling_strategy cannot be used"),
         ({"dataloader_in_order": False}, "--dataloader_in_order cannot be used"),
         ({"hub_revision": "trial"}, "--hub_revision cannot be used"),

@@ -1,6 +1,7 @@
 """From the logits of a split's clips to its videos' scores."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import datasets
 import numpy as np
@@ -84,15 +85,17 @@ def phase_metrics(clips: datasets.Dataset) -> Callable[[EvalPrediction], dict[st
     labels = np.array(clips.select_columns("labels").with_format(None)["labels"])
 
     def compute_metrics(output: EvalPrediction) -> dict[str, float]:
-        # A model with further outputs, or further targets, gives the phases' first.
-        logits, given = (
-            part[0] if isinstance(part, tuple) else part for part in (output.predictions, output.label_ids)
-        )
+        logits, given = _of_phases(output.predictions), _of_phases(output.label_ids)
         if given is not None and not np.array_equal(given, labels):
             raise InputError("phase_metrics was made for other clips than were evaluated, or for another order")
         return rows.scores(logits)
 
     return compute_metrics
+
+
+def _of_phases(arrays: Any) -> Any:
+    """A model with further outputs, or further targets, has the phases' first."""
+    return arrays[0] if isinstance(arrays, tuple) else arrays
 
 
 def network_timelines(videos: Sequence[PreparedVideo], logits: NDArray[np.floating]) -> dict[str, Timeline]:

@@ -195,9 +195,8 @@ class SurgformerTrainer(Trainer):
         figures = {"loss": F.cross_entropy(logits, labels).item()}
         if RowsInTime.can_place(dataloader.dataset):
             figures |= RowsInTime(dataloader.dataset).scores(output.predictions)
-        return output._replace(
-            metrics={f"{metric_key_prefix}_{k}": value for k, value in figures.items()} | output.metrics
-        )
+        named = {f"{metric_key_prefix}_{name}": value for name, value in figures.items()}
+        return output._replace(metrics=named | output.metrics)
 
     def _check_phases(self, clips: Any) -> None:
         """The model's names for its outputs are saved with it, and every later result goes by them."""

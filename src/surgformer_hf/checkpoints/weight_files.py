@@ -32,6 +32,8 @@ _AROUND_A_BACKBONE = re.compile(
 _FOR_PRETRAINING = re.compile(
     r"(dino_head|ibot_head|head\.mlp|head\.last_layer|encoder_k|momentum_encoder|predictor|queue|queue_ptr)(\.|$)"
 )
+# DINOv2's training groups a ViT's blocks into chunks, in which they keep their numbers.
+_CHUNK_OF_BLOCKS = re.compile(r"^blocks\.\d+\.(?=\d+\.)")
 
 
 def read_weights(path: Path) -> Weights:
@@ -55,6 +57,8 @@ def read_weights(path: Path) -> Weights:
 def backbone_of(weights: Weights) -> Weights:
     """The weights under the backbone's own names, without what self-supervised training adds to it."""
     renamed = {_AROUND_A_BACKBONE.sub("", key): tensor for key, tensor in weights.items()}
+    if "cls_token" in renamed:
+        renamed = {_CHUNK_OF_BLOCKS.sub("blocks.", key): tensor for key, tensor in renamed.items()}
     return {key: tensor for key, tensor in renamed.items() if not _FOR_PRETRAINING.match(key)}
 
 

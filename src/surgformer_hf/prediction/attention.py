@@ -1,5 +1,6 @@
 """What a Surgformer looked at to label one second, as a figure."""
 
+import inspect
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -91,11 +92,14 @@ def clip_attention(
 ) -> ClipAttention:
     recording = JoinedVideo(video)
     target = target_second(seconds, recording.seconds - 1, str(recording.parts[0].path))
-    parts = load_parts(model, num_frames, processor)
+    parts = load_parts(model, num_frames, processor, trust_remote_code)
     network, processor, settings = parts.graph.network.eval(), parts.graph.processor, parts.manifest.settings
     if not isinstance(network, SurgformerForVideoClassification):
         kind = type(network).__name__ if parts.manifest.settings.num_frames > 1 else "memory model"
         raise InputError(f"only a Surgformer's attention can be drawn, and this is a {kind}")
+    parameters = inspect.signature(network.forward).parameters.values()
+    if not any(each.name == "output_attentions" or each.kind == each.VAR_KEYWORD for each in parameters):
+        raise InputError(f"the forward of {type(network).__name__} takes no output_attentions, so nothing can be drawn")
     depth = network.config.num_hidden_layers
     block = depth if block is None else block
     if not 1 <= block <= depth:

@@ -26,6 +26,7 @@ from benchmarks import (
     scoring,
     study,
     trust,
+    whole_video,
 )
 from benchmarks.measuring import Setup, Skipped
 
@@ -58,6 +59,7 @@ BENCHMARKS = {
     "guide-speed": review.quiz,
     "ffmpeg-480p": partial(memory_speed.against_ffmpeg, clip="clips/cholec80.mp4"),
     "ffmpeg-1080p": partial(memory_speed.against_ffmpeg, clip="clips/autolaparo.mp4"),
+    "pipeline": whole_video.pipeline_cost,
     "live": memory_speed.live_latency,
     "tenth-hour": memory_speed.tenth_hour,
     "clip": model_speed.one_clip,

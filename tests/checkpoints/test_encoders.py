@@ -19,7 +19,7 @@ from transformers import (
     ViTMAEModel,
 )
 
-from surgformer_hf import InputError
+from surgformer_hf import InputError, from_backbone
 from surgformer_hf.checkpoints.encoders import load_encoder
 from tests.support.tiny import random_clips, randomize, save_tiny_checkpoint, save_tiny_encoder
 
@@ -213,6 +213,26 @@ def test_a_torchvision_backbone_gives_its_own_features_in_any_wrapper(architectu
     torch.testing.assert_close(
         encoder.build_model(["In", "Out"]).encode(frames), backbone(frames[0]), atol=1e-4, rtol=0
     )
+
+
+@torch.no_grad()
+def test_a_vit_as_dinov2s_training_saves_it_is_an_encoder_and_starts_a_surgformer(tmp_path):
+    """Its blocks lie in chunks, and it has a mask token and two projection heads."""
+    timm = pytest.importorskip("timm")
+    backbone = timm.create_model("vit_small_patch14_dinov2", img_size=28, init_values=0.5).eval()
+    chunked = {
+        "backbone." + re.sub(r"^blocks\.(\d+)", lambda found: f"blocks.{int(found[1]) // 3}.{found[1]}", name): value
+        for name, value in backbone.state_dict().items()
+    }
+    extras = dict.fromkeys(("backbone.mask_token", "dino_head.mlp.0.bias", "ibot_head.mlp.0.bias"), torch.ones(1, 384))
+    torch.save({"teacher": chunked | extras}, path := tmp_path / "surgical.pth")
+    picture = random_clips(batch=1, frames=1, size=28)
+
+    encoder = load_encoder(str(path), 28, architecture="vit_small_patch14_dinov2", **NORMALISATION)
+    torch.testing.assert_close(encoder.build_model(["In", "Out"]).encode(picture), backbone(picture[0]))
+    model, _ = from_backbone(path, ["In", "Out"], num_frames=4)
+    found = model.surgformer(picture.expand(1, 4, -1, -1, -1)).pooler_output
+    torch.testing.assert_close(found, backbone(picture[0]), atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize(

@@ -12,9 +12,10 @@ import torch
 from transformers import AutoModel, AutoVideoProcessor, pipeline
 
 from surgformer_hf import InputError, SurgformerForVideoClassification, label_recording, phase_at
+from surgformer_hf.cases.synthetic import write_video
 from surgformer_hf.checkpoints import publishing
 from surgformer_hf.runtime.loading import RunOptions, load_predictor, open_predictor
-from tests.support.tiny import SIZES, save_tiny_checkpoint
+from tests.support.tiny import SIZES, noise_frames, save_tiny_checkpoint
 from tests.support.training import STORED, brief_run, read, weights
 
 BACKWARDS = """
@@ -52,13 +53,13 @@ def backwards(stock, tmp_path_factory):
 
 
 @torch.no_grad()
-def by_hand(folder, flip=True):
+def by_hand(folder, flip=True, video=VIDEO, seconds=24):
     """Each second's probabilities, from the stock class with the folder's weights."""
     model, processor = (
         SurgformerForVideoClassification.from_pretrained(folder),
         AutoVideoProcessor.from_pretrained(folder),
     )
-    clips = torch.cat([processor(VIDEO, at_seconds=second).pixel_values for second in range(24)])
+    clips = torch.cat([processor(video, at_seconds=second).pixel_values for second in range(seconds)])
     return model(clips.flip(1) if flip else clips).logits.softmax(-1).numpy()
 
 
@@ -90,8 +91,11 @@ def test_it_gives_its_own_answers_in_predict_and_in_python(backwards, expected, 
     assert best["score"] == pytest.approx(expected[-1].max(), abs=1e-5)
 
 
-def test_it_gives_its_own_answers_live(backwards, expected, surgformer):
-    status, output, errors = surgformer("live", VIDEO, "--model", backwards, TRUST)
+def test_it_gives_its_own_answers_live(backwards, stock, surgformer, tmp_path):
+    write_video(feed := tmp_path / "feed.mp4", noise_frames(3), fps=1)  # It is played in real time.
+    expected = by_hand(stock, video=feed, seconds=3)
+    assert np.abs(expected - by_hand(stock, False, feed, 3))[-1].max() > 1e-3
+    status, output, errors = surgformer("live", feed, "--model", backwards, TRUST)
     assert status == 0, errors
     last = json.loads(output.splitlines()[-1])
     assert list(last["probabilities"].values()) == pytest.approx(expected[last["time"]], abs=1e-5)
@@ -99,7 +103,7 @@ def test_it_gives_its_own_answers_live(backwards, expected, surgformer):
 
 def test_its_export_gives_its_answers_and_needs_no_trust(backwards, expected, surgformer, tmp_path):
     pytest.importorskip("onnxruntime")
-    status, _, errors = surgformer("export", backwards, tmp_path / "exported", "--backend=onnx", TRUST)
+    status, _, errors = surgformer("export", backwards, tmp_path / "exported", "--format=onnx", TRUST)
     assert status == 0, errors
     np.testing.assert_allclose(label_recording(VIDEO, tmp_path / "exported").probabilities, expected, atol=1e-4)
 
@@ -166,7 +170,7 @@ def test_without_the_flag_it_is_refused_in_one_line_and_none_of_its_code_runs(un
     arguments = {
         "predict": [VIDEO, "--model", unread, "--output", output],
         "live": [VIDEO, "--model", unread],
-        "export": [unread, output],
+        "export": [unread, output, "--format=onnx"],
         "attention": [VIDEO, "--model", unread, "--at=3", "--output", output / "figure.png"],
         "train": training_flags(unread, output),
         "cross-validate": training_flags(unread, output, **no_splits),

@@ -217,3 +217,16 @@ def shipped_card(dataset):
 @pytest.mark.parametrize("dataset", ["cholec80", "autolaparo"])
 def test_the_shipped_cards_follow_the_template(dataset):
     assert (ROOT / "model_cards" / f"surgformer-{dataset}.md").read_text(encoding="utf-8") == shipped_card(dataset)
+
+
+_WITH_A_TOKEN = """
+import copy, pickle, sys, surgformer_hf, transformers
+model = transformers.AutoModel.from_pretrained("lab/model", token="hf_secret")
+print(len(surgformer_hf.label_recording(sys.argv[1], model)), b"hf_secret" in pickle.dumps(model))
+"""
+
+
+def test_a_model_that_was_loaded_with_a_token_finds_its_processor_with_it(hub, checkpoint, video):
+    files = {path.name: path.read_bytes() for path in checkpoint.iterdir() if path.is_file()}
+    hub.repos["lab/model"] = {"private": True, "token": "hf_secret", "files": files}
+    assert python("-c", _WITH_A_TOKEN, video, env=hub.env).stdout.split() == ["41", "False"]

@@ -2,10 +2,11 @@ import json
 
 import numpy as np
 import pytest
-from transformers import VideoMAEConfig, VideoMAEForVideoClassification, pipeline
+from PIL import Image
+from transformers import VideoMAEConfig, VideoMAEForVideoClassification, VideoMAEVideoProcessor, pipeline
 from transformers.pipelines.video_classification import VideoClassificationPipeline
 
-from surgformer_hf import InputError, SurgformerVideoProcessor, label_recording, read_frames
+from surgformer_hf import InputError, SurgformerVideoProcessor, label_recording, phase_at, read_frames
 from tests.support.tiny import noise_frames
 
 
@@ -73,8 +74,46 @@ def test_a_memory_model_refuses_what_it_cannot_heed(memory_checkpoint, video):
         classify.video_processor([noise_frames(3), noise_frames(4)])
 
 
+@pytest.mark.parametrize("later", [{}, {"smooth": True}, {"delay": 4}])
+def test_timestamps_are_the_segments_of_label_recording(classify, folder, video, later):
+    timeline, found = label_recording(video, folder, **later), classify(video, return_timestamps=True, **later)
+    assert [(*segment["timestamp"], segment["label"]) for segment in found] == timeline.segments
+    assert later or len(found) > 1
+    table = timeline.to_dataframe()
+    for segment in found:
+        start, end = segment["timestamp"]
+        assert segment["score"] == pytest.approx(table[table["time"].between(start, end - 1)][segment["label"]].mean())
+    assert classify([video, str(video)], return_timestamps=True, **later) == [found, found]
+
+
+def test_timestamps_come_from_the_pipelines_own_model(checkpoint, video):
+    classify = pipeline("video-classification", model=checkpoint, return_timestamps=True)
+    assert len(classify(video)) > 1
+    classify.model.classifier.bias.data[3] = 1000
+    assert classify(video) == [{"label": "GallbladderDissection", "score": 1.0, "timestamp": (0.0, 41.0)}]
+
+
+def test_what_suits_only_one_time_or_only_a_whole_video_is_refused(classify, video):
+    with pytest.raises(InputError, match="takes no at_seconds"):
+        classify(video, return_timestamps=True, at_seconds=3)
+    with pytest.raises(InputError, match="needs the path of a video file"):
+        classify(noise_frames(8), return_timestamps=True)
+    with pytest.raises(InputError, match="smooth is for a whole video"):
+        classify(video, smooth=True)
+
+
+def test_several_times_at_once_and_a_folder_get_clear_errors(classify, folder, video, tmp_path):
+    for call in (lambda: classify(video, at_seconds=[10, 20]), lambda: phase_at(video, [10, 20], folder)):
+        with pytest.raises(InputError, match=r"must be one number of seconds, not \[10, 20\]"):
+            call()
+    Image.fromarray(noise_frames(1)[0]).save(tmp_path / "0.png")
+    for call in (lambda: classify(tmp_path), lambda: label_recording(tmp_path, folder)):
+        with pytest.raises(InputError, match="is a folder, and a video file is needed"):
+            call()
+
+
 def test_other_models_get_the_stock_pipeline():
     sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
     model = VideoMAEForVideoClassification(VideoMAEConfig(image_size=16, **sizes))
-    found = pipeline("video-classification", model=model, video_processor=SurgformerVideoProcessor())
+    found = pipeline("video-classification", model=model, video_processor=VideoMAEVideoProcessor())
     assert type(found) is VideoClassificationPipeline

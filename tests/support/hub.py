@@ -90,6 +90,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.reply({}, outage)
         elif (repo := self.server.repos.get(name)) is None:
             self.reply({}, 404, X_Error_Code="RepoNotFound")
+        elif "token" in repo and self.headers["Authorization"] != f"Bearer {repo['token']}":
+            self.reply({}, 401, X_Error_Code="RepoNotFound")
         elif repo.get("gated"):
             self.reply({}, 403, X_Error_Code="GatedRepo")
         elif rest.startswith("/tree"):

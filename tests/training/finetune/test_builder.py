@@ -57,7 +57,7 @@ def load(folder, splits=None, **options):
 
 def test_each_row_is_the_processors_clip_of_its_own_video(own_data):
     train = load(own_data)["train"]
-    rows = train.with_format(None)
+    rows = train.remove_columns("pixel_values")
     assert list(rows["time"]) == [0, 1, 2, 3, 6, 7, 8, 9] * 2
     for clip, row in zip(train, rows, strict=True):
         path = own_data / "videos" / f"{row['video']}.mp4"
@@ -110,7 +110,7 @@ def test_folders_of_pictures(tmp_path, numbers, times):
         Image.fromarray(frame).save(folder / f"{number}.png")
     write_text(tmp_path / "labels" / "video01.csv", "start,end,phase\n0,12,Preparation")
     train = load(tmp_path, {"train": "1-1"}, dataset="cholec80")["train"]
-    assert list(train.with_format(None)["time"]) == list(times)
+    assert list(train["time"]) == list(times)
     shown = np.searchsorted(times, times[-1] - np.array([6, 4, 2, 0]), side="right") - 1
     assert_close(train[-1]["pixel_values"], PROCESSOR(frames[shown]).pixel_values[0])
 
@@ -349,7 +349,6 @@ def test_columns_and_filters_read_no_frames(own_data, monkeypatch):
         assert list(right["video"]) == ["right"] * 8
         assert right["time"][-1] == 9
         assert len(train.filter(lambda video: video == "left", input_columns="video")) == 8
-    assert right[0].keys() == {"pixel_values", "labels"}
     assert right[0]["pixel_values"].equal(train[8]["pixel_values"])
 
 

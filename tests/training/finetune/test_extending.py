@@ -22,6 +22,7 @@ BLOCKS = re.findall(r"^```bash\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL)
 LINES = [shlex.split(line) for block in BLOCKS for line in block.replace("\\\n", " ").splitlines()]
 VARIANTS = [words[-1] for words in LINES if "train.py" in words]
 (COMMAND_FLAGS,) = [words[3:] for words in LINES if "scripts/run_phase.py" in words]
+SHORT_LABELS = "--label-fps=25"  # Those of a real operation show their rate by their length.
 
 
 def commands(name):
@@ -62,12 +63,12 @@ def test_the_page_trains_four_models_and_compares_them(readers_folder, surgforme
     for words in commands("predict"):
         status, _, errors = surgformer(*words)
         assert status == 0, errors
-    status, table, errors = surgformer(*commands("score")[0])
+    status, table, errors = surgformer(*commands("score")[0], SHORT_LABELS)
     assert status == 0, errors
     assert all(variant.title() in table for variant in VARIANTS)
     for variant in VARIANTS:
         folders = ["--references=cholec80/phase_annotations", "--predictions", variant, "--skip-unpaired"]
-        report = json.loads(surgformer("score", *folders, "--dataset=cholec80", "--json")[1])
+        report = json.loads(surgformer("score", *folders, "--dataset=cholec80", SHORT_LABELS, "--json")[1])
         assert scores[variant]["eval_accuracy"] == report["strict"]["accuracy"]
         assert scores[variant]["eval_relaxed_jaccard"] == report["relaxed"]["jaccard"]
 

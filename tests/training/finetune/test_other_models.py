@@ -77,7 +77,7 @@ def test_it_trains_as_itself_and_predict_gives_what_its_forward_gives(published,
     for folder in (tmp_path, trained / "predictions"):
         np.testing.assert_allclose(stored_probabilities(folder / "case03.csv"), expected, atol=2e-6)
     (best,) = pipeline("video-classification", model=trained)(VIDEO, top_k=1, at_seconds=9)
-    assert best["score"] == pytest.approx(expected[9].max(), abs=1e-6)
+    assert best["score"] == pytest.approx(expected[9].max().item(), abs=1e-6)
 
     sides = ["--references", STORED / "data" / "labels", "--predictions", tmp_path, "--skip-unpaired"]
     report = json.loads(surgformer("score", *sides, "--phases", *"abc", "--json")[1])

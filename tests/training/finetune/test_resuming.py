@@ -93,7 +93,7 @@ def test_a_run_does_not_go_on_with_other_settings(train, stopped, tmp_path, chan
 
 def test_a_run_follows_its_recordings_and_not_their_names(train, stopped, tmp_path):
     data = shutil.copytree(STORED / "data", tmp_path / "moved")
-    shutil.copy(data / "videos" / "case04.mp4", data / "videos" / "case01.mp4")
+    (data / "videos" / "case04.mp4").replace(data / "videos" / "case01.mp4")
     assert "(training videos or labels)" in train(status=1, **BY_STEPS, data_dir=data)
 
     shutil.copy(STORED / "data" / "videos" / "case01.mp4", data / "videos" / "case09.mp4")
@@ -225,13 +225,29 @@ def test_a_killed_run_of_release_0_2_ends_as_it_would_have(train, tmp_path):
     assert_close(weights(run), weights(stored / "finished-run"), atol=1e-4, rtol=0)
 
 
+def test_a_run_that_was_copied_without_its_ledger_goes_on_and_loses_nothing(train, tmp_path):
+    run = tmp_path / "run"
+    train(**BY_STEPS, max_steps=4)
+    shutil.rmtree(run / ".surgformer")
+    (run / "README.md").write_text("mine")
+    before = contents(run)
+    train(**BY_STEPS, max_steps=4)
+    assert contents(run) == before
+
+    train(**BY_STEPS, max_steps=8, resume_from_checkpoint=run / "checkpoint-4")
+    assert read(run / "trainer_state.json")["global_step"] == 8
+    kept = contents(run / "earlier" / "1")
+    assert kept.keys() >= {"README.md", "model.safetensors", "test_scores.json", "predictions/case03.csv"}
+    assert kept.items() <= before.items()
+
+
 def test_a_model_is_replaced_whole_or_not_at_all(train, tmp_path, monkeypatch):
     run, real = tmp_path / "run", os.replace
     changes = BY_STEPS | {"validation_videos": None, "test_videos": None}
     train(**changes, max_steps=4)
 
     def stop_before_the_weights(source, target):
-        if Path(target) == run / "model.safetensors":
+        if Path(target) == run / "model.safetensors" != Path(source):
             raise KeyboardInterrupt
         real(source, target)
 

@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import torch
 from datasets.features.features import register_feature
+from datasets.table import array_cast
 
 from ...errors import InputError
 from ...model import SurgformerVideoProcessor
@@ -52,6 +53,10 @@ class Clip:
         target = store.seconds[store.rows_at(np.array(reference["time"]))]
         frames = torch.from_numpy(store.frames_at(clip_seconds(target, self.num_frames, self.frame_interval)))
         return frames if self.mean is None else normalize(frames, torch.tensor(self.mean), torch.tensor(self.std))
+
+    def cast_storage(self, storage: pa.Array) -> pa.Array:
+        """Having this, the column is one value to the library, and not a table of two."""
+        return array_cast(storage, self())
 
     def embed_storage(self, *_: Any, **__: Any) -> NoReturn:
         """`save_to_disk` and `push_to_hub` ask this of every column that refers to files."""

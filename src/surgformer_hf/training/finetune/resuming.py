@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file
 from transformers import TrainerCallback, TrainerState
 
 from ... import progress
@@ -85,7 +84,7 @@ def load_weights(trainer: SurgformerTrainer, folder: Path) -> None:
     if has_adapters(trainer.model):
         load_adapter(trainer.model, folder)
     else:
-        trainer.model.load_state_dict(load_file(folder / WEIGHTS_NAME))
+        trainer.model.load_state_dict(type(trainer.model).from_pretrained(folder).state_dict())
 
 
 def train_from(trainer: SurgformerTrainer, checkpoint: Path) -> None:

@@ -74,7 +74,7 @@ class RunFolder:
                     f"or name its last checkpoint with {setting_name('resume_from_checkpoint')} to go on regardless",
                     self.path,
                 )
-        if self._record and self.named_checkpoint and self.output.owner_of(_RECORD) is None:
+        if self._record and self.named_checkpoint and self.output.owner_of(WEIGHTS_NAME) is None:
             self._set_aside_copied_files()
         self.check(_MODEL_FILES, MODEL_OWNER)
 

@@ -3,6 +3,8 @@
 import inspect
 import math
 from collections.abc import Sized
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -149,10 +151,15 @@ class SurgformerTrainer(Trainer):
         """The Trainer stores its arguments beside the weights, and they must not show where the user's folders are."""
         self.args: Any
         args, self.args = self.args, self.args.without_paths()
+        if output_dir and Path(output_dir).name == f"checkpoint-{self.state.global_step}":
+            # Some models, such as ViViT, rename their weights for the file. The Trainer would not rename them back
+            # when it resumes or takes the best checkpoint, and would go on without them.
+            self.model.save_pretrained = partial(self.model.save_pretrained, save_original_format=False)
         try:
             super().save_model(output_dir or args.output_dir, **options)
         finally:
             self.args = args
+            vars(self.model).pop("save_pretrained", None)
 
     def training_step(self, model: Any, inputs: dict[str, Any], num_items_in_batch: Any = None) -> Tensor:
         # Every draw follows from the seed and the place in the run, so a resumed run repeats an unbroken one.

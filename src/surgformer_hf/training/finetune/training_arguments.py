@@ -92,8 +92,10 @@ class SurgformerTrainingArguments(TrainingArguments):
         if self.use_cpu is None:  # Unless they are told, ranks on a CPU do not find each other.
             self.use_cpu = not torch.accelerator.is_available()
         stand_ins = {name: value for name, value in _LEFT_OPEN.items() if getattr(self, name) is None}
+        if self.eval_strategy is None:
+            stand_ins["load_best_model_at_end"] = False
         # The Trainer takes --eval_strategy for --do_eval, which here would mean not to train.
-        as_given = dict.fromkeys(stand_ins) | {"do_eval": self.do_eval}
+        as_given = {name: getattr(self, name) for name in (*stand_ins, "do_eval")}
         self.__dict__.update(stand_ins)
         # transformers 5.17 knows only the second name, and 5.27 deprecates it. Here either works on both.
         for suffix in ("", "_kwargs"):
@@ -213,6 +215,8 @@ class SurgformerTrainingArguments(TrainingArguments):
             or (self.save_strategy == self.eval_strategy == "epoch")
             or (self.save_strategy == self.eval_strategy and self.save_steps == self.eval_steps)
         )
+        if self.load_best_model_at_end and self.save_strategy == "no":
+            raise InputError(f"{setting_name('load_best_model_at_end')} needs checkpoints to choose from")
         if self.load_best_model_at_end is None:
             self.load_best_model_at_end = can_choose
             if not can_choose:

@@ -149,7 +149,7 @@ def test_the_docstrings_examples_give_what_they_show(readers_folder):
 
 
 def test_the_reference_lists_the_public_names_and_each_has_an_example():
-    listed = re.findall(r"^\| `(\w+)", (ROOT / "docs" / "reference.md").read_text(), re.MULTILINE)
+    listed = re.findall(r"^\| `(\w+)", (ROOT / "docs" / "reference" / "python.md").read_text(), re.MULTILINE)
     assert sorted(listed) == sorted(surgformer_hf.__all__)
     for name in set(listed) - {"METRIC_PATH"}:
         assert ">>> " in inspect.cleandoc(getattr(surgformer_hf, name).__doc__), name

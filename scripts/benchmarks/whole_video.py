@@ -8,7 +8,7 @@ import numpy as np
 from transformers import pipeline
 
 from surgformer_hf import label_recording
-from surgformer_hf.cases.case import Case
+from surgformer_hf.cases.pictures import PictureFolder
 from surgformer_hf.cases.synthetic import write_video
 
 from .few_videos import trained_model
@@ -18,9 +18,9 @@ _SECONDS = 20 * 60
 
 
 def pipeline_cost(setup: Setup) -> Iterator[str]:
-    """The video is the start of sample operation 41 at a frame a second, so decoding hides little of the model's cost."""
+    """The start of sample operation 41, at a frame a second, so that decoding hides little of the rest."""
     model, video = setup.checkpoint or trained_model(setup), setup.scratch / "operation.mp4"
-    operation = Case("video41", (setup.real("cholec80-sample/frames/video41"),), video_fps=25).open()
+    operation = PictureFolder(setup.real("cholec80-sample/frames/video41"), frame_fps=25, video_fps=None)
     write_video(video, operation.frames_at(np.arange(_SECONDS)), fps=1)
     classify = pipeline("video-classification", model=model, device="cpu")
     work = {

@@ -144,6 +144,13 @@ def test_videos_that_the_encoder_has_seen_are_not_tested(cross_validate, data, e
     assert read(tmp_path / "marked" / "scores.json")["seen_videos"] == ["op1"]
 
 
+def test_an_encoder_without_a_record_of_its_training_is_named_with_the_scores(cross_validate, checkpoint, tmp_path):
+    cross_validate(encoder=checkpoint)
+    cross_validate(output="backbone")
+    for folder, is_named in {"check": True, "backbone": False}.items():
+        assert ("no record of their training" in str(read(tmp_path / folder / "scores.json")["warnings"])) == is_named
+
+
 def test_a_subfolder_stays_in_one_fold(cross_validate, data, tmp_path):
     for number in (4, 5):
         (data / "labels" / "siteB").mkdir(exist_ok=True)

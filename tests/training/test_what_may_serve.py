@@ -7,6 +7,7 @@ import pytest
 from safetensors.numpy import load_file
 
 from surgformer_hf import Project
+from surgformer_hf.cases.joined_video import JoinedVideo
 from surgformer_hf.cases.synthetic import write_video
 from surgformer_hf.errors import InputError
 from surgformer_hf.outside import OutsideMarks, seconds_in
@@ -106,6 +107,17 @@ def test_labels_do_not_train_under_another_recording(project):
     write_labels(project.folder, "op2", (10, 14, 8))
     project.train_model()
     assert provenance(project)["training_videos"] == 2
+
+
+def test_training_after_a_predicted_case_is_labelled_encodes_nothing(project, monkeypatch):
+    write_operation(project.folder, "op4", 4)
+    (project.labels / "op4.csv").unlink()
+    project.train_model()
+    project.predict()
+    write_labels(project.folder, "op4", (8, 14, 8))
+    monkeypatch.setattr(JoinedVideo, "frames_at", lambda *_, **__: pytest.fail("a recording was decoded again"))
+    project.train_model()
+    assert provenance(project)["training_videos"] == 4
 
 
 def test_a_spot_check_neither_trains_nor_chooses(project):

@@ -22,6 +22,8 @@ from ..storage.files import write_json, write_text
 from ..stored_prediction import StoredModel, StoredPrediction, StoredRecording, StoredSettings
 from ..timeline import Timeline
 
+STARTING_MODEL = "the starting model"
+
 
 @dataclass(frozen=True)
 class SplitResult:
@@ -48,6 +50,7 @@ def score_split(
     num_frames: int | None = None,
     seen_videos: Sequence[str] = (),
     cases: Sequence[LabelledCase] = (),
+    has_unrecorded_training: bool = False,
 ) -> SplitResult:
     """`seen_videos` are those that the weights had seen before; the scores then name them."""
     for name, (_, prediction) in videos.items():
@@ -62,7 +65,11 @@ def score_split(
         {"": [MethodRun({name: prediction for name, (_, prediction) in videos.items()})]},
         rules_for(preset),
         Bootstrap(draws=0),
-        Caveats(seen=seen_videos, model_seconds=sum(video.annotation.model_seconds for video in cases)),
+        Caveats(
+            seen=seen_videos,
+            model_seconds=sum(video.annotation.model_seconds for video in cases),
+            unrecorded=[STARTING_MODEL] if has_unrecorded_training else [],
+        ),
     ).report("")
     if num_frames:
         scores["settings"]["num_frames"] = num_frames

@@ -96,7 +96,7 @@ class Run:
                     splits = self._with_todays_test_labels(learner, found, splits)
 
             scored = {
-                split: self.score(learner, split, splits[split], later, leaks[split])
+                split: self._score(learner, split, splits[split], later, leaks[split])
                 for split in ("validation", "test")
                 if split in splits
             }
@@ -107,7 +107,7 @@ class Run:
                 learner.save(saved, replace(provenance, results=entries, model_id=learner.model_id()))
         return Completed(learner, results)
 
-    def score(
+    def _score(
         self, learner: Learner, split: str, videos: Sequence[LabelledCase], later: LaterFrames, seen: Sequence[str] = ()
     ) -> SplitResult | None:
         """Score the seconds that have a picture. Only the first rank gets the result."""
@@ -118,7 +118,8 @@ class Run:
             truth, prediction = video.annotation.timeline, predictions.timelines[video.name]
             with_picture = np.where(prediction.phase_ids == UNLABELLED, UNLABELLED, truth.phase_ids)
             pairs[video.name] = replace(truth, phase_ids=with_picture), prediction
-        return score_split(pairs, self.data.preset, predictions.num_frames, seen, videos)
+        is_unrecorded = learner.provenance.has_unrecorded_training
+        return score_split(pairs, self.data.preset, predictions.num_frames, seen, videos, is_unrecorded)
 
     def _find_splits(self) -> Splits:
         asked = self.settings.training

@@ -95,7 +95,7 @@ def test_files_that_do_not_fit_are_refused_by_name(train, export, tmp_path):
     assert not (tmp_path / "model").exists()
 
 
-@pytest.mark.parametrize("damage", ["cut", "not numbers", "labels", "weights"])
+@pytest.mark.parametrize("damage", ["cut", "not numbers", "zeros", "labels", "times", "weights"])
 def test_a_damaged_file_is_refused_by_name(train, export, encoder, damage):
     path = export() / "op3.safetensors"
     with safe_open(path, "np") as file:
@@ -105,8 +105,11 @@ def test_a_damaged_file_is_refused_by_name(train, export, encoder, damage):
     elif damage == "weights":
         shutil.copy(encoder / "model.safetensors", path)
     else:
-        changed = {"labels": arrays["labels"] + 2} if damage == "labels" else {"features": arrays["features"] * np.nan}
-        save_file(arrays | changed, path, about)
+        name, factor = {"labels": ("labels", 5), "times": ("times", 0), "zeros": ("features", 0)}.get(
+            damage, ("features", np.nan)
+        )
+        arrays[name][-3:] *= factor
+        save_file(arrays, path, about)
     with pytest.raises(InputError, match=r"op3\.safetensors: is damaged"):
         train(feature_files=path.parent)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ...cases.labelled import LabelledCase
 from ...cases.operations import group_by_operation, group_k_fold, stated_operations, subfolders
 from ...cases.splits import Splits
-from ...checkpoints.provenance import seen_by
+from ...checkpoints.provenance import Provenance, provenance_from
 from ...errors import InputError, listed, setting_name
 from ..leaks import phases_shown, seen_among, too_few_to_score, why_not_scored
 from ..settings import MemorySettings, Plan, RunSettings
@@ -35,6 +35,7 @@ class Division:
         operations: The same names, in the groups that no fold divides.
         seen: The videos of the operations that the starting weights were trained or chosen on.
         untested: Why each of the videos that only train is not tested.
+        has_unrecorded_training: Whether the starting weights may have seen further videos, and do not say which.
     """
 
     videos: dict[str, LabelledCase]
@@ -42,6 +43,7 @@ class Division:
     seen: list[str]
     untested: dict[str, str]
     folds: list[Fold]
+    has_unrecorded_training: bool
 
     @property
     def seeds(self) -> list[int]:
@@ -71,8 +73,8 @@ def divide_into_folds(settings: RunSettings | MemorySettings, plan: Plan) -> Div
         links += subfolders(list(videos)).items()
     operations = group_by_operation([video.case for video in videos.values()], data.operation, links)
 
-    start = settings.model.model_name_or_path
-    known = set(seen_among(list(videos.values()), seen_by(start) if start else ()))
+    start = provenance_from(weights, "") if (weights := settings.model.model_name_or_path) else Provenance()
+    known = set(seen_among(list(videos.values()), start.seen_recordings))
     seen = [name for members in operations if known.intersection(members) for name in members]
     untested = {} if data.include_seen else dict.fromkeys(seen, _SEEN)
     if seen and len(_tested_operations(operations, untested)) < min(2, len(operations)):
@@ -98,7 +100,7 @@ def divide_into_folds(settings: RunSettings | MemorySettings, plan: Plan) -> Div
     ]
     if plan.fold is not None and not 1 <= plan.fold <= len(folds):
         raise InputError(f"{setting_name('fold')} must be from 1 to {len(folds)}, not {plan.fold}")
-    return Division(videos, operations, seen, untested, folds)
+    return Division(videos, operations, seen, untested, folds, start.has_unrecorded_training)
 
 
 def _tested_operations(operations: list[list[str]], untested: dict[str, str]) -> list[list[str]]:

@@ -24,7 +24,7 @@ from ...storage.output_folder import OutputFolder
 from ...stored_prediction import StoredModel, StoredSettings
 from ..data_arguments import DataArguments
 from ..leaks import as_scored
-from ..results import rules_for, score_split, write_held_out
+from ..results import STARTING_MODEL, rules_for, score_split, write_held_out
 from ..run import Run
 from ..settings import Plan
 from .check_folder import CheckFolder, RunIdentity
@@ -131,6 +131,7 @@ class _Gathering:
         caveats = Caveats(
             left_out=self.division.untested,
             seen=[name for name in self.division.seen if name in labels],
+            unrecorded=[STARTING_MODEL] if self.division.has_unrecorded_training else [],
             model_seconds=sum(each.model_seconds for each in labels.values()),
         )
         operations = operation_names(list(labels), self.data.operation, stated_operations(labels), self.grouping)

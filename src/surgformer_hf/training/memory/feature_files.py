@@ -82,12 +82,14 @@ class FeatureFile:
             raise InputError(f"is damaged: its labels do not fit its features; {_AGAIN}", path)
         if steps < 2 or (labels == UNLABELLED).all():
             return None
+        if times[1] < 1 or not np.array_equal(times, np.arange(steps) * np.round(times[1])):
+            raise InputError(f"is damaged: its times are not evenly spaced seconds from 0; {_AGAIN}", path)
         our_id = _our_ids(their_phases, phases, path)
         return cls(
             path,
             np.array([*our_id.values(), UNLABELLED])[labels.astype(np.int64)],
             has_picture.astype(bool),
-            round(float(times[1] - times[0])),
+            int(times[1]),
             frozenset({sample_of(header.recording), *samples}),
             operation,
             tuple(our_id[phase] for phase in unknown if phase in our_id),
@@ -111,8 +113,8 @@ class FeatureFile:
     def _features(self) -> Floats:
         with safe_open(self.path, "np") as file:
             features = file.get_tensor("features").astype(np.float32, copy=False)
-        if not np.isfinite(features).all():
-            raise InputError(f"is damaged: some of its features are not numbers; {_AGAIN}", self.path)
+        if not (np.isfinite(features).all() and features.any(axis=1).all()):
+            raise InputError(f"is damaged: some of its features are blank, or not numbers; {_AGAIN}", self.path)
         return features
 
 

@@ -27,7 +27,7 @@ _COUNTS = (6, 60, 600)
 class _Replaying:
     """Stands in for the encoder, to fill the store in minutes instead of 14 hours. It gives real features."""
 
-    backend, dtype, batch_size = "torch", "float32", 4096
+    backend, dtype, batch_size, is_accelerated = "torch", "float32", 4096, False
 
     def __init__(self, features: np.ndarray) -> None:
         self._features = features

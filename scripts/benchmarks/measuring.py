@@ -1,5 +1,6 @@
 """What the benchmarks share."""
 
+import os
 import statistics
 import subprocess
 import sys
@@ -61,6 +62,10 @@ class Setup:
         return {name: statistics.median(seconds[1:]) for name, seconds in times.items()}
 
 
+WITHOUT_BFLOAT16 = {"ONEDNN_MAX_CPU_ISA": "AVX512_CORE_VNNI"}
+"""The environment in which a processor that has bfloat16 works as the generation before it."""
+
+
 def has_bfloat16() -> bool:
     return any("bf16" in name and is_there for name, is_there in torch.cpu.get_capabilities().items())
 
@@ -81,14 +86,23 @@ print(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss
 """
 
 
-def cost_of(*command: object) -> Cost:
+def cost_of(*command: object, environment: Mapping[str, str] | None = None) -> Cost:
     """Of a whole process, with its start-up and all its threads."""
     if sys.platform != "linux":
         raise Skipped("measures processes as only Linux allows")
-    done = subprocess.run([sys.executable, "-c", _MEASURE, *map(str, command)], capture_output=True, text=True)
+    measured = [sys.executable, "-c", _MEASURE, *map(str, command)]
+    done = subprocess.run(measured, capture_output=True, text=True, env={**os.environ, **(environment or {})})
     if done.returncode:
         raise RuntimeError(done.stderr[-2000:])
     return Cost(*map(float, done.stdout.split()))
+
+
+def on_one_thread(script: str, *arguments: Path | str, environment: Mapping[str, str] | None = None) -> str:
+    """What the script prints."""
+    if sys.platform != "linux":
+        raise Skipped("measures processes as only Linux allows")
+    environment = {**os.environ, **(environment or {}), "OMP_NUM_THREADS": "1"}
+    return subprocess.check_output([sys.executable, "-c", script, *arguments], env=environment, text=True)
 
 
 def surgformer(*arguments: object) -> Cost:

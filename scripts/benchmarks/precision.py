@@ -1,7 +1,10 @@
-"""What each back end and precision does to the accuracy of a model that was trained on torch."""
+"""What each back end and precision does to the accuracy of a model."""
 
-from collections.abc import Iterable, Iterator
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -10,25 +13,64 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from surgformer_hf.cases.case import Case
+from surgformer_hf.prediction.labelling import timeline_from
 from surgformer_hf.runtime.encoding import encode_steps
 from surgformer_hf.runtime.loading import RunOptions, load_predictor
 from surgformer_hf.runtime.predictor import Floats, Ints, Predictor
+from surgformer_hf.runtime.stored_encoder import StoredEncoder
+from surgformer_hf.training.run import Run
+from surgformer_hf.training.settings import run_settings
 
-from .few_videos import STEP_SECONDS, five_folds, trained_model
-from .measuring import Setup, Skipped, has_bfloat16, surgformer
+from .few_videos import STEP_SECONDS, five_folds
+from .measuring import WITHOUT_BFLOAT16, Setup, Skipped, cost_of, has_bfloat16, surgformer
+from .trust import GESTURES
 
-_EXACT_WAYS = (("openvino", "float32"), ("onnx", "float32"))
 _ROUNDING_WAYS = (("openvino", "bfloat16"), ("openvino", "int8"), ("onnx", "int8"))
 
 
-def memory_model(setup: Setup) -> Iterator[str]:
-    """Five folds, online. The heads are fitted on torch's float32 features, as `train` does."""
-    folds = five_folds(setup)
-    labels, exact = [fold.labels for fold in folds], [fold.head.start().push(fold.features) for fold in folds]
-    yield f"torch, float32: {_compared(exact, exact, labels)}"
-    for name, predictor in _predictors(setup, trained_model(setup), _EXACT_WAYS + _ROUNDING_WAYS):
-        found = [fold.head.start().push(_outputs(predictor, fold.case)) for fold in folds]
-        yield f"{name}: {_compared(found, exact, labels)}"
+def on_the_sample(setup: Setup) -> Iterator[str]:
+    """The five folds."""
+    yield from _fitted_and_run(setup, str, data_dir=setup.real("cholec80-sample"), dataset="cholec80")
+
+
+def on_suturing(setup: Setup) -> Iterator[str]:
+    """Each surgeon is left out in turn. A bench has no margin to cut, and every fold would choose the linear head."""
+    data = {"data_dir": setup.real("jigsaws-suturing"), "phases": list(GESTURES), "operation": "_[A-Z](?=[0-9]{3})"}
+    yield from _fitted_and_run(setup, lambda name: name[:-3], **data, crop_margin=False, head="linear")
+
+
+def _fitted_and_run(setup: Setup, fold_of: Callable[[str], str], **settings: Any) -> Iterator[str]:
+    """Heads that are fitted on the features of each way of encoding, and run on those of each."""
+    ways = {"float32": ({"dtype": "float32"}, {}), "default": ({}, {})}
+    if has_bfloat16():
+        ways["default without bfloat16"] = ({}, WITHOUT_BFLOAT16)
+    for way, (precision, environment) in ways.items():
+        given = {"recipe": "few-videos", **settings, **precision, "cache_dir": setup.scratch / way}
+        flags = (word for name, value in given.items() for word in (f"--{name}", *np.atleast_1d(value)))
+        cost_of(sys.executable, "-m", "surgformer_hf", "prepare", *flags, environment=environment)
+    yield from compare_stores([setup.scratch / way for way in ways], fold_of, settings)
+
+
+def compare_stores(stores: Sequence[Path], fold_of: Callable[[str], str], settings: Mapping[str, Any]) -> Iterator[str]:
+    for fitted_on in stores:
+        run = Run(asked := run_settings(recipe="few-videos", cache_dir=fitted_on, **settings))
+        videos, accuracies = asked.data.find(("train",))["train"], defaultdict(list)
+        for fold in dict.fromkeys(fold_of(video.name) for video in videos):
+            left_out = [video for video in videos if fold_of(video.name) == fold]
+            others = [video for video in videos if fold_of(video.name) != fold]
+            model = run.complete({"train": others, "test": left_out}, folder=None).learner
+            head, steps = model.head.memory(), model.material.steps
+            for store, video in product(stores, left_out):
+                features = StoredEncoder(model.material.encoder.predictor, store).stored(video.case)
+                truth = video.annotation.timeline.phase_ids
+                weights = (None, head.smoothing_weight)
+                found = (timeline_from(features.values, head, steps, features.seconds, weight) for weight in weights)
+                accuracies[store.name, features.dtype].append(
+                    [np.mean((each.phase_ids == truth)[truth >= 0]) for each in found]
+                )
+        for (name, dtype), of_videos in accuracies.items():
+            online, smoothed = 100 * np.mean(of_videos, axis=0)
+            yield f"fitted on {fitted_on.name}, run on {name} ({dtype}): online {online:.2f}, smoothed {smoothed:.2f}"
 
 
 def small_surgformer(setup: Setup) -> Iterator[str]:

@@ -125,7 +125,7 @@ def test_a_file_that_excel_opens_while_the_model_runs_leaves_its_case_whole(pred
 
     monkeypatch.setattr(StoredResults, "require_closed", lambda *_: None)
     earlier = (predicted / "op2.json").read_bytes()
-    with held_open(predicted / "op2.csv"):
+    with held_open(predicted / "op2.vtt"):
         assert surgformer("predict", "--smooth=false")[0] == 1
     assert (predicted / "op2.json").read_bytes() == earlier
 

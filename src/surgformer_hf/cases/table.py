@@ -1,6 +1,6 @@
 """`cases.csv`: a row for each case, with a team's own columns, such as the surgeon, the grade or the date."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -44,11 +44,11 @@ class CaseTable:
         }
 
 
-def read_case_table(path: Path, cases: Cases) -> CaseTable:
-    """Read the table for a use that needs all of it: a faulty row is an error, and one that matches no case a note."""
+def read_case_table(path: Path, cases: Cases, needed: Container[str] | None = None) -> CaseTable:
+    """Read the table. A faulty row of a `needed` case, or of any, is an error, and one that matches no case a note."""
     table = read_rows(path, cases)
-    if table.problems:
-        raise next(iter(table.problems.values()))
+    if errors := [error for name, error in table.problems.items() if needed is None or name in needed]:
+        raise errors[0]
     if table.strays:
         progress.note(f"{path}: these rows match no case: {listed(table.strays)}")
     return table

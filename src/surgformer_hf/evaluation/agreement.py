@@ -20,8 +20,8 @@ Ratings = Mapping[str, Mapping[str, Timeline]]
 
 def score_agreement(ratings: Ratings, bootstrap: Bootstrap) -> dict[str, Any]:
     """The object that `score --raters --json` prints. Kappa is Cohen's for two raters, and Fleiss's for more."""
-    raters, every_video = list(ratings), sorted({video for own in ratings.values() for video in own})
-    labels = {video: _side_by_side([own.get(video) for own in ratings.values()]) for video in every_video}
+    raters, every_video = list(ratings), sorted({video for rated in ratings.values() for video in rated})
+    labels = {video: _side_by_side([rated.get(video) for rated in ratings.values()]) for video in every_video}
     is_shared = {video: (ids != UNLABELLED).all(axis=0) for video, ids in labels.items()}
     if not (videos := [video for video in every_video if is_shared[video].any()]):
         raise InputError("no second of any video is labelled by all the raters; videos are paired by name")
@@ -47,7 +47,8 @@ def score_agreement(ratings: Ratings, bootstrap: Bootstrap) -> dict[str, Any]:
         "compared_seconds": compared / fps,
         "left_out_seconds": (any_labelled - compared) / fps,
         "labelled_seconds": {
-            rater: sum(sum(timeline.durations.values()) for timeline in own.values()) for rater, own in ratings.items()
+            rater: sum(sum(timeline.durations.values()) for timeline in rated.values())
+            for rater, rated in ratings.items()
         },
         "per_phase": {phase: _of_phase(pooled, index, len(raters)) for index, phase in enumerate(phases)},
         "per_video": {
@@ -60,7 +61,7 @@ def score_agreement(ratings: Ratings, bootstrap: Bootstrap) -> dict[str, Any]:
         ],
         "boundaries": _boundaries([np.where(is_shared[video], labels[video], UNLABELLED) for video in videos], fps),
         "settings": {"fps": fps, **resampling_settings(bootstrap, videos)},
-        "trail": {"labels": {rater: labels_digest(own.values()) for rater, own in ratings.items()}},
+        "trail": {"labels": {rater: labels_digest(rated.values()) for rater, rated in ratings.items()}},
     }
     return to_plain(report)
 

@@ -30,8 +30,12 @@ def confidence_scores(pairs: Iterable[tuple[Timeline, Timeline]]) -> dict[str, A
         "log_loss": -np.log(np.maximum(of_truth, _LEAST_PROBABILITY)).mean(),
         "auroc": _auroc(confidence[right], confidence[~right]),
         "bins": [
-            {"share": 100 * own.mean(), "confidence": 100 * confidence[own].mean(), "accuracy": 100 * right[own].mean()}
-            for own in (bin_of == number for number in np.unique(bin_of))
+            {
+                "share": 100 * in_bin.mean(),
+                "confidence": 100 * confidence[in_bin].mean(),
+                "accuracy": 100 * right[in_bin].mean(),
+            }
+            for in_bin in (bin_of == number for number in np.unique(bin_of))
         ],
     }
     return to_plain(scores)

@@ -120,7 +120,7 @@ def labels_digest(timelines: Iterable[Timeline]) -> str:
 def _phase_ids(runs: Sequence[Pairs]) -> list[Videos]:
     if any(run.keys() != runs[0].keys() for run in runs):
         raise InputError("every run of every method must cover the same videos")
-    return [{name: (truth.phase_ids, own.phase_ids) for name, (truth, own) in run.items()} for run in runs]
+    return [{name: (truth.phase_ids, answer.phase_ids) for name, (truth, answer) in run.items()} for run in runs]
 
 
 def _figures(runs: Sequence[FrameScores], measure: str) -> list[Figure]:
@@ -131,7 +131,7 @@ def _later_frames(runs: Sequence[Pairs]) -> dict[str, Any]:
     def described(uses_later_frames: bool, delay: int) -> str:
         return f"has a delay of {delay} s" if delay else "uses later frames" if uses_later_frames else "is online"
 
-    kinds = {(own.uses_later_frames, own.delay): name for pairs in runs for name, (_, own) in pairs.items()}
+    kinds = {(answer.uses_later_frames, answer.delay): name for pairs in runs for name, (_, answer) in pairs.items()}
     if len(kinds) > 1:
         one, other, *_ = (f"{kinds[kind]} {described(*kind)}" for kind in sorted(kinds, reverse=True))
         raise InputError(f"the prediction for {one} and that for {other}; score the two kinds apart")

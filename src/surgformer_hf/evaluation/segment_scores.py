@@ -78,14 +78,14 @@ def _score_video(truth: Ids, prediction: Ids, rules: Rules) -> dict[str, float]:
 
 def _best_overlaps(truth: Ids, prediction: Ids) -> NDArray[np.float64]:
     """For each true segment, the highest IoU among the predicted segments that overlap it more than any other."""
-    (starts, ends), (own_starts, own_ends) = run_bounds(truth), run_bounds(prediction)
+    (starts, ends), (predicted_starts, predicted_ends) = run_bounds(truth), run_bounds(prediction)
     # Between one boundary of either side and the next lies all that a true and a predicted segment share.
-    cuts = np.union1d(starts, own_starts)
-    true, own = np.searchsorted(ends, cuts, side="right"), np.searchsorted(own_ends, cuts, side="right")
+    cuts = np.union1d(starts, predicted_starts)
+    true, predicted = np.searchsorted(ends, cuts, side="right"), np.searchsorted(predicted_ends, cuts, side="right")
     shared = np.diff(cuts, append=len(truth))
-    union = (ends - starts)[true] + (own_ends - own_starts)[own] - shared
+    union = (ends - starts)[true] + (predicted_ends - predicted_starts)[predicted] - shared
     overlaps = np.where(truth[cuts] == prediction[cuts], shared / union, 0)
-    matches = np.lexsort((-overlaps, own))[np.searchsorted(cuts, own_starts)]
+    matches = np.lexsort((-overlaps, predicted))[np.searchsorted(cuts, predicted_starts)]
     best = np.zeros(len(starts))
     np.maximum.at(best, true[matches], overlaps[matches])
     return best
@@ -97,7 +97,7 @@ def transition_errors(truth: Ids, other: Ids) -> NDArray[np.float64]:
     changes = changes[(truth[changes - 1] >= 0) & (truth[changes] >= 0)]
     errors = np.full(len(changes), np.nan)
     for phase in np.intersect1d(truth[changes], other[starts]):
-        own, candidates = truth[changes] == phase, np.r_[-np.inf, starts[other[starts] == phase], np.inf]
-        after = np.searchsorted(candidates, changes[own])
-        errors[own] = np.minimum(candidates[after] - changes[own], changes[own] - candidates[after - 1])
+        into, candidates = truth[changes] == phase, np.r_[-np.inf, starts[other[starts] == phase], np.inf]
+        after = np.searchsorted(candidates, changes[into])
+        errors[into] = np.minimum(candidates[after] - changes[into], changes[into] - candidates[after - 1])
     return errors

@@ -12,7 +12,6 @@ from ..cases.finding import CaseSource, find_cases
 from ..cases.labelled import LabelSource
 from ..cases.splits import LABEL_FOLDERS, VIDEO_FOLDERS
 from ..cases.table import FILE_NAME as TABLE_NAME
-from ..cases.table import CaseTable, read_case_table
 from ..errors import InputError, KeptFileError, MissingInputError, explain_writing, setting_name, spelling_settings
 from ..labels.presets import Preset, find_preset
 from ..labels.saved.folder_settings import Settings as SavedSettings
@@ -187,9 +186,6 @@ class Project:
     def records(self, *, measure: bool = True, output: OutputFolder | None = None) -> Records:
         """What is known of each case. `Records` explains the arguments."""
         return Records(self.source, ResultFolder(self.predicted_dir, missing_ok=True), measure=measure, output=output)
-
-    def case_table(self, cases: Cases) -> CaseTable:
-        return read_case_table(self.table_file, cases)
 
     def trained_model(self) -> Path:
         """The model's folder, once it holds one."""

@@ -60,6 +60,6 @@ def model_test(status: Status) -> ModelTest | None:
         low, high = (scores.get("intervals") or {}).get("strict", {}).get("accuracy") or (None, None)
         predicted = {record.name for record in status.cases if record.study_basis == "predicted"}
         is_current = status.is_check_current and not status.model_changes and predicted.isdisjoint(status.unpredicted)
-        interval = None if low is None else (float(low), float(high))
+        interval = None if low is None or high is None else (float(low), float(high))
         return ModelTest(float(scores["strict"]["accuracy"]), interval, len(scores["videos"]), is_current)
     return None

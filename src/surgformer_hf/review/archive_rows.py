@@ -101,7 +101,7 @@ def _row(record: Record, unusual: list[str]) -> CaseRow:
         state=record.state,
         seconds=record.seconds,
         checked_seconds=int((record.vouched.given_by(Voucher.ACCEPTED) != UNLABELLED).sum()) if record.vouched else 0,
-        confidence=result and _confidence(result),
+        confidence=_confidence(result) if result else None,
         ribbon=[] if timeline is None else runs_of(timeline.phase_ids[:: len(timeline) // _RIBBON_SAMPLES + 1]),
         durations=[None if each is None else round(each) for each in durations.values()] if durations else None,
         figures=record.basis,
@@ -110,8 +110,8 @@ def _row(record: Record, unusual: list[str]) -> CaseRow:
         is_spot_check=record.is_spot_check,
         missing_phases=record.missing_phases,
         remarks=[] if record.problem else [*_remarks(record), *unusual],
-        problem=record.problem and in_the_apps_words(str(record.problem)),
-        to_confirm=record.waits_for and record.waits_for.doubt,
+        problem=in_the_apps_words(str(record.problem)) if record.problem else None,
+        to_confirm=record.waits_for.doubt if record.waits_for else None,
         left_out=exclusion(record),
     )
 

@@ -37,10 +37,9 @@ def describe_study(workspace: Workspace, by: str | None, over: str | None) -> di
         "isPending": any(map(workspace.is_pending, workspace.cases)),
     }
     try:
+        test = model_test(Status(project, workspace.records)) if project else None
         with spelling_settings({"over": "“Over”"}.get):
-            study = Study(
-                workspace.records, **choice, model_test=project and model_test(Status(project, workspace.records))
-            )
+            study = Study(workspace.records, choice["by"], choice["over"], test)
     except InputError as error:
         return described | {"error": in_the_apps_words(str(error))}
     workspace.read_ahead(record for group in study.groups for record in group.due)

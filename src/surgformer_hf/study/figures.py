@@ -76,7 +76,9 @@ def _save_learning_curve(study: Study, path: Path) -> None:
     names = lettering.labels((group.name for group in study.groups), "Group")
     (heading,), columns = lettering.labels([study.axis.heading], "Column"), _columns(phases, 0)
     has_dates = any(isinstance(place, datetime) for place in study.axis.places.values())
-    places = {name: dates.date2num(place) if has_dates else place for name, place in study.axis.places.items()}
+    places: dict[str, Any] = {
+        name: dates.date2num(place) if has_dates else place for name, place in study.axis.places.items()
+    }
     height = 1.55 * math.ceil(len(phases) / columns) + 0.4 + 0.17 * math.ceil((len(names) + 3) / 4)
     with saved_figure(path, PAGE_WIDTH, height, "", _TRAIL, lettering) as figure:
         for index, axes in enumerate(_panels(figure, phases, columns)):
@@ -120,7 +122,7 @@ def _draw_curve(axes: Axes, group: Group, places: dict[str, float], phase: int, 
     for kind, (records, durations) in sides.items():
         x = np.array([places.get(record.name, np.nan) for record in records], dtype=float)
         points[kind] = np.array([x, durations[:, phase] / seconds])
-        _draw_dots(axes, *points[kind], kind, colour, len(group.records))
+        _draw_dots(axes, x, points[kind][1], kind, colour, len(group.records))
     errors = (group.seconds.spot_checked - group.seconds.spot_predicted)[:, phase]
     if len(errors) and not np.isnan(errors).all():
         corrected = points.pop("predicted") + np.array([[0], [np.nanmean(errors) / seconds]])

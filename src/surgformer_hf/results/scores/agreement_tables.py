@@ -9,7 +9,7 @@ from .cells import Scores, figure, joined
 def agreement_tables(report: Scores, per_video: bool = False) -> list[Table]:
     tables = [_kappa_table(report), _phase_table(report), _boundary_table(report["boundaries"])]
     if per_video:
-        rows = [[video, f"{own['seconds']:.0f}", *_figures(own)] for video, own in report["per_video"].items()]
+        rows = [[video, f"{scores['seconds']:.0f}", *_figures(scores)] for video, scores in report["per_video"].items()]
         note = "Over the seconds that all raters labelled."
         tables.append(Table("By video", ["Video", "Seconds", "Kappa", "Agreement (%)"], rows, note))
     return tables
@@ -37,7 +37,7 @@ def _kappa_table(report: Scores) -> Table:
 
 
 def _phase_table(report: Scores) -> Table:
-    rows = [[phase, *_figures(own)] for phase, own in report["per_phase"].items()]
+    rows = [[phase, *_figures(scores)] for phase, scores in report["per_phase"].items()]
     note = "Kappa is of the phase against all others. Agreement is how often a rater names it when another has."
     return Table("By phase", ["Phase", "Kappa", "Agreement (%)"], rows, note)
 

@@ -4,10 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from ... import progress
 from ...cases.case import Case, Cases
 from ...cases.operations import Link, group_by_operation, natural_order, subfolders
-from ...cases.table import read_rows
+from ...cases.table import read_case_table
 from ...errors import InputError, MissingInputError, listed, setting_name
 from ...evaluation.groups import Grouping
 
@@ -26,12 +25,7 @@ def group_videos(names: Sequence[str], by: str, table: Path, cases: Cases) -> Gr
     if is_subfolder:
         values = {name: folder.parts[0] for name, folder in subfolders(names).items()}
     else:
-        rows = read_rows(table, cases)
-        if faulty := [rows.problems[name] for name in names if name in rows.problems]:
-            raise faulty[0]
-        if rows.strays:
-            progress.note(f"{table}: these rows match no case: {listed(rows.strays)}")
-        values = rows.column(by)
+        values = read_case_table(table, cases, names).column(by)
     members = defaultdict(list)
     for name in names:
         members[values.get(name, _NO_GROUP)].append(name)

@@ -34,7 +34,7 @@ def report_tables(report: Scores, protocol: str = "strict", per_video: bool = Fa
     if "baseline" in report:
         methods, differences = {BASELINE: report["baseline"], PREDICTIONS: report}, {PREDICTIONS: report["comparison"]}
     else:
-        methods, differences = report.get("methods", {"": report}), report.get("differences")
+        methods, differences = report.get("methods", {"": report}), report.get("differences", {})
     first = next(iter(methods.values()))
     tables = (
         [protocol_table(report, _heading(report), protocol)] if "" in methods else _rankings(report, methods, protocol)

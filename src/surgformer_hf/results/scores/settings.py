@@ -69,7 +69,7 @@ class ScoreSettings(LabelSettings):
         if not self.bootstrap:
             yield ["seed"], f"with {setting_name('bootstrap')} 0"
         if self.raters:
-            of_predictions = [name for name in declarations(type(self)) if name.startswith("prediction_")]
+            of_predictions = [name for name in declarations(ScoreSettings) if name.startswith("prediction_")]
             yield [*_ONLY_FOR_PREDICTIONS, *of_predictions], f"with {setting_name('raters')}"
         elif self.method:
             yield ["predictions", "baseline"], f"with {setting_name('method')}"

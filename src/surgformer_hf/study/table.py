@@ -47,9 +47,13 @@ def durations_table(study: Study, is_brief: bool = False) -> Table:
         heading for heading in (rows[0] if rows else ()) if heading not in unused and any(r[heading] for r in rows)
     ]
     bases = {row.duration.basis for row in study.durations}
+    lacks_interval = any(row.duration.basis != "predicted" and not row.duration.interval for row in study.durations)
     note = joined(
         *(meaning for basis, meaning in _BASES.items() if basis in bases),
         "" if is_brief else "Absent: the cases in which the phase did not occur, which count as 0.",
+        "There is no interval where the cases, or the errors in the spot checks, do not vary."
+        if lacks_interval
+        else "",
         f"Differences are from {study.groups[0].name}." if "p" in header else "",
     )
     return Table(f"{study.title}, in {unit}", header, [[row[heading] for heading in header] for row in rows], note)

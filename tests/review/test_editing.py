@@ -101,7 +101,7 @@ def test_labelling_by_keyboard_saves_a_table_that_the_readers_take(app, page, tm
     ]
     [read] = read_annotations(find_annotation_files(tmp_path / "labels"), Preset("own", phases), ReadOptions()).values()
     assert read.timeline.segments == [(1, 11, phases[0]), (11, 21, phases[1]), (23, 24, phases[2])]
-    expect(page.locator("#palette button")).to_have_text([*phases, "No phase"])
+    expect(page.locator("#palette button")).to_have_text(list(phases))
     expect(page.locator("h1")).to_have_text("<i>a")
     expect(page.locator("i, .phase b")).to_have_count(0)
 

@@ -103,11 +103,11 @@ export function addEditing(view, editor) {
     clear: ["X", "Remove your labels from the segment", () => editor.edit("Clear")],
   };
   commands.add("Label", listed, "timeline");
-  return [palette(view, editor, choices, withPhase), tools(view, choices, withPhase)];
+  return [palette(view, editor, withPhase), tools(view, choices, withPhase)];
 }
 
-function palette(view, editor, choices, withPhase) {
-  const buttons = choices.map((phase) => {
+function palette(view, editor, withPhase) {
+  const buttons = Array.from(view.phases, (phase) => {
     const title = `${phase.name} starts at the playhead${phase.id < PHASE_KEYS.length ? ` (${phase.symbol})` : ""}`;
     const onclick = (event) => withPhase(event.shiftKey ? "Relabel" : "StartPhase", phase.id)();
     return h("button", { title, onclick }, Object.assign(named(phase), { title: "" }));
@@ -116,7 +116,7 @@ function palette(view, editor, choices, withPhase) {
   const stop = view.commands.button("stop", { text: "Stop" });
   let shown;
   view.player.addEventListener("time", () => {
-    for (const [index, each] of buttons.entries()) each.ariaCurrent = choices[index].id === view.segment?.[2];
+    for (const [index, each] of buttons.entries()) each.ariaCurrent = index === view.segment?.[2];
     const { second } = view.player;
     const reached = (end) => (editor.watched?.[0] <= end ? Math.max(editor.watched[1], end) : end);
     const phase = editor.labels.openEnds.find(([start, end]) => start <= second && second <= reached(end))?.[2];
@@ -147,6 +147,7 @@ function tools({ commands, lists, phases }, choices, withPhase) {
     h("div.stepper", null, nudge("earlier", "back"), "Move boundary", nudge("later", "forward")),
     [button("bring", "Move it here"), button("carry-on", "Continue phase to here")],
     [h("button#relabel", { onclick: choosePhase }, "Change phase…"), button("clear", "Clear")],
+    button("unlabelled", "No phase from here"),
     button("mark-outside", "Outside from here"),
     h(
       "div.group#accepting",

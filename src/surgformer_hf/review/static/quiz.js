@@ -132,7 +132,9 @@ export class Quiz {
   #replay() {
     if (this.second === null) return;
     this.#rest();
-    this.player.playExcerpt(this.second - AROUND_SECONDS, this.second + AROUND_SECONDS + 0.5, this.second);
+    const step = this.player.parts[0].step ?? 1; // Extracted pictures may lie several seconds apart.
+    const around = AROUND_SECONDS * step;
+    this.player.playExcerpt(this.second - around, this.second + around + 0.5, this.second, step);
   }
 
   /** Ordinary playing, in which the question moves along with the picture. */
@@ -223,7 +225,7 @@ export class Quiz {
     this.#doublePress.guard(this.card);
 
     this.ribbon = new QuizRibbon(this.view, (second) => this.lookAt(second));
-    const caption = h("span", null, "Expected to be right", h("small"));
+    const caption = h("span", null, "Expected accuracy", h("small"));
     this.accuracy = h("div#accuracy", { hidden: true }, h("span.dial", null, h("b")), caption);
     const replay = commands.button("replay", { icon: "replay", text: "Replay" });
     const controls = h("div#quiz-controls", null, this.play, replay, this.takeBack);

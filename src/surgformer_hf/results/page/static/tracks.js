@@ -51,6 +51,7 @@ export class Tracks {
     for (const [index, { canvas, draw }] of this.#lanes.entries()) {
       draw(new Painter(canvas, this.from, this.to, ...sizes[index]));
     }
+    this.element.classList.toggle("zoomed", this.to - this.from < this.player.seconds);
     this.#window.style.left = `${(100 * this.from) / this.player.seconds}%`;
     this.#window.style.width = `${(100 * (this.to - this.from)) / this.player.seconds}%`;
     this.#placePlayhead();

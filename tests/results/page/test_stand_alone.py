@@ -20,7 +20,8 @@ from surgformer_hf.results.page.media import read_header
 from surgformer_hf.results.page.page_data import doubts
 from surgformer_hf.results.page.stand_alone import review_page
 from surgformer_hf.storage.files import write_text
-from tests.support.recordings import MPEG2, X264, ffmpeg
+from surgformer_hf.stored_prediction import StoredSettings
+from tests.support.recordings import MPEG2, X264, X265, ffmpeg
 from tests.support.review import go_to, needs_ffmpeg, plain_video, predicted, press, shown_ms, stamped, stored_of
 from tests.support.tiny import save_tiny_checkpoint
 
@@ -28,9 +29,9 @@ PHASES = ["<b>x</b>", "</script><script>document.title='run'</script>"]
 NAME = "<i>a #1 & 100%"
 
 
-def page_of(stem, files, timeline, truth=None, thumbnails=False, **further):
+def page_of(stem, files, timeline, truth=None, **further):
     case = Case(stem.name, tuple(files))
-    return review_page(stem, case, timeline, stored_of(files, timeline, **further), truth, thumbnails)
+    return review_page(stem, case, timeline, stored_of(files, timeline, **further), truth)
 
 
 @pytest.fixture
@@ -153,11 +154,41 @@ def test_a_moved_recording_is_called_missing_and_can_be_found_again(show, page, 
     assert "data:image" not in page.content()
 
 
-def test_another_recording_under_the_name_is_not_shown(show, page, tmp_path):
+@pytest.mark.parametrize(("seconds", "first_stamp"), [(22, 0), (20, 500)], ids=["longer", "as long"])
+def test_another_recording_under_the_name_is_not_shown(show, page, tmp_path, seconds, first_stamp):
     video = plain_video(tmp_path / "a.mp4", 20)
-    show([video], before=lambda: plain_video(video, 22))
+    show([video], before=lambda: plain_video(video, seconds, first_stamp))
     expect(page.locator("#unplayable")).to_contain_text("a.mp4 is now another recording")
     expect(page.locator("#stage .shown")).to_have_count(0)
+
+
+def test_an_empty_recording_is_called_empty(show, page, tmp_path):
+    show([video := plain_video(tmp_path / "a.mp4", 4)], before=lambda: video.write_bytes(b""))
+    expect(page.locator("#unplayable")).to_contain_text("a.mp4 is empty")
+
+
+@needs_ffmpeg
+@pytest.mark.parametrize(("name", "options"), [("a.mp4", f"{X265} -pix_fmt yuv420p"), ("a.mpg", MPEG2)])
+def test_a_missing_recording_is_called_missing_though_it_could_not_be_played(show, page, tmp_path, name, options):
+    stamped(video := tmp_path / name, 2, options, fps=25)
+    show([video], before=video.unlink)
+    expect(page.locator("#unplayable")).to_contain_text(f"{name} cannot be found")
+
+
+@needs_ffmpeg
+def test_no_earlier_frame_stands_in_for_the_last_second_of_a_cut_recording(show, page, tmp_path):
+    stamped(video := tmp_path / "a.mkv", 30)
+    show([video], before=lambda: video.write_bytes(video.read_bytes()[: video.stat().st_size // 2]))
+    press(page, "End")
+    expect(page.locator("#unplayable")).to_contain_text("partly copied")
+
+
+def test_the_ribbon_shows_where_the_scope_is_outside_the_body(show, page, tmp_path):
+    show([plain_video(tmp_path / "a.mp4")], outside=((10, 14),))
+    assert shown_ms(page) == 0
+    lane = np.asarray(Image.open(io.BytesIO(page.locator("#ribbon").screenshot())).convert("RGB"))
+    is_black = [lane[-4, int((second + 0.5) / 40 * lane.shape[1])].max() < 40 for second in range(1, 40)]
+    assert (1 + np.flatnonzero(is_black)).tolist() == [10, 11, 12, 13]
 
 
 @needs_ffmpeg
@@ -257,7 +288,8 @@ def test_a_zoomed_timeline_is_printed_whole_and_in_colour(show, page, tmp_path):
 
 def test_past_the_limit_only_the_longest_segments_have_thumbnails(show, page, tmp_path, monkeypatch):
     monkeypatch.setattr("surgformer_hf.results.page.stand_alone._MAX_THUMBNAILS", 2)
-    show([plain_video(tmp_path / "a.mp4")], [(0, 2), (1, 12), (0, 3), (1, 23)], thumbnails=True)
+    runs, settings = [(0, 2), (1, 12), (0, 3), (1, 23)], StoredSettings(thumbnails=True)
+    show([plain_video(tmp_path / "a.mp4")], runs, settings=settings, outside=())
     assert [row.locator("img").count() for row in page.locator("#segments .row").all()] == [0, 1, 0, 1]
     expect(page.get_by_text("The 2 longest segments have a picture")).to_be_visible()
 

@@ -2,8 +2,9 @@
 
 import io
 import math
+from contextlib import suppress
 from fractions import Fraction
-from itertools import accumulate, pairwise
+from itertools import accumulate, islice, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from PIL import Image
 
 from ...cases.case import Case
 from ...cases.pictures import PictureFolder
+from ...errors import InputError
 from ...model.video_decoding import Frame
 from ...model.video_index import MAX_SECONDS, open_video
 
@@ -27,6 +29,7 @@ _CODECS = {
     "av1": "av01.0.04M.08",
 }
 _USUAL_NAMES = {"h264": "H.264", "mpeg1video": "MPEG-1", "mpeg2video": "MPEG-2", "mpeg4": "MPEG-4", "dvvideo": "DV"}
+_FIRST_FRAMES, _SAVED_ON_MARKS = 48, 2
 
 
 class Header(NamedTuple):
@@ -61,6 +64,24 @@ def read_header(path: Path) -> Header:
         media_type = f'{"video/webm" if is_webm else _CONTAINERS[container]}; codecs="{_CODECS[codec]}"'
     form = f"{_USUAL_NAMES.get(codec, codec.upper())} in {path.suffix[1:].upper()}"
     return Header(length, max(origin, 0), media_type, form, pixel_aspect, file_length)
+
+
+def first_bytes(path: Path) -> list[tuple[int, int]]:
+    """After each of the first frames, the least and the most bytes of video that a browser can have decoded.
+
+    That tells a recording from another of its length, on a page that may read neither its bytes nor its pixels. A
+    hardware decoder is fed the codec's parameters with each key frame, and shorter marks between a frame's parts.
+    """
+    counts, least, most = [], 0, 0
+    with suppress(InputError), open_video(path) as stream:
+        parameters = len(stream.codec_context.extradata or b"")
+        for packet in islice(stream.container.demux(stream), _FIRST_FRAMES):
+            if packet.is_discard or not (counts or packet.is_keyframe):
+                return []  # Browsers pass over some of these.
+            least += packet.size - _SAVED_ON_MARKS
+            most += packet.size + parameters * packet.is_keyframe
+            counts.append((least, most))
+    return counts
 
 
 def describe_media(case: Case, seconds: int | None, starts: list[float] | None) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from ...errors import setting_name
 from ...outside import STEP_SECONDS, seconds_in
 from ...stored_prediction import StoredPrediction
 from ...timeline import Run, Timeline, runs_of
-from .media import STATIC_FOLDER, as_jpeg, describe_media
+from .media import STATIC_FOLDER, as_jpeg, describe_media, first_bytes
 from .page_data import describe_phases, describe_prediction
 
 _THUMBNAIL_SIZE = (192, 144)
@@ -37,6 +37,7 @@ def review_page(
     media = describe_media(case, len(timeline), case.starts())
     for part, path in zip(media["parts"], case.files, strict=True):
         part["address"] = quote(part["file"]) if case.is_pseudonymous else _link(path, stem.parent)
+        part["firstBytes"] = first_bytes(path) if part.get("type") else []
     data = media | {
         "name": stem.name,
         "seconds": len(timeline),

@@ -54,9 +54,10 @@ const TROUBLES = {
     `${file} cannot be found`,
     "It or this page is no longer where it was, or its drive or server cannot be reached.",
   ],
+  empty: ({ file }) => [`${file} is empty`, "Its copy has not begun, or has failed."],
   another: ({ file }) => [
     `${file} is now another recording`,
-    "Its length is not that of the one that this page was made for, so it is not shown.",
+    "Its length or its first frames are not those that this page was made for, so it is not shown.",
   ],
   damaged: ({ file }) => [`${file} cannot be read`, "It seems to be damaged, or only partly copied."],
   interrupted: ({ file }) => [
@@ -100,7 +101,7 @@ function explainTrouble({ player, screen }) {
     };
     const find = h("button", { onclick: () => input.click() }, "Find the recording…");
     const retry = h("button", { onclick: () => player.replace(part, {}) }, "Try again");
-    const isAboutTheFile = ["missing", "another", "damaged", "interrupted", "unseekable"].includes(kind);
+    const isAboutTheFile = ["missing", "empty", "another", "damaged", "interrupted", "unseekable"].includes(kind);
     notice.replaceChildren(h("h2", null, title), hint, isAboutTheFile ? h("div.bar", null, retry, find, input) : "");
   });
 }

@@ -5,6 +5,17 @@ import { h } from "./dom.js";
 // Browsers round times down to microseconds, which would give the frame before the one that starts right there.
 const INTO_THE_FRAME = 0.0005;
 const LENGTH_SLACK = 0.5;
+const LAST_SECONDS = 2;
+const PATIENCE_MILLISECONDS = 2000;
+
+/** A page on disk may not fetch a file, but is told whether one could be loaded ahead. */
+function exists(address) {
+  return new Promise((resolve) => {
+    const [onload, onerror] = [() => resolve(true), () => resolve(false)];
+    document.head.append(h("link", { rel: "preload", as: "track", href: address, onload, onerror }));
+    setTimeout(onerror, PATIENCE_MILLISECONDS);
+  });
+}
 
 export class Tape {
   /** Why it cannot be shown: one of the stand-alone page's TROUBLES. */
@@ -43,11 +54,11 @@ export class Tape {
     while (!this.reaches(offset) && isWanted()) {
       const known = video.duration;
       await this.#goTo(known - 0.01);
-      if (video.duration === known && isWanted() && !(await this.#event("durationchange", 2000))) return false;
+      if (video.duration === known && isWanted() && !(await this.#event("durationchange", PATIENCE_MILLISECONDS)))
+        return false;
     }
     if (isWanted()) await this.#goTo(this.origin + offset + INTO_THE_FRAME);
-    // The index of a half-copied file promises frames that are not there, and the last one would stay on screen.
-    if (isWanted() && video.ended && offset < this.part.length - 1 && !this.trouble) {
+    if (isWanted() && !this.trouble && (await this.#isPastACut(offset, isWanted))) {
       [this.trouble, this.hasFailed] = ["interrupted", true];
     }
     return !this.trouble;
@@ -59,22 +70,30 @@ export class Tape {
     this.element.load();
   }
 
+  /** The index of a half-copied file promises frames that are not there, and the last one would stay on screen. */
+  async #isPastACut(offset, isWanted) {
+    const video = this.element;
+    if (!video.ended || offset < LAST_SECONDS) return false;
+    if (offset < this.part.length - 1) return true;
+    // A whole file ends in its last second too, but not just before it.
+    await this.#goTo(this.origin + offset - LAST_SECONDS);
+    if (!isWanted()) return false;
+    if (video.ended) return true;
+    await this.#goTo(this.origin + offset + INTO_THE_FRAME);
+    return false;
+  }
+
   async #load(isUnverified) {
     const { element: video, part } = this;
     if (part.isPictures) return "pictures";
-    if (!part.type || !video.canPlayType(part.type)) return "unplayable";
+    const isPlayable = part.type && video.canPlayType(part.type);
+    if (!isPlayable && !isUnverified) return "unplayable";
     const firstFrame = new Promise((resolve) => video.requestVideoFrameCallback?.((_, frame) => resolve(frame)));
     video.src = part.address;
-    if (!(await this.#event("loadeddata"))) {
-      // A file that is not there gets the same error code as one whose format is unknown.
-      // Chromium says "Format error" of the former, and may withhold the message about a file that it has read.
-      if (/COULD_NOT_OPEN|METADATA_ERR|^$/.test(video.error?.message)) return "damaged";
-      if (video.error?.code === MediaError.MEDIA_ERR_NETWORK) return "interrupted";
-      const wasRead = part.isChosen || video.error?.code === MediaError.MEDIA_ERR_DECODE;
-      return wasRead || /DEMUXER|DECODER/.test(video.error?.message) ? "unplayable" : "missing";
-    }
-    if (!video.videoWidth) return "unplayable"; // A browser that knows only the sound's codec reports no error.
-    if (isUnverified && !this.#hasItsLength()) return "another";
+    if (!(await this.#event("loadeddata"))) return this.#whyNotLoaded(isPlayable);
+    // A browser that knows only the sound's codec reports no error.
+    if (!isPlayable || !video.videoWidth) return "unplayable";
+    if (isUnverified && !(this.#hasItsLength() && this.#beginsAsItDid())) return "another";
     if (!video.seekable.length || !video.seekable.end(0)) return "unseekable";
     // Chromium keeps the file's timestamps, but a browser is free to start at 0, so we ask. A hidden tab never says.
     const frame = part.origin && (await Promise.race([firstFrame, new Promise((done) => setTimeout(done, 1000))]));
@@ -82,7 +101,26 @@ export class Tape {
     return null;
   }
 
-  /** A page on disk may not read a file's bytes or pixels, so the length is all there is to know it by. */
+  /** A file that is not there gets the same error code as one whose format is unknown, so the message must tell. */
+  async #whyNotLoaded(isPlayable) {
+    const { code, message } = this.element.error ?? {};
+    // Chromium says this if it got no bytes, and may withhold the message about a file that it has read.
+    if (/Format error/.test(message) && !this.part.isChosen)
+      return (await exists(this.part.address)) ? "empty" : "missing";
+    if (!isPlayable) return "unplayable";
+    if (/COULD_NOT_OPEN|METADATA_ERR|^$/.test(message)) return "damaged";
+    if (code === MediaError.MEDIA_ERR_NETWORK) return "interrupted";
+    const wasRead = this.part.isChosen || code === MediaError.MEDIA_ERR_DECODE || /DEMUXER|DECODER/.test(message);
+    return wasRead ? "unplayable" : "missing";
+  }
+
+  /** Only Chromium counts the bytes of the frames that it has decoded. */
+  #beginsAsItDid() {
+    const [count, { firstBytes }] = [this.element.webkitVideoDecodedByteCount, this.part];
+    const canTell = /Chrome\//.test(navigator.userAgent) && count > 0 && count <= firstBytes.at(-1)?.[1];
+    return !canTell || firstBytes.some(([least, most]) => least <= count && count <= most);
+  }
+
   #hasItsLength() {
     const { element: video, part } = this;
     const lengths = [part.length, ...part.declaredLengths].flatMap((length) => [length, part.origin + length]);

@@ -175,7 +175,7 @@ def test_ordinary_playing_takes_the_question_along(app, calm_page, table):
     page = open_case(calm_page, app(), "a", mode=None)
     first = asked_second(page)
     page.locator("#play-on").click()
-    page.wait_for_function(f"document.querySelector('#quiz').dataset.second > {first + 1}")
+    page.wait_for_function(f"() => document.querySelector('#quiz').dataset.second > {first + 1}")
     page.get_by_role("button", name="Pause").click()
     second = asked_second(page)
     assert shown_ms(page) == 1000 * second > 1000 * first

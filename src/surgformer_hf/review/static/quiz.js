@@ -22,6 +22,7 @@ export class Quiz {
   #isShown = false;
   #answeredLabels = null;
   #replayTimer = 0;
+  #replaysWhenShown = false;
   #doublePress = new DoublePress();
 
   constructor(view, editor, filmstrip, address) {
@@ -40,6 +41,9 @@ export class Quiz {
       if (!this.isOpen || this.second === null || editor.saver.isBusy) return;
       this.#isShown = !this.player.trouble;
       this.card.dataset.state = "asking";
+      const replay = () => this.#isShown && !this.player.isStandingIn && this.#replay();
+      if (this.#replaysWhenShown) this.#replayTimer = setTimeout(replay, STILL_MILLISECONDS);
+      this.#replaysWhenShown = false;
     });
   }
 
@@ -91,21 +95,20 @@ export class Quiz {
     this.takeBack.disabled = !labels.answerCount;
     this.#showAccuracy();
     if (asked === null) return this.#conclude();
-    this.#ask(asked);
     // Stills would only repeat the filmstrip, and beside a boundary the seconds around it would confuse.
     const isCalm = advice.question === null || matchMedia("(prefers-reduced-motion)").matches;
-    const replay = () => this.#isShown && !this.player.isStandingIn && this.#replay();
-    if (!isCalm) this.#replayTimer = setTimeout(replay, STILL_MILLISECONDS);
+    this.#ask(asked, !isCalm);
     this.#fetchAhead(asked).catch(() => {}); // It would only have saved time.
   }
 
-  #ask(second) {
+  #ask(second, replays = false) {
     const { advice, answerCount } = this.editor.labels;
     const left = Math.max(this.#isSettling ? advice.questionsToSettle : advice.questionsLeft, 1);
     this.count.textContent = `Question ${answerCount + 1} · ${left > 2 ? `about ${left - 1} more` : "nearly done"}`;
     [this.question.hidden, this.ending.element.hidden] = [false, true];
     [this.#isShown, this.card.dataset.state] = [false, "waiting"];
     this.#rest();
+    this.#replaysWhenShown = replays;
     this.#setSecond(second);
     this.player.restAt(second);
   }
@@ -150,7 +153,7 @@ export class Quiz {
 
   #rest() {
     clearTimeout(this.#replayTimer);
-    this.#isPlayingOn = false;
+    this.#isPlayingOn = this.#replaysWhenShown = false;
     this.play.replaceChildren(icon("play"), "Play");
   }
 

@@ -8,10 +8,12 @@ from safetensors.numpy import load_file
 
 from surgformer_hf import Project
 from surgformer_hf.cases.joined_video import JoinedVideo
-from surgformer_hf.cases.synthetic import write_video
 from surgformer_hf.errors import InputError
-from surgformer_hf.outside import OutsideMarks, seconds_in
+from surgformer_hf.outside import TAUGHT_FILE, OutsideMarks
+from surgformer_hf.prediction.outside import teach_outside
 from surgformer_hf.project.status import Status
+from surgformer_hf.runtime.loading import open_predictor
+from surgformer_hf.runtime.stored_encoder import StoredEncoder
 from surgformer_hf.spot_checks import SpotChecks
 from surgformer_hf.storage.identity import sampled_identity
 from surgformer_hf.storage.output_folder import OutputFolder
@@ -175,26 +177,25 @@ def test_the_model_and_the_check_are_out_of_date_after_a_change_of_setting(proje
     assert not Status(project).is_check_current
 
 
-def test_marks_outside_the_body_teach_the_next_model_even_from_a_case_without_phases(project):
-    """What is outside here is too like the rest for the finder to mark it by itself."""
-    random = np.random.default_rng(0)
-    for name in ("op8", "op9"):
-        colours = np.repeat([[160, 90, 90], [160, 135, 90], [160, 90, 90]], [40, 10, 40], axis=0)
-        noise = random.integers(-60, 60, (90, 4, 4, 3)).repeat(8, 1).repeat(8, 2)
-        write_video(project.videos / f"{name}.mp4", (colours[:, None, None] + noise).astype(np.uint8), fps=1)
+def test_marks_outside_the_body_teach_the_next_model_even_from_a_case_without_phases(project, tmp_path):
+    def mark(marks):
+        with OutputFolder(project.labels) as output, project.records(output=output).editing("op8") as saved:
+            labels = saved.load()
+            saved.save(labels.labelling.fitted(60).replace(outside=marks), labels.revision, "test")
 
-    def found_in_op9():
-        project.train_model()
-        project.predict()
-        return seconds_in(project.records()["op9"].outside, 90)
+    write_operation(project.folder, "op8", 8, (25, 10, 25))
+    (project.labels / "op8.csv").unlink()
+    project.train_model()
+    assert not (project.model_dir / TAUGHT_FILE).exists()
 
-    assert not found_in_op9()[40:50].all()
-    assert not (project.model_dir / "outside.json").exists()
-    with OutputFolder(project.labels) as output, project.records(output=output).editing("op8") as saved:
-        labels = saved.load()
-        saved.save(labels.labelling.fitted(90).replace(outside=OutsideMarks(((40, 50),))), labels.revision, "test")
+    mark(marks := OutsideMarks(outside=((25, 35),), inside=((0, 25), (35, 60))))
     assert Status(project).why_retrain == "Stretches outside the body were corrected since the model was trained"
-    is_found = found_in_op9()
+    project.train_model()
     assert not Status(project).model_changes
-    assert is_found[40:50].all()
-    assert is_found.mean() < 0.4
+    features = StoredEncoder(open_predictor(project.model_dir)).features(project.records()["op8"].case)
+    teach_outside(tmp_path, [(features.values, 2, marks)])
+    assert (project.model_dir / TAUGHT_FILE).read_text() == (tmp_path / TAUGHT_FILE).read_text()
+
+    mark(OutsideMarks())
+    project.train_model()
+    assert not (project.model_dir / TAUGHT_FILE).exists()

@@ -53,8 +53,8 @@ class Operation(NamedTuple):
 def in_features(setup: Setup) -> Iterator[str]:
     """Untaught, and taught by the other four operations' stretches. Nothing is cleared, which would teach more."""
     operations = _operations(setup)
-    for dtype in ("float32", None):
-        encoder = NamedEncoder(DEFAULT_ENCODER, RunOptions(dtype=dtype), None, STEP_SECONDS, crop_margin=True)
+    for dtype, store in (("float32", None), (None, setup.scratch / "store")):  # Stored float32 would serve for both.
+        encoder = NamedEncoder(DEFAULT_ENCODER, RunOptions(dtype=dtype), store, STEP_SECONDS, crop_margin=True)
         features = [operation.features(encoder) for operation in operations]
         lessons = [
             (values, STEP_SECONDS, OutsideMarks(stretches_where(operation.is_outside.repeat(STEP_SECONDS))))
@@ -97,7 +97,7 @@ def glimpses(setup: Setup) -> Iterator[str]:
     """Each picture from outside is spliced for a second between two steps of the real clip, at half its size."""
     clip = [_resized(Image.fromarray(frame)) for frame in read_frames(setup.real("clips/cholec80.mp4"), _GLIMPSE_FPS)]
     room, missed, lost = _room_pictures(_operations(setup)), [], []
-    starts = [round((step + 1.4) * _GLIMPSE_FPS) for step in range(0, len(clip) // _GLIMPSE_FPS - 4, 2 * STEP_SECONDS)]
+    starts = [round((step + 1.4) * _GLIMPSE_FPS) for step in range(0, len(clip) // _GLIMPSE_FPS - 4, STEP_SECONDS)]
     for number in range(0, len(room), len(starts)):
         spliced = dict(zip(starts, room[number:], strict=False))
         frames, is_glimpse = list(clip), np.zeros(len(clip), dtype=bool)
@@ -134,12 +134,12 @@ def after_the_room(setup: Setup) -> Iterator[str]:
         )
 
     room, body = _room_pictures(operations), operations[1].pictures[120:195]
-    for kind, pictures in {"varied": (room * 3)[:150], "still": room[-20:-19] * 600}.items():
+    for kind, pictures in {"varied": (room * 3)[:150], "still": room[-20:-19] * 300}.items():
         video = _video_of(setup.scratch / f"{kind}.mp4", pictures + body)
         with reporting_to(_Quiet()):
             clips, failures = Project(None).clips(whole=True, videos=video, output=setup.scratch / kind)
         minutes = len(pictures) * STEP_SECONDS // 60
-        yield f"{minutes} minutes of a {kind} room and 5 of an operation: {len(clips)} clips; {failures[:1]}"
+        yield f"{minutes} minutes of a {kind} room and 5 of an operation: {len(clips)} clips, {len(failures)} refusals"
 
 
 def cost(setup: Setup) -> Iterator[str]:

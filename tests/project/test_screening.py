@@ -175,6 +175,25 @@ def test_a_glimpse_between_two_steps_is_black(project, case, run, request, glimp
     assert end - start <= 4
 
 
+def test_a_glimpse_in_the_bodys_own_colours_is_black(project, case, run, downloaded, monkeypatch):
+    """It is the same picture upside down, which the tiny encoder tells apart only just."""
+    monkeypatch.setattr("surgformer_hf.prediction.screening._STRANGE_FEATURE", 1e-4)
+    frames = np.full((SECONDS * FPS, 32, 32, 3), BODY, dtype=np.uint8)
+    frames[:, :16] //= 4
+    frames[107:112] = frames[107:112, ::-1]
+    write_video(video := project.videos / "op.mp4", frames, fps=FPS, lossless=True)
+    write_result(project.predicted_dir / "op", [video], predicted([(1, 60), (2, 20)]), outside=())
+    run("clips", "--phase=Repair")
+    assert repair(project)[0] == ((20, 24),)
+
+
+def test_a_long_pale_recording_with_a_red_stretch_needs_a_look_though_nothing_was_found(project, case, surgformer):
+    video = record(project.videos / "op.mp4", (0, 540), seconds=640)
+    write_result(project.predicted_dir / "op", [video], predicted([(1, 20), (2, 620)]), outside=())
+    assert "paler than its reddest part" in surgformer("clips", "--phase=Repair")[2]
+    assert list(project.folder.glob("clips/*.mp4")) == []
+
+
 def test_a_whole_operation_needs_no_labels_and_no_project(run, tmp_path, downloaded):
     video = record(tmp_path / "Meier.mp4", (10, 18))
     [clip] = run("clips", "--whole", "--videos", video, "--output", tmp_path / "talk").splitlines()

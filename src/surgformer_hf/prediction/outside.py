@@ -210,18 +210,21 @@ def _is_the_wrong_way_round(case: Case, found: Stretches, features: Floats, step
     is_in_it = (start <= times) & (times < end)
     if end - start < _LONG_SECONDS and np.median(np.linalg.norm(_offsets(features)[is_in_it], axis=1)) < _AMID_STILLS:
         return False
-    is_shown = ~seconds_in(found, times[-1] + 1)[times]
-    return not is_shown.any() or _redness(case, times[is_in_it]) > _redness(case, times[is_shown])
+    if not len(shown := times[~seconds_in(found, times[-1] + 1)[times]]):
+        return True
+    recording = case.open()
+    marked_redness, shown_redness = (
+        np.median([redness_of(frame) for frame in recording.frames_at(side[:: len(side) // _COLOUR_SAMPLES + 1])])
+        for side in (times[is_in_it], shown)
+    )
+    return bool(marked_redness > shown_redness)
 
 
-def _redness(case: Case, times: NDArray[np.int64]) -> float:
-    """Red's usual share of the light in the middle of a few of the pictures at those times."""
-    shares = []
-    for frame in case.open().frames_at(times[:: len(times) // _COLOUR_SAMPLES + 1]):
-        height, width, _ = frame.shape
-        light = frame[height // 4 : 3 * height // 4 + 1, width // 4 : 3 * width // 4 + 1].mean(axis=(0, 1)) + 1
-        shares.append(light[0] / light.sum())
-    return float(np.median(shares))
+def redness_of(frame: NDArray[np.uint8]) -> float:
+    """Red's share of the light in the middle of a picture. A grey one has a third."""
+    height, width, _ = frame.shape
+    light = frame[height // 4 : 3 * height // 4 + 1, width // 4 : 3 * width // 4 + 1].mean(axis=(0, 1)) + 10
+    return float(light[0] / light.sum())
 
 
 def _sees_single_pictures(predictor: Predictor) -> bool:

@@ -5,10 +5,10 @@ that are so short that they fall between two of the steps at which the recording
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, groupby, pairwise
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -19,15 +19,20 @@ from ..model.video_decoding import Frame
 from ..outside import STEP_SECONDS, OutsideMarks, Stretches, around_doubts, seconds_in, stretches_where
 from ..runtime.predictor import Floats
 from ..storage.files import digest
-from .outside import DEFAULT_ENCODER, Flags, OutsideFinder
+from .outside import DEFAULT_ENCODER, Flags, OutsideFinder, redness_of
 
 _LOOKS_A_SECOND = 10
-_HUE_BINS, _SAMPLED_PIXELS, _DARKNESS = 30, 40, 10
+_HUE_BINS, _SAMPLED_PIXELS, _LIGHT_CELLS, _DARKNESS = 30, 40, 5, 10
 # The share of a picture's colours that neither step around it has. From the first on, the encoder is asked whether it
 # shows something else, or merely the same in another light. Without an encoder, the second decides.
 _SUSPECT_COLOURS, _STRANGE_COLOURS = 0.35, 0.5
+_SUSPECT_JUMP = 0.08
+"""The change of light, from one look to the next, from which the encoder is asked whatever the colours."""
 _STRANGE_FEATURE = 0.11
 """The cosine distance, in the default encoder's features, from the nearer of the two steps."""
+# A long recording that is red for a while, and otherwise pale, may be a short operation in a film of the room.
+_LONG_SECONDS, _SAMPLED_STEPS = 600, 40
+_RED, _PALE, _FEWEST_RED, _MOST_PALE_SHARE = 0.40, 0.36, 2, 0.6
 
 
 class NeedsLookError(InputError):
@@ -62,6 +67,8 @@ class Screen:
     def hidden(self, start: float, end: float) -> Stretches:
         """The stretches to black out between those times. It decodes what lies between them."""
         seconds, is_marked = len(self._is_marked), self._is_marked
+        if self._may_be_mostly_the_room:
+            raise self._needs_look("most of it is paler than its reddest part, and may be outside the body")
         glimpses = self._glimpses(self._suspects(start, end))
         is_glimpsed = seconds_in(((second - 1, second + 2) for second in glimpses), seconds) & ~self._is_cleared
         return stretches_where((is_marked | is_glimpsed) & seconds_in([(start, end)], seconds))
@@ -80,33 +87,36 @@ class Screen:
         if found is None and not self._marks.reviewed:
             found = self._finder().find(self._case)
             if found is None:
-                raise self._needs_look()
+                cause = "too much of it is unlike the rest to tell where the scope is outside the body"
+                lack = f"nothing has looked where the scope is outside the body, and {DEFAULT_ENCODER} is not at hand"
+                raise self._needs_look(cause if self._finder().can_look else lack)
         seconds = self._case.seconds()
         return seconds_in(self._marks.over((*(found or ()), *self._doubts), seconds) or (), seconds)
 
-    def _needs_look(self) -> NeedsLookError:
-        cause = "too much of it is unlike the rest to tell where the scope is outside the body"
-        if not self._finder().can_look:
-            cause = f"nothing has looked where the scope is outside the body, and {DEFAULT_ENCODER} is not at hand"
+    @cached_property
+    def _may_be_mostly_the_room(self) -> bool:
+        shown = np.flatnonzero(~self._is_marked)
+        if self._marks.reviewed or len(shown) < _LONG_SECONDS:
+            return False
+        reds = np.array(list(map(redness_of, self._video.frames_at(shown[:: len(shown) // _SAMPLED_STEPS]))))
+        return bool((reds > _RED).sum() >= _FEWEST_RED and (reds < _PALE).mean() > _MOST_PALE_SHARE)
+
+    def _needs_look(self, cause: str) -> NeedsLookError:
         remedy = f"mark that in `surgformer review`, or show everything with {setting_name('keep_outside')}"
         return NeedsLookError(f"{cause}; {remedy}", self._case.files[0])
 
     def _suspects(self, start: float, end: float) -> Iterator["_Suspect"]:
-        """For each second, the frame whose colours are least like those of the steps around it, if they are unlike."""
+        """The frames between those times that are unlike the steps around them."""
         seconds = len(self._is_marked)
         first, last = int(start // STEP_SECONDS), math.ceil(end / STEP_SECONDS)
         rate = min(_LOOKS_A_SECOND, math.ceil(1 / self._video.parts[0].frame_seconds))
         times = np.arange(first * STEP_SECONDS * rate, min(last * STEP_SECONDS * rate + 1, seconds * rate)) / rate
-        looks = zip(times.tolist(), map(colours_of, self._video.frames_at(times)), strict=True)
-        steps = (list(step) for _, step in groupby(looks, key=lambda look: look[0] // STEP_SECONDS))
+        looks = map(_Look.at, times.tolist(), self._video.frames_at(times))
+        steps = (list(step) for _, step in groupby(looks, key=lambda look: look.time // STEP_SECONDS))
         for step, following in pairwise(chain(steps, [[]])):
-            inside = {time: colours for time, colours in (step[0], *following[:1]) if not self._is_marked[int(time)]}
-            for second, frames in groupby(step, key=lambda look: int(look[0])):
-                if self._is_marked[second] or not inside:
-                    continue
-                unlike, time = max((_unlikeness(colours, inside.values()), time) for time, colours in frames)
-                if unlike > _SUSPECT_COLOURS:
-                    yield _Suspect(time, tuple(inside), unlike)
+            if inside := [look for look in (step[0], *following[:1]) if not self._is_marked[int(look.time)]]:
+                suspects = _suspects_among([*step, *following[:1]], inside)
+                yield from (suspect for suspect in suspects if not self._is_marked[int(suspect.time)])
 
     def _glimpses(self, suspects: Iterable["_Suspect"]) -> list[int]:
         """The seconds of those that the encoder, too, finds unlike the steps around them."""
@@ -132,13 +142,44 @@ class _Suspect(NamedTuple):
     unlike_colours: float
 
 
-def colours_of(frame: Frame) -> Floats:
-    """The shares of a picture's pixels by hue and saturation, without its edges, which are often a black margin."""
-    rows, columns = (np.linspace(0.1 * size, 0.9 * size, _SAMPLED_PIXELS, dtype=int) for size in frame.shape[:2])
-    pixels = frame[np.ix_(rows, columns)].reshape(-1, 3).astype(np.int64) + _DARKNESS  # Dark noise counts as grey.
-    red, green, _ = (pixels * _HUE_BINS // pixels.sum(axis=1, keepdims=True)).T
-    return (np.bincount(red * _HUE_BINS + green, minlength=_HUE_BINS**2) / len(pixels)).astype(np.float32)
+class _Look(NamedTuple):
+    """A frame without its edges, which are often a black margin.
+
+    Attributes:
+        colours: The shares of its pixels by hue and saturation.
+        light: A picture of it in a few cells, from 0 to 1.
+    """
+
+    time: float
+    colours: Floats
+    light: Floats
+
+    @classmethod
+    def at(cls, time: float, frame: Frame) -> Self:
+        rows, columns = (np.linspace(0.1 * size, 0.9 * size, _SAMPLED_PIXELS, dtype=int) for size in frame.shape[:2])
+        picture = frame[np.ix_(rows, columns)]
+        pixels = picture.reshape(-1, 3).astype(np.int64) + _DARKNESS  # Dark noise counts as grey.
+        red, green, _ = (pixels * _HUE_BINS // pixels.sum(axis=1, keepdims=True)).T
+        colours = np.bincount(red * _HUE_BINS + green, minlength=_HUE_BINS**2) / len(pixels)
+        cell = _SAMPLED_PIXELS // _LIGHT_CELLS
+        light = picture.reshape(_LIGHT_CELLS, cell, _LIGHT_CELLS, cell, 3).mean(axis=(1, 3)) / 255
+        return cls(time, colours.astype(np.float32), light)
+
+    def other_colours(self, other: Self) -> float:
+        return float(np.abs(self.colours - other.colours).sum()) / 2
+
+    def other_light(self, other: Self) -> float:
+        return float(np.abs(self.light - other.light).mean())
 
 
-def _unlikeness(colours: Floats, others: Iterable[Floats]) -> float:
-    return min(float(np.abs(colours - other).sum()) / 2 for other in others)
+def _suspects_among(looks: Sequence[_Look], steps: Sequence[_Look]) -> Iterator[_Suspect]:
+    """In each second, the look whose colours are least like the steps', and the most abrupt to come or go."""
+    step_times = tuple(step.time for step in steps)
+    colours = [min(map(look.other_colours, steps)) for look in looks]
+    changes = [0.0, *(look.other_light(following) for look, following in pairwise(looks)), 0.0]
+    jumps = [min(max(changes[at : at + 2]), *map(look.other_light, steps)) for at, look in enumerate(looks)]
+    for _, group in groupby(range(len(looks)), key=lambda at: int(looks[at].time)):
+        second = list(group)
+        for at in {max(second, key=colours.__getitem__), max(second, key=jumps.__getitem__)}:
+            if colours[at] > _SUSPECT_COLOURS or jumps[at] > _SUSPECT_JUMP:
+                yield _Suspect(looks[at].time, step_times, colours[at])

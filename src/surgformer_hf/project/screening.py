@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..cases.case import Case
+from ..checkpoints.remote_code import has_custom_code
 from ..outside import OutsideMarks
 from ..prediction.outside import OutsideFinder
 from ..prediction.screening import Screen
@@ -47,5 +48,6 @@ class Screens:
     def _finder(self) -> OutsideFinder:
         if not (self._project.has_file and self._project.has_model):
             return OutsideFinder(cache_dir=self._cache_dir)
-        model = str(self._project.trained_model())
+        if has_custom_code(model := str(self._project.trained_model())):  # No memory model has any.
+            return OutsideFinder(cache_dir=self._cache_dir)
         return OutsideFinder(model, open_predictor(model, RunOptions()), self._cache_dir)

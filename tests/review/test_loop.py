@@ -87,7 +87,7 @@ def test_from_recordings_without_labels_to_a_predicted_and_checked_archive(proje
             access, repair, _ = LENGTHS[name]
             answer_all(page, lambda second, a=access, r=repair: (second >= a) + (second >= a + r))
             press(page, "Enter")
-            expect(page.locator("#check")).to_have_attribute("aria-pressed", "true")
+            expect(page.locator("#ending h2")).to_have_text("Checked")
             saved(page, project.labels / f"{name}.csv")
             page.get_by_role("button", name="Cases").click()
 
@@ -102,8 +102,7 @@ def test_from_recordings_without_labels_to_a_predicted_and_checked_archive(proje
         expect(page.locator("#suggestions li")).to_contain_text(["op4"])
         row = rows_of(client)["op4"]
         assert row["durations"] == pytest.approx(LENGTHS["op4"], abs=2)
-        unanswered = {"spans": [[0, row["seconds"], None, "unchecked"]]}
-        assert client.post(f"cases/{row['id']}/guide", json=unanswered).json()["basis"] == "model"
+        assert client.get(f"cases/{row['id']}/").json()["labels"]["advice"]["hasModel"]
 
         run("Test")
         wait_for("Test", "right on unseen cases")

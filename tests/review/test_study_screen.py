@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.review import rows_of, serving
+from surgformer_hf import Project
+from tests.support.operations import PHASES
+from tests.support.review import answer_all, plain_video, predicted, press, rows_of, serving, write_result
 from tests.support.studies import Archive
 
 NAMES = [f"op{number:02}" for number in range(50)]
@@ -65,3 +67,22 @@ def test_the_projects_choice_of_groups_holds_until_another_is_made(archive):
     with serving("--port", 0) as client:
         assert [len(client.get(address).json()["groups"]) for address in ("study", "study?by=")] == [2, 1]
         assert client.get("study/learning-curve.svg").status_code == 404
+
+
+def test_a_spot_check_that_is_answered_on_its_screen_counts(page, tmp_path, monkeypatch):
+    project = Project.create(tmp_path / "ours", phases=PHASES)
+    video = plain_video(project.videos / "op1.mp4")
+    write_result(project.predicted_dir / "op1", [video], predicted([(0, 15), (1, 15), (2, 10)]))
+    monkeypatch.chdir(project.folder)
+    with serving("--port", 0) as client:
+        page.goto(f"{client.address}?study")
+        page.get_by_role("button", name="Draw 1 spot check").click()
+        page.get_by_role("link", name="Label the next spot check").click()
+        answer_all(page, lambda second: (second >= 12) + (second >= 31))
+        press(page, "Enter")
+        expect(page.locator("#ending h2")).to_have_text("Checked")
+        page.locator("#ending").get_by_role("button", name="Back to the study").click()
+        expect(page.locator("#spot-checks")).to_contain_text("Every case is checked")
+    study = project.study()
+    assert study["groups"][0]["spot_checks"] == ["op1"]
+    assert [row["mean"] for row in study["durations"]] == [12, 19, 9, 40]

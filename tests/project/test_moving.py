@@ -9,10 +9,12 @@ import pytest
 
 from surgformer_hf import LiveSession
 from surgformer_hf.model.phase_memory import PhaseMemory
+from surgformer_hf.prediction.batch.stored_results import StoredResults
 from surgformer_hf.runtime.predictor import Predictor
 from tests.support import FIXTURES, contents
 from tests.support.operations import write_labels, write_operation
 from tests.support.predicting import rows
+from tests.support.windows import held_open
 
 
 @pytest.fixture
@@ -99,34 +101,29 @@ def move_a_second(text):
 def test_what_someone_changed_is_kept_without_a_ledger_too(predicted, surgformer, name, edit):
     shutil.rmtree(predicted / ".surgformer")
     (predicted / name).write_text(edited := edit((predicted / name).read_text()))
-    status, _, errors = surgformer("predict", "--smooth=false")
+    status, _, errors = surgformer("predict", "--no-smooth")
     assert (status, errors.count("is not known"), f"{name}: is not known" in errors) == (1, 1, True)
     assert (predicted / name).read_text() == edited
 
 
 @pytest.mark.parametrize("name", ["op2.csv", "op2.html", "summary.csv"])
 def test_a_file_that_excel_holds_stops_nothing_else_and_leaves_its_case_whole(predicted, surgformer, run, name):
-    from tests.support.windows import held_open
-
     earlier = contents(predicted)
     with held_open(predicted / name):
-        status, output, errors = surgformer("predict", "--smooth=false")
+        status, output, errors = surgformer("predict", "--no-smooth")
     assert (status, f"{name}: is open in another program" in errors) == (1, True)
     assert output.count(".csv") == (4 if name == "summary.csv" else 3)
     of_its_case = {file: content for file, content in earlier.items() if file.startswith(Path(name).stem)}
     assert contents(predicted).items() > of_its_case.items()
     assert len(rows(predicted / "summary.csv")) == 4
-    run("predict", "--smooth=false")
+    run("predict", "--no-smooth")
 
 
 def test_a_file_that_excel_opens_while_the_model_runs_leaves_its_case_whole(predicted, surgformer, monkeypatch):
-    from surgformer_hf.prediction.batch.stored_results import StoredResults
-    from tests.support.windows import held_open
-
     monkeypatch.setattr(StoredResults, "require_closed", lambda *_: None)
     earlier = (predicted / "op2.json").read_bytes()
     with held_open(predicted / "op2.vtt"):
-        assert surgformer("predict", "--smooth=false")[0] == 1
+        assert surgformer("predict", "--no-smooth")[0] == 1
     assert (predicted / "op2.json").read_bytes() == earlier
 
 

@@ -12,6 +12,7 @@ from .. import progress
 from ..cases.case import Case
 from ..errors import InputError
 from ..labels.formats.own import as_table, as_text
+from ..migrations.result_files import parts_in_release_0_1
 from ..records import Record, Records, Voucher
 from ..storage.files import holds, printable, write_text
 from ..storage.identity import sample_of
@@ -177,14 +178,7 @@ def _files_of(result: Result, case: Case | None, results: ResultFolder) -> list[
     with suppress(InputError, OSError):
         if parts := source.parts or (case.file_samples() if case else ()):
             return [sample_of(source.content), *parts]
-    # Release 0.1 did not identify a case's single files, so those are known by their names and lengths.
-    lengths = {
-        sample_of(own.content): other.seconds
-        for other in results
-        if (own := other.prediction.source) and len(own.files) == 1 and own.files[0] in source.files
-    }
-    adds_up = len(lengths) == len(source.files) and abs(sum(lengths.values()) - result.seconds) <= len(lengths)
-    return [sample_of(source.content), *(lengths if adds_up else [result.name])]
+    return [sample_of(source.content), *(parts_in_release_0_1(result, results) or [result.name])]
 
 
 def _is_unchanged(folder: OutputFolder, results: ResultFolder, records: Records | None) -> bool:

@@ -7,9 +7,16 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
+from surgformer_hf.cases.case import Case, Cases
+from surgformer_hf.cases.synthetic import write_video
+from surgformer_hf.prediction.batch.run import predict_cases
+from surgformer_hf.prediction.batch.settings import BatchSettings
+from surgformer_hf.results.output_options import OutputOptions
 from surgformer_hf.runtime.predictor import Predictor
+from surgformer_hf.runtime.run_options import RunOptions
 from tests.support import FIXTURES, contents, python
 from tests.support.predicting import rows, summary
+from tests.support.tiny import noise_frames
 
 RELEASE = FIXTURES / "release-0.2"
 VIDEOS = RELEASE / "recordings" / "videos"
@@ -123,6 +130,28 @@ def test_a_new_head_needs_neither_torch_nor_decoding(predict, checkpoint, out, t
     done = python("-c", WITHOUT_TORCH_OR_DECODING, "predict", VIDEOS, "--join-parts", "--model", model, "--output", out)
     assert done.stdout.count(".csv") == 4
     assert (out / "op4.csv").read_bytes() != before
+
+
+def test_what_a_model_was_taught_of_the_outside_reaches_its_results_without_encoding(
+    predict, checkpoint, out, tmp_path, encoded
+):
+    model = shutil.copytree(checkpoint, tmp_path / "model")
+    write_video(video := tmp_path / "op.mp4", noise_frames(1).repeat(30, axis=0), fps=1)
+    predict(video, "--model", model, "--formats")
+    assert json.loads((out / "op.json").read_text())["outside"] == []
+    encoded.clear()
+    (model / "outside.json").write_text(json.dumps({"format_version": 1, "weights": [0] * 128, "bias": 1}))
+    predict(video, "--model", model, "--formats")
+    assert (json.loads((out / "op.json").read_text())["outside"], encoded) == ([[0, 30]], [])
+    assert "finished earlier" in predict(video, "--model", model, "--formats")[2]
+
+
+def test_no_thumbnail_is_taken_from_where_a_person_keeps_them_out(checkpoint, out, tmp_path):
+    write_video(video := tmp_path / "op.mp4", noise_frames(1).repeat(30, axis=0), fps=1)
+    settings = BatchSettings(str(checkpoint), RunOptions(backend="torch"), outputs=OutputOptions(thumbnails=True))
+    for stretches, has_picture in (((), True), (((0, 30),), False)):
+        predict_cases(Cases([Case("op", (video,))]), out, settings, hidden={(video.resolve(),): stretches})
+        assert ("data:image/jpeg" in (out / "op.html").read_text()) == has_picture
 
 
 def test_a_folder_of_pictures_is_a_case(predict, out):

@@ -21,6 +21,7 @@ from ...results.folder import Result
 from ...results.summary import check_summary, has_summary, write_summary
 from ...runtime.feature_store import RecordingFacts
 from ...runtime.loading import open_predictor
+from ...runtime.predictor import NetworkError
 from ...runtime.stored_encoder import StoredEncoder, require_unchanged
 from ...runtime.workers import CaseProgress, Workers, size_of
 from ...storage.identity import Identity, file_stamp, sample_of
@@ -208,11 +209,12 @@ class _Run:
         predictor, request = self.predictor, self.request
         search = None if case.is_pictures else request.search  # Pictures have no key frames to spare the decoding of.
         # A search leaves steps out, so it adds nothing to the store, and is not needed where all of them are there.
-        if self.encoder and (
-            features := self.encoder.stored(case)
-            if search
-            else self.encoder.features(case, share, self.workers.cores_each)
-        ):
+        features = None
+        if self.encoder and search:
+            features = self.encoder.stored(case)
+        elif self.encoder:
+            features = self.encoder.features(case, share, self.workers.cores_each)
+        if features:
             values = features.values
             timeline = timeline_from(
                 values,
@@ -245,10 +247,16 @@ class _Run:
         would_undo_search = request.search and self.encoder and not self.encoder.stored(case)
         if (would_undo_search and not request.shows_pictures) or not request.can_look_outside():
             return None, None
-        return request.outside_finder.find(case, answers.features), request.finder_version
+        try:
+            return request.outside_finder.find(case, answers.features), request.finder_version
+        except NetworkError as error:  # It is not the model's network, whose answers are worth keeping.
+            progress.note(f"{case.name}: nothing could look for where the scope is outside the body ({error})")
+            return None, None
 
     def _page_extras(self, case: Case) -> PageExtras:
-        hidden = self.hidden.get(tuple(path.resolve() for path in case.files), ()) if self.hidden else ()
+        hidden = (
+            self.hidden.get(tuple(path.resolve() for path in case.files), ()) if self.request.shows_pictures else ()
+        )
         if self.references is None:
             return PageExtras(None, hidden)
         if problem := self.references.problems.get(case.name):
@@ -269,7 +277,8 @@ def _noting_damage(case: Case, stamp: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        if error.file and Path(error.file) in case.files and file_stamp(case.files) == stamp:
+        is_about_its_content = not isinstance(error, OSError) and not isinstance(error.__cause__, OSError)
+        if is_about_its_content and error.file and Path(error.file) in case.files and file_stamp(case.files) == stamp:
             case.note_damage(error)
         raise
 

@@ -119,7 +119,7 @@ class Request:
             formats=tuple(outputs.formats),
             thumbnails=bool(outputs.thumbnails),
             keep_outside=bool(outputs.thumbnails) and outputs.keep_outside,
-            outside_marks=digest(page.hidden) if page.hidden and self.shows_pictures else None,
+            outside_marks=digest(page.hidden) if page.hidden else None,
             outside_finder=outside_finder,
             challenge_fps=outputs.challenge_fps,
         )

@@ -10,14 +10,23 @@ from pathlib import Path
 import numpy as np
 
 from surgformer_hf import Guide, Timeline
+from surgformer_hf.cases.case import Case
 from surgformer_hf.cases.synthetic import write_video
 from surgformer_hf.cli import main
 from surgformer_hf.labels.annotations import find_annotation_files, read_annotations
 from surgformer_hf.labels.options import ReadOptions
 from surgformer_hf.labels.presets import PRESETS, Preset
+from surgformer_hf.labels.saved.edits import AnswerQuestion, MarkChecked
+from surgformer_hf.labels.saved.store import Labels
 from surgformer_hf.model.hmm import Ids, Values
 from surgformer_hf.prediction.guide.adviser import Adviser, Answer
+from surgformer_hf.prediction.guide.filling_in import Filler
 from surgformer_hf.prediction.guide.prior import Prior
+from surgformer_hf.prediction.outside import find_in_features
+from surgformer_hf.records import Record
+from surgformer_hf.review.case_editor import CaseEditor
+from surgformer_hf.runtime.loading import open_predictor
+from surgformer_hf.runtime.stored_encoder import StoredEncoder
 
 from .few_videos import sample_flags
 from .measuring import Setup
@@ -34,15 +43,19 @@ Person = Callable[[int], int]
 
 def with_a_model(setup: Setup) -> Iterator[str]:
     """Each of the five sample operations, with a model of the other four."""
-    truths, exact, careless = _sample_truths(setup), [], []
+    truths, exact, careless, in_app = _sample_truths(setup), [], [], []
     for name, truth in truths.items():
         model = _train_on_sample(setup, [other for other in truths if other != name])
         exact.append(_quiz(Guide(_frames(setup, name), model), truth))
+        in_app.append(_quiz_as_in_the_app(Case(name, (_frames(setup, name),), video_fps=25), model, truth))
         for _ in range(_CARELESS_RUNS):
             person = _careless(truth, np.random.default_rng(len(careless)))
             careless.append(_quiz(Guide(_frames(setup, name), model), truth, person))
     yield from _report("exact answers", exact)
     yield from _report("careless answers", careless)
+    yield from _report("by the case screen's rules", [curve[:, :3] for curve in in_app], counts=(10, 15, 20))
+    said, true = np.concatenate([[curve[:-1, 3], np.arange(len(curve) - 1, 0, -1)] for curve in in_app], axis=1)
+    yield f"questions left: {said.mean():.1f} said for {true.mean():.1f}, {np.abs(said - true).mean():.1f} off on average"
 
 
 def from_nothing(setup: Setup) -> Iterator[str]:
@@ -108,6 +121,23 @@ def _quiz(guide: Guide, truth: Ids, person: Person | None = None) -> Values:
         if (second := guide.question()) is None:
             return np.array(curve)
         guide.answer(second, guide.phases[person(second)])
+
+
+def _quiz_as_in_the_app(case: Case, model: Path, truth: Ids) -> Values:
+    """As `_quiz`, and the questions that are said to be left. None is asked where the scope seems to be outside."""
+    predictor, phases = open_predictor(model), _CHOLEC80.phases
+    features, step = StoredEncoder(predictor).features(case), predictor.settings.step_seconds
+    adviser = Adviser(Prior.from_head(predictor.head, features.values, step, features.seconds), "model")
+    filler = Filler(phases, None, adviser, find_in_features(features.values, step, features.seconds) or ())
+    editor, person, curve = CaseEditor(Record(case, phases), features.seconds, filler), _careful(truth), []
+    labelling = editor.stored()
+    while advice := editor.advice(labelling):
+        saved = Labels(editor.apply(labelling, MarkChecked(0)).labelling).timeline(phases)
+        curve.append([*_scores(saved.phase_ids, truth, advice.expected_accuracy), advice.questions_left])
+        if advice.question is None:
+            break
+        labelling = editor.apply(labelling, AnswerQuestion(advice.question, phases[person(advice.question)])).labelling
+    return np.array(curve)
 
 
 def _quiz_without_video(adviser: Adviser, truth: Ids) -> Values:

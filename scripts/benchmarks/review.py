@@ -8,6 +8,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ from .recordings import repeated
 CASES, CASE_SECONDS, CASE_SEGMENTS = 1000, 2400, 40
 LONG_SECONDS, LONG_SEGMENTS = 6 * 3600, 2000
 
-_ANSWERS = 20
+_ANSWERS, _THINKING_MILLISECONDS, _IDLE_SECONDS_AN_HOUR = 30, 2000, 15
 _QUIET = ["--disable-gpu", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 # Times come from the page's own clock, and end when the frame that shows the change has been drawn.
 _STOPWATCH = """
@@ -35,9 +36,21 @@ window.shown = new Promise((done) => {
   const look = () => document.querySelector("tbody tr, #stage .shown") ? done(drawn()) : requestAnimationFrame(look);
   look();
 });
-addEventListener("keydown", ({ timeStamp }) => (window.answered = drawn().then((now) => now - timeStamp)), true);
+addEventListener("keydown", ({ timeStamp }) => {
+  const saved = new Promise((done) => {
+    const look = () => (document.querySelector("#saving[data-state=saved]") ? done(drawn()) : requestAnimationFrame(look));
+    requestAnimationFrame(look);
+  });
+  window.answered = saved.then((now) => now - timeStamp);
+}, true);
+// For comparison, every other question is asked with nothing fetched ahead.
+const plainFetch = fetch;
+window.fetch = (address, options) => {
+  const isWithheld = window.looksAhead === false && address.endsWith("likely-questions");
+  return isWithheld ? Promise.resolve(Response.json([])) : plainFetch(address, options);
+};
 addEventListener("click", ({ timeStamp }) => {
-  const isAsking = () => document.querySelector("#quiz[data-state=asking]");
+  const isAsking = () => document.querySelector("#quiz:is([data-state=asking], [data-state=done])");
   const next = new Promise((done) => {
     const look = () => (isAsking() ? done(drawn()) : requestAnimationFrame(look));
     requestAnimationFrame(look);
@@ -57,23 +70,43 @@ def review_app(setup: Setup) -> Iterator[str]:
 
 
 def quiz(setup: Setup) -> Iterator[str]:
-    """From the click on an answer until the next question's picture is drawn, on real 480p video, looped."""
-    clip, seconds = Path(shutil.copy(setup.real("clips/cholec80.mp4"), setup.scratch)), defaultdict(list)
-    for hours, count in ((1, 7), (6, 20)):
+    """The wait for the first question and for each next one, on real 480p video with key frames 10 s apart, looped."""
+    clip = Path(shutil.copy(setup.real("clips/cholec80.mp4"), setup.scratch))
+    for hours, count in ((1, 7),) if setup.tiny else ((1, 7), (6, 20)):
         (videos := setup.scratch / str(hours) / "videos").mkdir(parents=True)
-        repeated(clip, round(3600 * hours / Recording(clip).duration)).rename(videos / "long.mp4")
-        with _page() as page, _app(videos.parent, "--phases", *(f"Phase {n + 1}" for n in range(count))) as address:
-            page.goto(address)
-            page.get_by_role("link", name="long", exact=True).click()
-            start = time.perf_counter()
-            page.wait_for_selector("#quiz[data-state=asking]", timeout=300_000)
-            yield f"{hours} h: the first question of a recording never read before, {time.perf_counter() - start:.1f} s"
-            for _ in range(_ANSWERS):
-                second = int(page.wait_for_selector("#quiz[data-state=asking]").get_attribute("data-second"))
-                page.wait_for_timeout(300)
-                page.locator("#answers button").nth(min(second * count // (3600 * hours), count - 1)).click()
-                seconds[f"{hours} h, {count} phases"].append(page.evaluate("asked") / 1000)
-    yield from _lines(seconds)
+        video = repeated(clip, round(3600 * hours / Recording(clip).duration)).rename(videos / "long.mp4")
+        phases, first = ["--phases", *(f"Phase {number + 1}" for number in range(count))], {}
+        for idle_seconds in (0, _IDLE_SECONDS_AN_HOUR * hours):
+            video.touch()  # Nothing is known of it again.
+            with _page() as page, _app(videos.parent, *phases) as address:
+                page.goto(address)
+                page.wait_for_timeout(1000 * idle_seconds)
+                start = time.perf_counter()
+                page.get_by_role("link", name="long", exact=True).first.click()
+                page.wait_for_selector("#quiz[data-state=asking]", timeout=300_000)
+                first[idle_seconds] = time.perf_counter() - start
+                waits = _answer_questions(page, 3600 * hours, count) if idle_seconds else {}
+        at_once, after_idling = first.values()
+        yield f"{hours} h, the first question: {after_idling:.1f} s once idle, {after_idling / at_once:.2f}× that at once"
+        yield from _lines(
+            {f"{hours} h, {count} phases, the next question {name}": each for name, each in waits.items()}
+        )
+        ahead, plain = map(statistics.median, waits.values())
+        yield f"{hours} h, fetched ahead: {ahead / plain:.2f}×"
+
+
+def _answer_questions(page: Any, seconds: int, phases: int) -> dict[str, list[float]]:
+    """The seconds from each click on an answer until the next question's picture is drawn."""
+    waits: dict[str, list[float]] = {"fetched ahead": [], "with nothing fetched ahead": []}
+    for number, times in zip(range(_ANSWERS), cycle(waits.values())):
+        second = page.wait_for_selector("#quiz[data-state=asking]").get_attribute("data-second")
+        page.wait_for_timeout(_THINKING_MILLISECONDS)
+        page.evaluate("(looksAhead) => { window.looksAhead = looksAhead; }", bool(number % 2))
+        page.locator("#answers button").nth(min(int(second) * phases // seconds, phases - 1)).click()
+        times.append(page.evaluate("asked") / 1000)
+        if page.locator("#quiz[data-state=done]").count():
+            break
+    return waits
 
 
 @contextmanager
@@ -115,6 +148,7 @@ def _one_sitting(page: Any, folder: Path, seconds: dict[str, list[float]]) -> No
             page.get_by_role("link", name="long", exact=True).click()
         seconds[f"open 6 hours in {LONG_SEGMENTS:,} segments, to the picture"].append(page.evaluate("shown") / 1000)
         page.wait_for_selector("body[data-scanned]")
+        page.locator("#show-timeline").click()
         for key, kind in [("ArrowDown", "moves"), (".", "edits"), ("d", "moves"), ("3", "edits")] * 5:
             page.keyboard.press(key)
             seconds[f"answer a key that {kind}"].append(page.evaluate("answered") / 1000)

@@ -55,7 +55,8 @@ def with_a_model(setup: Setup) -> Iterator[str]:
     yield from _report("careless answers", careless)
     yield from _report("by the case screen's rules", [curve[:, :3] for curve in in_app], counts=(10, 15, 20))
     said, true = np.concatenate([[curve[:-1, 3], np.arange(len(curve) - 1, 0, -1)] for curve in in_app], axis=1)
-    yield f"questions left: {said.mean():.1f} said for {true.mean():.1f}, {np.abs(said - true).mean():.1f} off on average"
+    error = np.abs(said - true).mean()
+    yield f"questions left: {said.mean():.1f} said for {true.mean():.1f}, {error:.1f} off on average"
 
 
 def from_nothing(setup: Setup) -> Iterator[str]:

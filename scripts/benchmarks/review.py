@@ -37,8 +37,9 @@ window.shown = new Promise((done) => {
   look();
 });
 addEventListener("keydown", ({ timeStamp }) => {
+  const isSaved = () => document.querySelector("#saving[data-state=saved]");
   const saved = new Promise((done) => {
-    const look = () => (document.querySelector("#saving[data-state=saved]") ? done(drawn()) : requestAnimationFrame(look));
+    const look = () => (isSaved() ? done(drawn()) : requestAnimationFrame(look));
     requestAnimationFrame(look);
   });
   window.answered = saved.then((now) => now - timeStamp);
@@ -86,11 +87,9 @@ def quiz(setup: Setup) -> Iterator[str]:
                 page.wait_for_selector("#quiz[data-state=asking]", timeout=300_000)
                 first[idle_seconds] = time.perf_counter() - start
                 waits = _answer_questions(page, 3600 * hours, count) if idle_seconds else {}
-        at_once, after_idling = first.values()
-        yield f"{hours} h, the first question: {after_idling:.1f} s once idle, {after_idling / at_once:.2f}× that at once"
-        yield from _lines(
-            {f"{hours} h, {count} phases, the next question {name}": each for name, each in waits.items()}
-        )
+        at_once, once_idle = first.values()
+        yield f"{hours} h, the first question: {once_idle:.1f} s once idle, {once_idle / at_once:.2f}× that at once"
+        yield from _lines({f"{hours} h, the next question {name}": each for name, each in waits.items()})
         ahead, plain = map(statistics.median, waits.values())
         yield f"{hours} h, fetched ahead: {ahead / plain:.2f}×"
 

@@ -1,5 +1,7 @@
 """The case screen, in a real browser."""
 
+import csv
+import random
 import re
 import subprocess
 from dataclasses import replace
@@ -15,6 +17,8 @@ from tests.support import contents
 from tests.support.recordings import MPEG2, X264, X265, draw, ffmpeg
 from tests.support.review import (
     SIZE,
+    answer,
+    asked_second,
     go_to,
     needs_ffmpeg,
     open_case,
@@ -319,3 +323,48 @@ def test_video_ribbons_list_and_phase_are_in_view_together_however_long_the_name
             for selector in ("#now .phase > :last-child", "h1 > :last-child"):
                 expect(page.locator(selector)).to_be_in_viewport(ratio=0.99)
                 assert page.locator(selector).evaluate("(text) => text.scrollWidth - text.clientWidth") == 0
+
+
+@pytest.mark.slow
+def test_through_random_keys_and_reloads_a_persons_seconds_stay_and_are_those_reached(correcting, page, table):
+    def theirs():
+        page.wait_for_selector("#saving[data-state=saved]", state="attached")
+        rows = csv.reader(table.read_text().splitlines()[1:] if table.exists() else [])
+        given = (row for row in rows if row[3] in ("set", "seen"))
+        return {second: phase for start, end, phase, _ in given for second in range(int(start), int(end))}
+
+    def playhead():
+        return int(page.locator("#now b").text_content().removeprefix("0:"))
+
+    choose, reached, answered = random.Random(3), 0, set()
+    for _ in range(40):
+        before, action = theirs(), choose.choice(["start", "start", "step", "answer", "accept", "undo", "reload"])
+        if action == "start":
+            press(page, choose.choice("123"))
+            assert {at: phase for at, phase in before.items() if at < playhead()}.items() <= theirs().items()
+        elif action == "step":
+            press(page, "ArrowRight ArrowRight")
+            assert before.items() <= theirs().items()
+        elif action == "answer":
+            press(page, "j")
+            if (second := asked_second(page)) is not None:
+                answer(page, choose.choice("123"))
+                answered.add(second)
+            assert {at: phase for at, phase in before.items() if at != second}.items() <= theirs().items()
+            press(page, "j")
+        elif action == "accept":
+            second = playhead()
+            press(page, "a")
+            go_to(page, second)
+            assert theirs() == before
+        elif action == "undo":
+            press(page, "Shift+Digit2")
+            if theirs() != before:
+                press(page, "Control+z")
+            assert theirs() == before
+        else:
+            open_case(page, correcting, "a")
+            assert theirs() == before
+        reached = max(reached, playhead())
+        assert theirs().keys() <= {*range(reached + 1), *answered}
+    assert len(theirs()) > 5

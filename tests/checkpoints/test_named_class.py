@@ -9,13 +9,20 @@ from importlib import import_module
 import numpy as np
 import pytest
 import torch
-from transformers import AutoModel, AutoVideoProcessor, pipeline
+from transformers import AutoModel, AutoVideoProcessor, TimesformerConfig, pipeline
 
-from surgformer_hf import InputError, SurgformerForVideoClassification, label_recording, phase_at
+from surgformer_hf import (
+    InputError,
+    SurgformerForVideoClassification,
+    SurgformerTrainer,
+    SurgformerTrainingArguments,
+    label_recording,
+    phase_at,
+)
 from surgformer_hf.cases.synthetic import write_video
 from surgformer_hf.checkpoints import publishing
 from surgformer_hf.runtime.loading import RunOptions, load_predictor, open_predictor
-from tests.support.tiny import SIZES, noise_frames, save_tiny_checkpoint
+from tests.support.tiny import SIZES, noise_frames, randomize, save_tiny_checkpoint
 from tests.support.training import STORED, brief_run, read, weights
 
 BACKWARDS = """
@@ -214,3 +221,50 @@ def test_a_second_head_is_not_dropped_in_silence(stock, tmp_path):
     AutoVideoProcessor.from_pretrained(stock).save_pretrained(tmp_path)
     with pytest.raises(InputError, match=r"does not use: tools\.bias"):
         label_recording(VIDEO, tmp_path)
+
+
+OTHER_BASES = """
+from transformers import TimesformerForVideoClassification
+
+from surgformer_hf import SurgformerConfig, SurgformerForVideoClassification
+
+
+class ScaledConfig(SurgformerConfig):
+    scale: float = 1.0
+
+
+class Scaled(SurgformerForVideoClassification):
+    config_class = ScaledConfig
+
+    def forward(self, pixel_values):
+        return super().forward(self.config.scale * pixel_values)
+
+
+class BackwardsTimesformer(TimesformerForVideoClassification):
+    def forward(self, pixel_values, **options):
+        return super().forward(pixel_values.flip(1), **options)
+"""
+
+
+@pytest.mark.parametrize("name", ["Scaled", "BackwardsTimesformer"])
+def test_a_class_with_its_own_config_or_another_base_goes_from_a_script_through_the_command(
+    name, stock, surgformer, tmp_path, monkeypatch
+):
+    (tmp_path / "other_bases.py").write_text(OTHER_BASES)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "other_bases", raising=False)
+    kind, processor = getattr(import_module("other_bases"), name), AutoVideoProcessor.from_pretrained(stock)
+    if name == "Scaled":
+        model = kind.from_pretrained(stock, scale=-2.0)
+    else:
+        model = randomize(kind(TimesformerConfig(**SIZES, id2label=dict(enumerate("abc")))))
+    args = SurgformerTrainingArguments(tmp_path / "start", report_to="none")
+    SurgformerTrainer(model, args, processing_class=processor).save_model()
+
+    flags = training_flags(tmp_path / "start", run := tmp_path / "run", validation_videos=None)
+    assert "has code of its own" in surgformer("train", *flags)[2]
+    status, _, errors = surgformer("train", *flags, TRUST)
+    assert status == 0, errors
+    model.load_state_dict(weights(run))
+    expected = model.eval()(processor(VIDEO).pixel_values).logits.softmax(-1)[0].tolist()
+    assert label_recording(VIDEO, run, trust_remote_code=True).probabilities[-1] == pytest.approx(expected, abs=1e-5)

@@ -14,7 +14,14 @@ from transformers.dynamic_module_utils import get_relative_import_files
 
 from ..errors import InputError, MissingInputError, listed, setting_name
 from ..model import SurgformerMemoryVideoProcessor, SurgformerVideoProcessor
-from ..model.named_class import STOCK_CLASSES, custom_model_class, custom_processor_class, import_class, reference_to
+from ..model.named_class import (
+    AUTO_CLASS,
+    STOCK_CLASSES,
+    custom_model_class,
+    custom_processor_class,
+    import_class,
+    reference_to,
+)
 from ..storage.files import digest
 from .model_files import is_cache_only, read_settings
 from .remote_code import require_trust
@@ -66,6 +73,12 @@ def makes_causal_clips(processor_class: type) -> bool:
 def is_stock(part: object) -> bool:
     """Whether a model or a processor is of one of this package's own classes, and not of a derived one."""
     return reference_to(type(part)) in STOCK_CLASSES
+
+
+def save_code_with(model: PreTrainedModel) -> None:
+    """Have `save_pretrained` put the code of someone's own class beside its weights, as it does for ours."""
+    if _is_custom(type(model)):
+        type(model).register_for_auto_class(AUTO_CLASS)
 
 
 def code_digest(part: object) -> str:

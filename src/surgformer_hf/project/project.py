@@ -201,11 +201,11 @@ class Project:
     def train(self, **settings: Any) -> "PreTrainedModel":
         """Train on the labelled cases, save in `model/`, and return the model."""
         saved_in = self.train_model(**settings).folder
-        from transformers import AutoModel
-
+        from ..checkpoints.named_models import load_named_model
         from ..runtime.backends.optimize import read_into_memory
 
-        return read_into_memory(AutoModel.from_pretrained(saved_in))
+        # Any code in that folder is what this very call was allowed to train.
+        return read_into_memory(load_named_model(str(saved_in), trust_remote_code=True)[0])
 
     @_as_train
     def train_model(self, **settings: Any) -> training.Trained:

@@ -9,7 +9,7 @@ import transformers
 from torch.testing import assert_close
 from transformers import AutoModel, AutoModelForVideoClassification, AutoVideoProcessor, pipeline
 
-from surgformer_hf import InputError, label_recording
+from surgformer_hf import InputError, Project, label_recording
 from surgformer_hf.cli import main
 from tests.support.tiny import SIZES, randomize
 from tests.support.training import STORED, brief_run, read, stopped_at, weights
@@ -123,6 +123,20 @@ def test_lora_adapts_it_too(published, surgformer, tmp_path):
     assert status == 0, errors
     stored = stored_probabilities(tmp_path / "run" / "predictions" / "case03.csv")
     np.testing.assert_allclose(label_recording(VIDEO, tmp_path / "run").probabilities, stored, atol=1e-5)
+
+
+def test_training_in_python_returns_it_with_its_head(tmp_path):
+    model = Project(None).train(
+        model_name_or_path=save_published("Timesformer", tmp_path / "published"),
+        keep_architecture=True,
+        data_dir=STORED / "data",
+        phases=list("abc"),
+        train_videos=1,
+        max_steps=1,
+        output_dir=tmp_path / "run",
+        report_to="none",
+    )
+    assert type(model) is transformers.TimesformerForVideoClassification
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from torch.nn import functional as F
 from torch.utils.data import DataLoader, RandomSampler
 from transformers import PreTrainedModel, Trainer, TrainerCallback
 
-from ...checkpoints.named_models import is_stock, makes_causal_clips
+from ...checkpoints.named_models import is_stock, makes_causal_clips, save_code_with
 from ...errors import InputError, listed, setting_name
 from ...labels.names import name_key
 from ...model.layers import SurgformerAttention
@@ -73,6 +73,7 @@ class SurgformerTrainer(Trainer):
 
         for clips in (train_dataset, *evaluated):
             self._check_phases(clips)
+        save_code_with(self.network)
         if args.ddp_find_unused_parameters is None:  # Looking for them takes time, and Surgformer has none.
             args.ddp_find_unused_parameters = not is_stock(self.network)
         self.augmentation = ClipAugmentation(
@@ -193,11 +194,13 @@ class SurgformerTrainer(Trainer):
         """No loss here: a mean for each batch would depend on how the batches fall among the ranks."""
         arguments = self._forward_arguments({**inputs, PIXELS: normalized(inputs[PIXELS], self.processing_class)})
         with torch.no_grad():
-            return None, logits_in(model(**arguments)).float(), inputs["labels"]
+            return None, logits_in(model(**arguments)).float(), inputs.get("labels")
 
     def evaluation_loop(self, dataloader: Any, *arguments: Any, metric_key_prefix: str = "eval", **options: Any) -> Any:
         """Add the phases' cross-entropy and the scores by video to what any `compute_metrics` gives."""
         output = super().evaluation_loop(dataloader, *arguments, metric_key_prefix=metric_key_prefix, **options)
+        if output.label_ids is None or self.preprocess_logits_for_metrics:
+            return output
         logits, labels = torch.from_numpy(output.predictions), torch.from_numpy(output.label_ids)
         figures = {"loss": F.cross_entropy(logits, labels).item()}
         if RowsInTime.can_place(dataloader.dataset):

@@ -76,8 +76,8 @@ class Provenance:
     def with_data_license(self) -> "Provenance":
         """The data's licence binds these weights, and all that later start from them."""
         preset = PRESETS.get(self.dataset or "")
-        own = {preset.license} if preset and preset.license else set()
-        return replace(self, inherited_licenses=sorted({*self.inherited_licenses, *own}))
+        of_data = {preset.license} if preset and preset.license else set()
+        return replace(self, inherited_licenses=sorted({*self.inherited_licenses, *of_data}))
 
     def to_json(self) -> dict[str, Any]:
         return {"format_version": FORMAT_VERSION, **asdict(self)}

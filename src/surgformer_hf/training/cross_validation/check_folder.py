@@ -85,8 +85,8 @@ class RunIdentity:
 
 
 class CheckFolder:
-    def __init__(self, path: Path, run: RunIdentity, plan: Plan, division: Division) -> None:
-        self.path, self._run, self._plan, self._division = path, run, plan, division
+    def __init__(self, path: Path, identity: RunIdentity, plan: Plan, division: Division) -> None:
+        self.path, self._identity, self._plan, self._division = path, identity, plan, division
         self._waiting = path / HIDDEN_FOLDER / "fold-results"
 
     def model_folder(self, fold: Fold) -> Path:
@@ -130,16 +130,16 @@ class CheckFolder:
                 "test_videos_by_seed": {
                     seed: [f.tested for f in division.folds if f.seed == seed] for seed in division.seeds
                 },
-                "id": self._run.key,
-                "settings": self._run.settings,
+                "id": self._identity.key,
+                "settings": self._identity.settings,
                 "chosen_by_fold": chosen,
-                "recordings": self._run.recordings,
-                "basis": self._run.basis.to_json(),
+                "recordings": self._identity.recordings,
+                "basis": self._identity.basis.to_json(),
             }
             write_json(draft / CHECK_RECORD, about)
             written = {path.relative_to(draft).as_posix() for path in draft.rglob("*")}
             # Release 0.2 did not record its settings, so its run may be any.
-            if record and ("settings" not in record or self._run.differences(record)):
+            if record and ("settings" not in record or self._identity.differences(record)):
                 self._move_to_earlier(folder)
         folder.remove(set(folder.names(_OWNER)) - written, _OWNER)
         for outdated in set(self._waiting.glob("*.npz")) - set(map(self._result_file, division.folds)):
@@ -157,11 +157,11 @@ class CheckFolder:
         return read_versioned_json(path, FORMAT_VERSION) if path.is_file() else None
 
     def _result_file(self, fold: Fold) -> Path:
-        return self._waiting / f"{digest(self._run.key, __version__)}-{fold.name}.npz"
+        return self._waiting / f"{digest(self._identity.key, __version__)}-{fold.name}.npz"
 
     def _make_way(self, folder: OutputFolder, record: Mapping[str, Any]) -> None:
         """Refuse another run's folder, and move away what this run cannot simply replace."""
-        differences = self._run.differences(record) if "settings" in record else []
+        differences = self._identity.differences(record) if "settings" in record else []
         if differences and not self._plan.keeps_earlier:
             raise KeptFileError(
                 f"holds another cross-validation, which is kept: it had {listed(differences)}. "
@@ -171,7 +171,9 @@ class CheckFolder:
         # Without the hidden ledger, as in a copy, nothing shows whether the files were edited.
         if is_copied := folder.owner_of(CHECK_RECORD) is None:
             folder.adopt(files_matching(self.path, [*_RESULT_FILES, "predictions*/**/*"]), _OWNER)
-        has_outdated_models = record.get("id", self._run.key) != self._run.key and (self.path / _MODELS).is_dir()
+        has_outdated_models = (
+            record.get("id", self._identity.key) != self._identity.key and (self.path / _MODELS).is_dir()
+        )
         if is_copied or has_outdated_models:  # Those took days.
             self._move_to_earlier(folder, with_models=has_outdated_models)
 

@@ -155,7 +155,9 @@ class _Gathering:
 
     def _write_predictions(self, draft: Path, run: MethodRun, seed: int) -> None:
         assert run.model is not None
-        recipe = digest({name: each for name, each in self.identity.settings.items() if name not in ("seed", "seeds")})
+        recipe = digest(
+            {name: value for name, value in self.identity.settings.items() if name not in ("seed", "seeds")}
+        )
         settings = StoredSettings(seed=seed, operation=self.data.operation, recipe=recipe)
         for name, timeline in run.timelines.items():
             model = StoredModel(run.model.name, run.model.fingerprint, has_seen_recording=name in self.division.seen)

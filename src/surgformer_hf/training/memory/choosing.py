@@ -106,7 +106,7 @@ def choose_interval(labels: Sequence[Timeline]) -> int:
         seconds = np.flatnonzero(timeline.phase_ids != UNLABELLED)
         for start, end, phase in runs_of(timeline.phase_ids[seconds]):
             lengths.setdefault(phase, []).append(seconds[end - 1] - seconds[start] + 1)
-    briefest = min((np.median(own) for own in lengths.values()), default=np.inf)
+    briefest = min((np.median(stretches) for stretches in lengths.values()), default=np.inf)
     return next((interval for interval in INTERVALS if briefest >= _STEPS_IN_A_PHASE * interval), INTERVALS[-1])
 
 
@@ -160,7 +160,7 @@ class _Search:
         self._training = TrainingSet(examples, phases, given.centring, divisions)
         self._training.fill_in_unlabelled(states, self._usual_weight)
 
-        having = [{own.operation for own in examples if phase in own.labels} for phase in range(phases)]
+        having = [{example.operation for example in examples if phase in example.labels} for phase in range(phases)]
         self._lone_phases = [phase for phase in range(phases) if len(having[phase]) == 1]
         self.tested_operations = len({example.operation for example in examples if example.testing is not None})
         is_swayed = bool(self._lone_phases) and len(examples) < _VIDEOS_TO_SPARE_ONE
@@ -224,7 +224,7 @@ class _Search:
 
     def _other_shrinkages(self, design: Design) -> list[Design]:
         is_open = design.head == "linear" and self._given.shrinkage is None
-        return [design._replace(shrinkage=own) for own in _SHRINKAGES_TO_TRY] if is_open else []
+        return [design._replace(shrinkage=shrinkage) for shrinkage in _SHRINKAGES_TO_TRY] if is_open else []
 
     def _other_heads(self, design: Design) -> list[Design]:
         examples = self._training.examples
@@ -237,8 +237,8 @@ class _Search:
         """Those to try, with the default first."""
         if given:
             return [given]
-        factors = [factor, *(own for own in _WEIGHT_FACTORS if own != factor and self._may_choose)]
-        return [float(f"{self._usual_weight * own:.2g}") for own in factors]
+        factors = [factor, *(other for other in _WEIGHT_FACTORS if other != factor and self._may_choose)]
+        return [float(f"{self._usual_weight * multiple:.2g}") for multiple in factors]
 
     def _try(self, design: Design, share: float) -> Trial:
         """`share` is its part of the whole search."""
@@ -249,7 +249,7 @@ class _Search:
         folds = sorted({training.folds[index] for index in self._checked})
         for fold in folds:
             classifier, hmm = self._classifier(design, fold), training.hmm(design.states_per_phase, fold)
-            for index in (own for own in self._checked if training.folds[own] == fold):
+            for index in (checked for checked in self._checked if training.folds[checked] == fold):
                 logits = start_classifier(classifier).push(training.inputs[index].astype(np.float64))
                 online[index], smoothed[index] = hmm.online_and_posterior(logits[:, None] * np.c_[weights])
                 if not self._given.online_hmm:
@@ -257,8 +257,11 @@ class _Search:
             self._advance(share / len(folds))
 
         def best(answers: dict[int, Values], tried: list[float]) -> HeldOut:
-            each = [self._held_out(own, [answers[i][:, weights.index(own)] for i in self._checked]) for own in tried]
-            return each[clearly_best([own.merits for own in each])]
+            each = [
+                self._held_out(weight, [answers[i][:, weights.index(weight)] for i in self._checked])
+                for weight in tried
+            ]
+            return each[clearly_best([held_out.merits for held_out in each])]
 
         return Trial(design, best(online, for_online), best(smoothed, for_smoothing))
 
@@ -276,7 +279,9 @@ class _Search:
     def _checkable_labels(self) -> Iterator[tuple[int, Ids]]:
         """Of the examples that are scored. A phase that the other folds lack could not be right, and is left out."""
         training = self._training
-        testable = [(index, own.testing) for index, own in enumerate(training.examples) if own.testing is not None]
+        testable = [
+            (index, example.testing) for index, example in enumerate(training.examples) if example.testing is not None
+        ]
         for place in np.linspace(0, len(testable) - 1, min(len(testable), _MOST_CHECKED)).round().astype(int):
             index, labels = testable[place]
             seen = training.phases_seen(training.folds[index])
@@ -285,11 +290,11 @@ class _Search:
 
     def _held_out(self, weight: float, probabilities: list[Values]) -> HeldOut:
         by_operation: dict[str, list[float]] = {}
-        for (index, labels), own in zip(self._checked.items(), probabilities, strict=True):
-            merit = np.mean(_accuracy_and_jaccard(labels, own))
+        for (index, labels), answers in zip(self._checked.items(), probabilities, strict=True):
+            merit = np.mean(_accuracy_and_jaccard(labels, answers))
             by_operation.setdefault(self._training.examples[index].operation, []).append(float(merit))
-        merits = np.array([np.mean(own) for own in by_operation.values()])
-        return HeldOut(weight, [own.copy() for own in probabilities], merits)
+        merits = np.array([np.mean(of_videos) for of_videos in by_operation.values()])
+        return HeldOut(weight, [answers.copy() for answers in probabilities], merits)
 
     def _temperature(self, held_out: HeldOut) -> float:
         labels = np.concatenate(list(self._checked.values()))

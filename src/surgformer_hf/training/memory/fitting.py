@@ -110,7 +110,7 @@ class TrainingSet:
 
     def __init__(self, examples: Sequence[Example], phases: int, centring: float, divisions: Collection[int]) -> None:
         self.examples, self.phases = examples, phases
-        numbers = {operation: n for n, operation in enumerate(dict.fromkeys(own.operation for own in examples))}
+        numbers = {operation: n for n, operation in enumerate(dict.fromkeys(example.operation for example in examples))}
         self.folds = [numbers[example.operation] % MOST_FOLDS for example in examples]
         self.fold_count = max(self.folds) + 1
         self._orders = [example.labels[example.labels != UNLABELLED] for example in examples]
@@ -139,7 +139,7 @@ class TrainingSet:
         is_labelled = example.labels[steps] != UNLABELLED
         steps = steps[is_labelled]
         # Unlabelled steps have counted towards the running mean, as they will in prediction, and are now left out.
-        rows = np.concatenate([np.hstack([own, np.concatenate([own[:1], own[:-1]])]) for own in tails.values()])
+        rows = np.concatenate([np.hstack([tail, np.concatenate([tail[:1], tail[:-1]])]) for tail in tails.values()])
         rows = rows[is_labelled].astype(np.float64)
         weighted = rows * np.sqrt(self._step_weights[example.labels[steps]])[:, None]
         self._products[fold] += weighted.T @ weighted
@@ -162,7 +162,7 @@ class TrainingSet:
         """
         is_kept = np.arange(self.fold_count) != without
         counts, sums = self._counts[parts][is_kept].sum(axis=0), self._sums[parts][is_kept].sum(axis=0)
-        phase_counts, phase_sums = (own[1][is_kept].sum(axis=0) for own in (self._counts, self._sums))
+        phase_counts, phase_sums = (totals[1][is_kept].sum(axis=0) for totals in (self._counts, self._sums))
         means, weights = sums / np.maximum(counts, 1)[:, None], counts * self._step_weights.repeat(parts)
         within = (self._products[is_kept].sum(axis=0) - (means.T * weights) @ means) / weights.sum()
         # A phase may always be too short to have one of its parts, which then looks like the whole.
@@ -174,8 +174,8 @@ class TrainingSet:
         bias = np.where(phase_counts.repeat(parts) > 0, -(weight * means).sum(axis=1) / 2, RULED_OUT_LOGIT)
         if not previous_step:
             return {"weight": weight, "bias": bias}
-        own, previous = np.split(weight, 2, axis=1)
-        return {"weight": own, "previous_weight": previous, "bias": bias}
+        current, previous = np.split(weight, 2, axis=1)
+        return {"weight": current, "previous_weight": previous, "bias": bias}
 
     def hmm(self, states: int, without: int | None = None) -> PhaseHMM:
         return PhaseHMM.count([self._orders[index] for index in self.kept(without)], self.phases, states)

@@ -45,7 +45,7 @@ class Stage(nn.Module):
         for name, module in self.named_children():
             for kind in ("weight", "bias"):
                 if isinstance(module, nn.ModuleList):
-                    tensor = torch.stack([getattr(own, kind) for own in module])
+                    tensor = torch.stack([getattr(layer, kind) for layer in module])
                 else:
                     tensor = getattr(module, kind)
                 arrays[f"{name}_{kind}"] = tensor.detach().double().numpy()
@@ -68,7 +68,7 @@ class Network(nn.Module):
 
     def arrays(self) -> Arrays:
         stages = (module for module in self.modules() if isinstance(module, Stage))
-        return {f"stage{n}_{name}": own for n, stage in enumerate(stages) for name, own in stage.arrays().items()}
+        return {f"stage{n}_{name}": array for n, stage in enumerate(stages) for name, array in stage.arrays().items()}
 
 
 def usual_epochs(recordings: int) -> int:
@@ -104,7 +104,9 @@ def fit_tcn(
             for index in torch.randperm(len(recordings)).tolist():
                 inputs, ids = recordings[index]
                 logits, targets = network(torch.from_numpy(inputs * scales.astype(np.float32))), torch.from_numpy(ids)
-                losses = [F.cross_entropy(own, targets, class_weights, ignore_index=UNLABELLED) for own in logits]
+                losses = [
+                    F.cross_entropy(of_stage, targets, class_weights, ignore_index=UNLABELLED) for of_stage in logits
+                ]
                 optimizer.zero_grad()
                 torch.stack(losses).mean().backward()
                 optimizer.step()

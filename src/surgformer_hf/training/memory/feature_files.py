@@ -120,7 +120,9 @@ class FeatureFile:
 
 def read_feature_files(places: Sequence[Path], phases: Sequence[str]) -> list[FeatureFile]:
     """Read the labelled files among these, and in or below these folders. One error names all that are unfit."""
-    files, errors, unlabelled = [], [], []
+    files: list[FeatureFile] = []
+    errors: list[InputError] = []
+    unlabelled = []
     for number, place in enumerate(place.expanduser() for place in places):
         if not place.exists():
             raise MissingInputError(f"no such file or folder, which {setting_name('feature_files')} names", place)
@@ -147,13 +149,13 @@ def read_feature_files(places: Sequence[Path], phases: Sequence[str]) -> list[Fe
 
 def without_repeats(files: Sequence[FeatureFile], ours: Collection[str]) -> list[FeatureFile]:
     """Leave out the files of recordings that are among `ours`, which may be for testing, or that came before."""
-    known, kept, repeats = set(ours), [], []
+    known, kept = set(ours), []
     for file in files:
-        (kept if known.isdisjoint(file.identities) else repeats).append(file)
+        if known.isdisjoint(file.identities):
+            kept.append(file)
         known |= file.identities
-    if repeats:
-        names = listed([file.path.name for file in repeats])
-        progress.note(f"feature files of recordings that are here already are left out: {names}")
+    if repeats := [file.path.name for file in files if file not in kept]:
+        progress.note(f"feature files of recordings that are here already are left out: {listed(repeats)}")
     return kept
 
 

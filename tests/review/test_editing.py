@@ -337,13 +337,14 @@ def test_through_random_keys_and_reloads_a_persons_seconds_stay_and_are_those_re
         return int(page.locator("#now b").text_content().removeprefix("0:"))
 
     choose, reached, answered = random.Random(3), 0, set()
-    for _ in range(40):
-        before, action = theirs(), choose.choice(["start", "start", "step", "answer", "accept", "undo", "reload"])
+    actions = 4 * ["start", "start", "step", "step", "step", "answer", "accept", "undo", "reload"]
+    for action in choose.sample(actions, len(actions)):
+        before = theirs()
         if action == "start":
             press(page, choose.choice("123"))
             assert {at: phase for at, phase in before.items() if at < playhead()}.items() <= theirs().items()
         elif action == "step":
-            press(page, "ArrowRight ArrowRight")
+            press(page, "ArrowRight ArrowRight ArrowRight")
             assert before.items() <= theirs().items()
         elif action == "answer":
             press(page, "j")
@@ -367,4 +368,4 @@ def test_through_random_keys_and_reloads_a_persons_seconds_stay_and_are_those_re
             assert theirs() == before
         reached = max(reached, playhead())
         assert theirs().keys() <= {*range(reached + 1), *answered}
-    assert len(theirs()) > 5
+    assert answered and len(theirs()) > 10

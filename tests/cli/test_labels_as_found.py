@@ -57,6 +57,9 @@ def test_commas_in_a_spaced_table_are_part_of_the_names(labels, header):
     [
         "0 10 S1 True \n10 15 S2 True \n15 30 S1 False",
         "0 10 S1 success\n10 15 S2 success\n15 30 S1 failure",
+        "0 10 S1 pass\n10 15 S2 fail\n15 30 S1 pass",
+        "0 10 S1 True False\n10 15 S2 True True\n15 30 S1 False True",
+        "0 10 S1 True\n10 15 S2\n15 30 S1 False",
         "0,10,S1,True\n10,15,S2,True\n15,30,S1,False",
         "Start Stop Gesture Success\n0 10 S1 yes\n10 15 S2 yes\n15 30 S1 no",
     ],
@@ -64,6 +67,17 @@ def test_commas_in_a_spaced_table_are_part_of_the_names(labels, header):
 @pytest.mark.parametrize("flags", [(), ("--column", 3)])
 def test_a_flag_after_the_phase_is_no_part_of_it(labels, text, flags):
     assert segments(labels({"op.txt": text}, *flags)) == {"op": [("S1", 0, 10), ("S2", 10, 15), ("S1", 15, 30)]}
+
+
+@pytest.mark.parametrize("name", ["Touch(L; Block)", "Cut|left", "Phase F", "First pass"])
+def test_a_spaced_tables_names_keep_their_marks_and_their_last_words(labels, name):
+    report = labels({"op.txt": f"0 10 {name}\n10 20 Rest\n20 30 {name}"})
+    assert segments(report) == {"op": [(name, 0, 10), ("Rest", 10, 20), (name, 20, 30)]}
+
+
+def test_ms_tcns_list_of_classes_is_no_video(labels):
+    files = {"op.txt": "\n".join(by_frame(ABC)), "mapping.txt": "0 A\n1 B\n2 C"}
+    assert segments(labels(files, "--fps", 1)) == {"op": ABC}
 
 
 def test_further_columns_without_a_header_are_a_doubt(labels):
@@ -79,6 +93,7 @@ def test_further_columns_without_a_header_are_a_doubt(labels):
         ("", "/data/{video}/frames/{frame:05}.png,{id}"),
         ("", "D:\\frames\\{video}\\{frame}.jpg\t{id}"),
         ("", "{video}_{frame:06}.jpg {name}"),
+        ("image_path,phase\n", "{video}/{frame}.jpg,{name}"),
         ("path,label\n", "{video}/{frame}.jpg,{id}"),
     ],
 )
@@ -143,6 +158,9 @@ PARTS = {"op_part1.mp4": 60, "op_part2.mp4": 50}
         ("start_part,start_time,stop_part,stop_time,phase\n1,5,1,25,A\n1,50,2,8,B", ("B", 50, 68)),
         ("Part,Start,End,Phase\n1,0:05,0:25,A\n2,0:10,0:48,B", ("B", 70, 108)),
         ("video part,start,end,phase\n0,5,25,A\n1,30,48,B", ("B", 90, 108)),
+        ("start_file,start,end_file,end,phase\n1,5,1,25,A\n2,30,2,48,B", ("B", 90, 108)),
+        ("file number,start,end,phase\n1,5,25,A\n2,30,48,B", ("B", 90, 108)),
+        ("video_segment,start,end,phase\n1,5,25,A\n2,30,48,B", ("B", 90, 108)),
         ("part,start,end,phase\n1,5,25,A\n2,90,108,B", ("B", 90, 108)),
     ],
 )

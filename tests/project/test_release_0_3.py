@@ -82,7 +82,7 @@ def test_clips_keep_their_names_and_are_not_cut_again(project, run):
     folder = project.folder / "clips"
     key, clip = read_key(folder), folder / "case-ec06bc_Repair_00h00m08s-00h00m22s.mp4"
     written = clip.stat().st_mtime_ns
-    run("clips", "--phase", "Repair", "--keep-outside")
+    run("clips", "labels/our sheet.csv", "--phase", "Repair", "--keep-outside")
     assert clip.stat().st_mtime_ns == written
     assert key["case-ec06bc"] == "op1"
     assert key.items() <= read_key(folder).items()

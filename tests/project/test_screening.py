@@ -133,11 +133,11 @@ def test_a_recording_that_is_mostly_the_room_gets_no_clip(project, case, surgfor
 
 def test_a_short_operation_amid_the_room_is_not_taken_for_the_outside(tmp_path, surgformer, downloaded):
     def whole(name, *outside):
-        video = record(tmp_path / f"{name}.mp4", *outside, seconds=200)
+        video = record(tmp_path / f"{name}.mp4", *outside, seconds=320)
         return surgformer("clips", "--whole", "--videos", video, "--output", tmp_path / name)
 
-    assert "too much of it is unlike the rest" in whole("room", (0, 160))[2]
-    assert black_and_room(whole("body", (160, 200))[1].strip()) == (((157, 200),), False)
+    assert "too much of it is unlike the rest" in whole("room", (0, 288))[2]
+    assert black_and_room(whole("body", (288, 320))[1].strip()) == (((285, 320),), False)
 
 
 def test_a_clip_that_was_cut_unseen_and_cannot_be_mended_is_named(project, case, run, surgformer):

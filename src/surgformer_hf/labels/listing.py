@@ -17,7 +17,7 @@ from .formats.source import read_text
 # What people and the public data sets keep beside their labels.
 _COMPANIONS = re.compile(
     r"(videos|phases|map_steps|map_instruments?|case_\d+_video)\.csv"
-    r"|(label_mapping|video_encoder_details|(readme|licen[cs]e|notes?|todo|changelog|comments|remarks)([\s_.-].*)?)\.txt"
+    r"|((label_)?mapping|video_encoder_details|(readme|licen[cs]e|notes?|todo|changelog|comments|remarks)([\s_.-].*)?)\.txt"
 )
 _FOOTAGE_AND_PAGES = VIDEO_SUFFIXES | PICTURE_SUFFIXES | {".html"}
 

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from operator import methodcaller
 from pathlib import Path
 
@@ -18,7 +19,9 @@ HEADER_ROWS = 100
 _SEPARATORS = "\t;|,"
 _NUMBER_OR_CLOCK = re.compile(r"[-+]?\d[\d.,:;]*(e[-+]?\d+)?", re.IGNORECASE)
 _SPACED_SEGMENT = re.compile(r"\d[\d.:]* +\d[\d.:]* +[^\W\d]")
-_FLAGS = frozenset({"true", "false", "yes", "no", "success", "failure"})
+_TRUTHS = frozenset({"true", "false"})
+_FLAGS = _TRUTHS | {"t", "f", "yes", "no", "y", "n", "success", "failure", "pass", "fail"}
+"""Any but the truths could end a phase's name, so they are flags only where every row has one."""
 _PICTURE_ENDINGS = tuple(PICTURE_SUFFIXES)
 
 Row = tuple[int, Sequence[str]]
@@ -67,7 +70,7 @@ def text_grid(path: Path, text: str) -> Grid:
     has_spaced_header = any(is_header(line.split()) for line in head[:1])
     is_spaced = mostly(_SPACED_SEGMENT.match) or (has_spaced_header and "," not in head[0] and mostly(_has_times))
     marks = [mark for mark in _SEPARATORS if any(is_header(line.split(mark)) for line in head if mark in line)]
-    likely = _SEPARATORS.replace(",", "") if is_spaced else _SEPARATORS
+    likely = "\t" if is_spaced else _SEPARATORS
     marks = marks or [mark for mark in likely if mostly(methodcaller("count", mark))]
     if marks:
         return Grid(filled_rows(_separated(path, text, marks[0])))
@@ -111,6 +114,8 @@ def _split_at_spaces(line: str, has_flags: bool) -> list[str]:
     if not any(stands_alone):
         return words
     stands_alone[-1] |= has_flags
+    for index in takewhile(lambda index: words[index].lower() in _TRUTHS, reversed(range(len(words)))):
+        stands_alone[index] = True
     cells: list[list[str]] = []
     for index, word in enumerate(words):
         if index and not stands_alone[index] and not stands_alone[index - 1]:

@@ -12,7 +12,7 @@ TIME_ROLES = ("start", "time", "frame", "picture")
 
 # The patterns match a heading in lower case, with only its letters and digits.
 _NUMBER = "(?:no|nr|num|number|id|idx|index)?"
-_PHASE = "(?:surgical|operative)?(?:phase|label|step|class|behaviou?r)(?:name|id|label|idx|index)?"
+_PHASE = "(?:surgical|operative|workflow)?(?:phase|label|step|class|behaviou?r)(?:name|id|label|idx|index)?"
 _LIKE_PHASE = "phase|label|step|class|stage|task|gesture|surgeme|action|activity|motion|(?:motion)?primitive"
 _TRUE = "true|truth|gt|groundtruth|actual"
 _PREDICTED = "predicted|predictions?|preds?"
@@ -35,13 +35,14 @@ _UNITS = {
     "h:min": "h+mm|hmin",
     "clock": "h+m+s+(?:ms|f+)?|timecode",
 }
-_PART = f"(?:video|file)?(?:part|clip|chunk){_NUMBER}"
+_PART = f"(?:(?:video|file)?(?:part|clip|chunk)|(?:video|file)segment){_NUMBER}|file(?:no|nr|num|number|idx|index)"
+_PART_OF_A_TIME = f"(?:{_PART}|(?:video|file){_NUMBER})"
 _PLAIN = {
     "part": _PART,
-    "start_part": f"(?:start|begin|from){_PART}|{_PART}(?:start|begin)",
-    "end_part": f"(?:end|stop|to){_PART}|{_PART}(?:end|stop)",
+    "start_part": f"(?:start|begin|from){_PART_OF_A_TIME}|(?:{_PART})(?:start|begin)",
+    "end_part": f"(?:end|stop|to){_PART_OF_A_TIME}|(?:{_PART})(?:end|stop)",
     "frame": f"frames?{_NUMBER}",
-    "picture": "path|image|file|filename",
+    "picture": "path|image|file|filename|(?:image|img|frame)(?:path|file|name|filename)",
     "video": "(?:video|case|observation)(?:id|name|file|no|number)?|recording",
     "fps": "fps|framerate",
     "rater": "(?:rater|annotator|observer|labell?er|reviewer|coder)(?:id|name)?",

@@ -152,8 +152,8 @@ def _columns_by_content(source: LabelFile, line: int, cells: Sequence[str]) -> d
     numeric = list(map(is_numeric, cells))
     starts_with_span = numeric[:2] == [True, True]
     width = len(cells)
-    if width > (3 if starts_with_span else 2) and is_flag(cells[-1]):
-        source.notes.append(f"its last column, of flags such as {cells[-1].strip()!r}, is passed over")
+    while width > (3 if starts_with_span else 2) and is_flag(cells[width - 1]):
+        source.notes.append(f"column {width}, of flags such as {cells[width - 1].strip()!r}, is passed over")
         width -= 1
 
     is_wide_and_named = width > 3 and column is not None

@@ -39,7 +39,7 @@ from ..study.study import Study
 from ..timeline import Timeline
 from ..training.data_arguments import DataArguments
 from ..training.settings import TRAINING_GROUPS, Plan, read_recipe, with_recipe
-from . import clips, confirming, features, forgetting, predicting, studying, training
+from . import clips, confirming, features, forgetting, inspecting_labels, predicting, studying, training
 from .places import is_within
 from .settings_file import (
     DEFAULT_RECIPE,
@@ -275,6 +275,14 @@ class Project:
     def confirm(self, **settings: Any) -> confirming.Confirmed:
         """Take a person's word that labels fit a changed recording, are whole, or lack a phase that was added."""
         return confirming.confirm(*self.settle(confirming.ConfirmSettings, settings))
+
+    @signature_of(inspecting_labels.InspectSettings)
+    def inspect_labels(self, **settings: Any) -> inspecting_labels.Inspected:
+        """Say what was understood from the project's label files, or from any, and write them in another format."""
+        project, settled = self.settle(inspecting_labels.InspectSettings, settings)
+        if project.has_file and not all(is_within(path, project.labels) for path in settled.places or ()):
+            return Project(None).inspect_labels(**settings)  # Results, say, are not read as its labels are.
+        return inspecting_labels.inspect(project, settled)
 
     @signature_of(clips.ClipSettings)
     def clips(self, **settings: Any) -> "Cut":

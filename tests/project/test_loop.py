@@ -64,7 +64,7 @@ def test_every_command_sees_the_same_cases_under_the_same_names(project, run, tm
     assert summary(project).keys() == names
     assert Project().predict().keys() == names
     assert json.loads(run("score", "--include-seen", "--json"))["strict"]["per_video"].keys() == names
-    run("clips", "--phase", "Repair")
+    run("clips", "--phase", "Repair", "--keep-outside")  # Its phases look as unlike as a body and a room.
     assert set(read_key(project.folder / "clips").values()) == names
 
 

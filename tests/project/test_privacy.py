@@ -19,7 +19,7 @@ from tests.support.tiny import SIZES
 
 PATIENT = "Zyxwenberg"
 # A new command must be run below, or be listed here because it writes nothing from a recording into a user's folder.
-WRITE_NOTHING = {"init", "status", "demo", "live", "prepare", "forget", "convert", "refresh", "check-device"}
+WRITE_NOTHING = {"init", "status", "demo", "live", "prepare", "forget", "confirm", "convert", "refresh", "check-device"}
 TESTED_WITH_THE_APP = {"review"}
 TINY_SURGFORMER = [
     *("--recipe=demo", "--max_steps=2", "--save_steps=1", "--save_strategy=steps", "--report_to=tensorboard"),
@@ -88,7 +88,8 @@ def test_nothing_that_is_passed_on_names_the_patient(tmp_path, monkeypatch, enco
     command("score", "--include-seen", "--output=scores")
     command("features")
     command("attention", video, "--model=surgformer", "--at=5", "--output=attention/figure.png")
-    command("clips", "--phase=Repair")
+    command("clips", "--phase=Repair", "--keep-outside")
+    command("study")
     for kind in LABEL_FORMATS:
         command("labels", f"--to={kind}", f"--output=exported-labels/{kind}")
     for model in ("model", "surgformer"):

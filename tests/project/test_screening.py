@@ -1,7 +1,9 @@
 """No picture from outside the body is passed on. The drawn body is red, and the drawn room blue."""
 
 import base64
+import csv
 import io
+import json
 import re
 
 import numpy as np
@@ -86,6 +88,18 @@ def test_what_a_result_marks_is_black_and_the_timing_stays(project, case, run):
     assert repair(project) == (((9, 20),), False)
     run("clips", "--phase=Repair", "--keep-outside")
     assert repair(project) == ((), True)
+
+
+def test_a_surgformers_result_and_summary_have_the_stretches_and_the_same_phases(run, tmp_path, checkpoint, downloaded):
+    (tmp_path / "videos").mkdir()
+    record(tmp_path / "videos" / "op.mp4", (10, 14), seconds=40)
+    for output, flags in (("with", []), ("without", ["--no-find-outside"])):
+        run("predict", tmp_path / "videos", "--model", checkpoint, "--output", tmp_path / output, *flags)
+    assert (tmp_path / "with" / "op.csv").read_bytes() == (tmp_path / "without" / "op.csv").read_bytes()
+    assert json.loads((tmp_path / "with" / "op.json").read_bytes())["outside"] == [[9, 16]]
+    assert "outside" not in json.loads((tmp_path / "without" / "op.json").read_bytes())
+    [row] = csv.DictReader((tmp_path / "with" / "summary.csv").read_text().splitlines())
+    assert row["outside_seconds"] == "7"
 
 
 def test_the_projects_file_can_keep_the_outside_and_holds_masks(project, case, run):

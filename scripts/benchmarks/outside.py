@@ -3,7 +3,7 @@
 import csv
 import json
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +20,7 @@ from surgformer_hf.model.video_decoding import Frame
 from surgformer_hf.outside import STEP_SECONDS, TAUGHT_FILE, OutsideMarks, Stretches, seconds_in, stretches_where
 from surgformer_hf.prediction.outside import DEFAULT_ENCODER, OutsideFinder, Taught, find_in_features, teach_outside
 from surgformer_hf.progress import Reporter, reporting_to
+from surgformer_hf.results.clips.naming import stem_of
 from surgformer_hf.runtime.loading import open_predictor
 from surgformer_hf.runtime.predictor import Floats
 from surgformer_hf.runtime.run_options import RunOptions
@@ -73,24 +74,24 @@ def in_features(setup: Setup) -> Iterator[str]:
 
 def in_clips(setup: Setup) -> Iterator[str]:
     """Each operation is made a video in which a picture stands for 4 s, and is written whole, with no labels."""
-    operations, blacks = _operations(setup), []
-    for operation in operations:
-        video = _video_of(setup.scratch / f"{operation.case.name}.mp4", operation.pictures)
-        blacks.append(_black_frames(setup, video).reshape(-1, STEP_SECONDS))
+    operations = _operations(setup)
+    videos = [_video_of(setup.scratch / f"{each.case.name}.mp4", each.pictures) for each in operations]
+    blacks = [black.reshape(-1, STEP_SECONDS) for black in _black_frames(setup, videos)]
     yield from _tally("black for all 4 s", operations, [black.all(axis=1) for black in blacks])
     yield from _tally("black for any of them", operations, [black.any(axis=1) for black in blacks])
 
 
 def on_other_surgery(setup: Setup) -> Iterator[str]:
     """None of these leaves the body, or the bench."""
-    trials = [_black_frames(setup, path) for path in sorted(setup.real("jigsaws-suturing/videos").iterdir())]
+    trials = _black_frames(setup, sorted(setup.real("jigsaws-suturing/videos").iterdir()))
     shares = [black.mean() for black in trials]
     yield (
         f"suturing: {np.concatenate(trials).mean():.1%} is lost, in {np.count_nonzero(shares)} of {len(trials)} "
         f"trials, and at most {max(shares):.1%} of one"
     )
-    for name in ("autolaparo", "cholec80"):
-        yield f"the {name} clip: {_black_frames(setup, setup.real(f'clips/{name}.mp4'), fps=5).mean():.1%} is lost"
+    clips = [setup.real(f"clips/{name}.mp4") for name in ("autolaparo", "cholec80")]
+    for clip, black in zip(clips, _black_frames(setup, clips), strict=True):
+        yield f"{clip.name}: {black.mean():.1%} is lost"
 
 
 def glimpses(setup: Setup) -> Iterator[str]:
@@ -105,7 +106,7 @@ def glimpses(setup: Setup) -> Iterator[str]:
             frames[start : start + _GLIMPSE_FPS] = [_resized(Image.open(path))] * _GLIMPSE_FPS
             is_glimpse[start : start + _GLIMPSE_FPS] = True
         write_video(video := setup.scratch / f"{number}.mp4", frames, _GLIMPSE_FPS)
-        is_black = _black_frames(setup, video, _GLIMPSE_FPS)
+        [is_black] = _black_frames(setup, [video], _GLIMPSE_FPS)
         shown = (path for start, path in spliced.items() if not is_black[start:][:_GLIMPSE_FPS].all())
         missed += [f"{path.parent.name}/{path.name}" for path in shown]
         lost.append(is_black[~is_glimpse].sum() / _GLIMPSE_FPS / len(spliced))
@@ -227,13 +228,14 @@ def _resized(picture: Image.Image) -> Frame:
     return np.array(picture.resize(_GLIMPSE_SIZE))
 
 
-def _black_frames(setup: Setup, video: Path, fps: int = 1) -> Flags:
-    """Of the clip that `clips --whole` writes."""
+def _black_frames(setup: Setup, videos: Sequence[Path], fps: int = 1) -> list[Flags]:
+    """Of the clips that `clips --whole` writes."""
     with reporting_to(_Quiet()):
-        clips, failures = Project(None).clips(whole=True, videos=video, output=setup.scratch / f"clips-{video.stem}")
+        clips, failures = Project(None).clips(whole=True, videos=videos, names=True, output=setup.scratch / "clips")
     if failures:
         raise failures[0]
-    return np.array([frame.max() < _BLACK for frame in read_frames(clips[0], fps)])
+    clip_of = {stem_of(clip.name): clip for clip in clips}
+    return [np.array([frame.max() < _BLACK for frame in read_frames(clip_of[path.stem], fps)]) for path in videos]
 
 
 def _cpu(work: Callable[[], object]) -> float:

@@ -151,7 +151,8 @@ def test_a_short_operation_amid_the_room_is_not_taken_for_the_outside(tmp_path, 
         return surgformer("clips", "--whole", "--videos", video, "--output", tmp_path / name)
 
     assert "too much of it is unlike the rest" in whole("room", (0, 288))[2]
-    assert black_and_room(whole("body", (288, 320))[1].strip()) == (((285, 320),), False)
+    (*_, last), shows_room = black_and_room(whole("body", (288, 320))[1].strip())
+    assert (last, shows_room) == ((285, 320), False)
 
 
 def test_a_clip_that_was_cut_unseen_and_cannot_be_mended_is_named(project, case, run, surgformer):

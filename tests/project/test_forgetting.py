@@ -202,5 +202,12 @@ def test_a_result_that_someone_edited_is_left_and_named(project, run, surgformer
     assert b"op1" not in (project.predicted_dir / ".surgformer" / "ledger").read_bytes()
 
 
+def test_a_clip_that_someone_made_of_ours_is_left_and_named(project, run, surgformer):
+    clip = Path(run("clips", "labels/op1.csv", "--phase=Repair", "--keep-outside").strip())
+    narrated = Path(shutil.copy(clip, clip.with_stem(f"{clip.stem} narrated")))
+    assert f"{narrated.name}: was changed by someone" in surgformer("forget", "op1")[2]
+    assert list(clip.parent.glob("*.mp4")) == [narrated]
+
+
 def test_a_name_that_is_only_similar_removes_nothing(project, surgformer):
     assert "is no case" in surgformer("forget", "op01")[2]

@@ -27,13 +27,15 @@ from .places import is_within
 # Clips, features, figures and pages. A table about a recording may be a person's labels in another format.
 _COMPUTED_SUFFIXES = (".mp4", ".safetensors", ".png", ".pdf", ".svg", ".html")
 _HELD_OUT = re.compile(r"^(.*/)?predictions(-seed\d+)?/")
+_BESIDE_SCORES = re.compile(r"scores\.(json|md|tex)|folds\.json|ribbons(-\d+)?\.(png|pdf|svg)")
 _REPORTS = {
-    "scores.json": re.compile(r"scores\.(md|tex)|folds\.json|ribbons(-\d+)?\.(png|pdf|svg)"),
+    "scores.json": _BESIDE_SCORES,
+    "folds.json": _BESIDE_SCORES,
     "study.json": None,
     "test_scores.json": None,
     "validation_scores.json": None,
 }
-"""The files that list cases, each with those beside it that name them too."""
+"""The files that list cases, each with those beside it that do so too."""
 
 
 def output_folders_in(files: Sequence[Path], roots: Sequence[Path], inputs: Sequence[Path]) -> dict[Path, list[Path]]:
@@ -62,6 +64,10 @@ class ComputedFiles:
         self._folder, self._key = OutputFolder(path), ClipKey.beside(path)
         self._files = {file.relative_to(path).as_posix() for file in files}
         self.shared_files = [path / SUMMARY_NAME, self._key.path]
+        self._names: set[str] = set()
+        self._codes: set[str] = set()
+        self._entries: set[str] = set()
+        self._others: set[str] = set()
         self._all_results = ResultFolder(path)
         self._results = {result: None for case in cases for result in self._results_of(case)}
         self.samples = {sample for result in self._results for sample in _samples_in(result)}
@@ -83,7 +89,7 @@ class ComputedFiles:
         self._entries = {name for name in folder.names() if sample_of(folder.owner_of(name) or "") in samples}
         self._others = {name for name in self._entries if name.endswith(_COMPUTED_SUFFIXES)}
         self._others |= {name for name in self._files if self._sample_in_features(name) in samples}
-        self._others |= {*self._clips(), *self._reports({*names, *self.case_names})}
+        self._others |= {*self._clips(), *self._reports({*names, *self.case_names}, samples)}
         of_results = (path for result in self._results for path in files_of(result))
         others = (folder.path / name for name in sorted(self._others & self._files))
         return list(dict.fromkeys([*of_results, *others]))
@@ -102,7 +108,7 @@ class ComputedFiles:
             kept += [path for result in self._results for path in remove_result(folder, result)]
             # Without a ledger nothing may show that a page is unchanged, but only a table can be a person's work.
             names = self._others | {path.relative_to(folder.path).as_posix() for path in kept if path.suffix != ".csv"}
-            folder.adopt([name for name in names if folder.owner_of(name) is None])
+            folder.adopt([name for name in names if folder.owner_of(name) is None and not _is_a_renamed_clip(name)])
             kept += [folder.path / name for name in names if folder.remove([name], folder.owner_of(name) or "")]
             folder.disown([*listed, *(path.relative_to(folder.path) for path in kept if path.name != SUMMARY_NAME)])
             remove(folder.path / HIDDEN_FOLDER / "fold-results")
@@ -139,13 +145,13 @@ class ComputedFiles:
             if code_of_clip(name, self._folder) in self._codes or stem_of(name) in named:
                 yield name
 
-    def _reports(self, names: Collection[str]) -> Iterator[str]:
+    def _reports(self, names: Collection[str], samples: Collection[str]) -> Iterator[str]:
         """The scores and the studies that include the case, with the tables and figures that were written with them."""
         folder = self._folder
         quoted = {json.dumps(name, ensure_ascii=ascii) for name in names for ascii in (True, False)}
         for report in (Path(name) for name in self._files if Path(name).name in _REPORTS):
             text = (folder.path / report).read_text(encoding="utf-8", errors="surrogateescape")
-            if '"format_version"' not in text or not any(each in text for each in quoted):
+            if '"format_version"' not in text or not any(each in text for each in (*quoted, *samples)):
                 continue
             yield report.as_posix()
             beside = [name for name in self._files if Path(name).parent == report.parent]
@@ -154,6 +160,11 @@ class ComputedFiles:
                 yield from (name for name in beside if folder.owner_of(name) == owner)
             elif pattern:
                 yield from (name for name in beside if pattern.fullmatch(Path(name).name))
+
+
+def _is_a_renamed_clip(name: str) -> bool:
+    """Such as one that someone has narrated, and saved beside ours."""
+    return name.endswith(".mp4") and stem_of(name) == name
 
 
 def _samples_in(result: Result) -> set[str]:

@@ -1,6 +1,7 @@
 import argparse
 import json
 import re
+import shutil
 
 import pytest
 import torch
@@ -21,6 +22,7 @@ from transformers import (
 
 from surgformer_hf import InputError, from_backbone
 from surgformer_hf.checkpoints.encoders import load_encoder
+from surgformer_hf.storage.files import write_text
 from tests.support.tiny import random_clips, randomize, save_tiny_checkpoint, save_tiny_encoder
 
 NORMALISATION = {"image_mean": [0.5, 0.4, 0.3], "image_std": [0.2, 0.3, 0.4]}
@@ -250,3 +252,14 @@ def test_a_file_of_weights_that_cannot_be_used_says_why(settings, cause, tmp_pat
     torch.save(timm.create_model("test_vit").state_dict(), tmp_path / "surgical.pth")
     with pytest.raises(InputError, match=cause):
         load_encoder(str(tmp_path / "surgical.pth"), **settings)
+
+
+def test_a_backbone_that_an_earlier_release_downloaded_needs_no_hub(encoder, tmp_path, monkeypatch):
+    """That release did not ask for a video processor, so the cache does not show that there is none."""
+    repo, commit = tmp_path / "models--lab--earlier", "a" * 40
+    shutil.copytree(encoder, repo / "snapshots" / commit)
+    write_text(repo / "refs" / "main", commit)
+    for absent in ("adapter_config.json", "processor_config.json"):
+        write_text(repo / ".no_exist" / commit / absent, "")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    assert list(load_encoder("lab/earlier").processor.image_mean) == [0.5, 0.4, 0.3]

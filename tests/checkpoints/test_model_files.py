@@ -19,7 +19,7 @@ print(load_encoder("lab/encoder").processor.image_mean, provenance_from("lab/enc
 @pytest.fixture
 def hub(tmp_path):
     with loopback_hub() as server:
-        server.env["HF_HOME"] = str(tmp_path / "home")
+        server.env |= {"HF_HOME": str(tmp_path / "home"), "HF_HUB_CACHE": str(tmp_path / "home" / "hub")}
         yield server
 
 

@@ -24,7 +24,7 @@ from tests.support.training import tiny_run
 @pytest.fixture
 def hub(tmp_path):
     with loopback_hub() as server:
-        server.env["HF_HOME"] = str(tmp_path / "home")
+        server.env |= {"HF_HOME": str(tmp_path / "home"), "HF_HUB_CACHE": str(tmp_path / "home" / "hub")}
         yield server
 
 

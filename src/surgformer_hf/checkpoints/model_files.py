@@ -17,6 +17,7 @@ from ..errors import InputError, MissingInputError, hide_passwords
 
 _WEIGHT_FILES = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "adapter_model.safetensors")
 _PROCESSOR_FILES = ("preprocessor_config.json", "processor_config.json")
+_VIDEO_PROCESSOR_FILE = "video_preprocessor_config.json"
 # The Hub is soon given up for a model that is downloaded already, and later for a file that the run cannot do without.
 _SECONDS_TO_WAIT_FOR_THE_HUB, _SECONDS_TO_WAIT_FOR_A_FILE = 2, 20
 
@@ -105,12 +106,23 @@ def stated_normalization(model: str) -> dict[str, list[float]]:
             stated |= ImageProcessingMixin.get_image_processor_dict(files[0].parent)[0]
         except OSError as error:
             raise InputError("its image processor's settings are damaged or incomplete", model) from error
-    of_video = read_settings(model, "video_preprocessor_config.json") or {}
-    stated |= {key: of_video[key] for key in ("image_mean", "image_std", "do_normalize") if key in of_video}
+    stated |= video_processor_settings(model)
     if stated.get("do_normalize") is False:
-        stated = {"image_mean": 0, "image_std": 1}
+        stated |= {"image_mean": 0, "image_std": 1}
     values = {key: stated[key] for key in ("image_mean", "image_std") if stated[key] is not None}
-    return {key: value if isinstance(value, list) else [value] * 3 for key, value in values.items()}
+    values = {key: value if isinstance(value, list) else [value] * 3 for key, value in values.items()}
+    if stated.get("offset") is True and len(values) == 2:  # ViViT first takes grey levels to between -1 and 1.
+        full_scale = 255 * stated.get("rescale_factor", 1 / 127.5)
+        values["image_mean"] = [(mean + 1) / full_scale for mean in values["image_mean"]]
+        values["image_std"] = [std / full_scale for std in values["image_std"]]
+    return values
+
+
+def video_processor_settings(model: str) -> dict[str, Any]:
+    """Empty for a model that has none. One that was downloaded without them needs no Hub to say so again."""
+    if is_cache_only(model) and not _look_in_cache(model, _VIDEO_PROCESSOR_FILE)[1]:
+        return {}
+    return read_settings(model, _VIDEO_PROCESSOR_FILE) or {}
 
 
 class _OutageError(Exception):

@@ -11,10 +11,9 @@ from ..errors import InputError, setting_name
 from ..model.named_class import custom_model_class, custom_processor_class, require_consent
 from ..storage.files import digest
 from ..storage.output_folder import OutputFolder
-from .model_files import read_settings
+from .model_files import read_settings, video_processor_settings
 
 _PACKAGE_CODE = Path(model_package.__file__).parent
-_PROCESSOR_FILE = "video_preprocessor_config.json"
 _RELATIVE_IMPORT = re.compile(rb"^\s*from \.(\w+) import", re.MULTILINE)
 
 
@@ -30,7 +29,7 @@ def has_custom_code(model: str) -> bool:
 
 def has_clip_processor(model: str) -> bool:
     """Whether it was saved with a processor of ours, and not merely with one of transformers'."""
-    return "frame_interval" in (read_settings(model, _PROCESSOR_FILE) or {})
+    return "frame_interval" in video_processor_settings(model)
 
 
 def code_files(model_type: str, folder: Path = _PACKAGE_CODE) -> dict[str, Path]:
@@ -87,7 +86,7 @@ def _config(folder: Path) -> dict[str, Any]:
 def _custom_classes(model: str) -> list[str]:
     references = [
         custom_model_class(read_settings(model, "config.json") or {}),
-        custom_processor_class(read_settings(model, _PROCESSOR_FILE) or {}),
+        custom_processor_class(video_processor_settings(model)),
     ]
     return [reference for reference in references if reference]
 

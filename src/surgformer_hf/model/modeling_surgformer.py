@@ -64,12 +64,13 @@ class SurgformerPreTrainedModel(ModelDefaults, PreTrainedModel):
     _no_split_modules = ("SurgformerEmbeddings", "SurgformerLayer")
 
     @classmethod
-    def from_pretrained(cls, name: Any, *arguments: Any, output_loading_info: bool = False, **options: Any) -> Any:
+    def from_pretrained(cls, pretrained_model_name_or_path: Any, *arguments: Any, **options: Any) -> Any:
         """As in transformers, but another model's weights are refused, where they would be passed over."""
+        name, wants_loading_info = pretrained_model_name_or_path, options.pop("output_loading_info", False)
         model, loading = super().from_pretrained(name, *arguments, output_loading_info=True, **options)
         if any(key.endswith("layers.0.spatial.attention.qkv.weight") for key in loading["missing_keys"]):
             raise InputError(f"does not hold a Surgformer's weights; {START_FROM_BACKBONE}", name)
-        return (model, loading) if output_loading_info else model
+        return (model, loading) if wants_loading_info else model
 
     @torch.no_grad()
     def _init_weights(self, module: nn.Module) -> None:
@@ -87,8 +88,8 @@ class SurgformerPreTrainedModel(ModelDefaults, PreTrainedModel):
             init.zeros_(module.time_embeddings)
         elif isinstance(module, nn.MultiheadAttention):
             module._reset_parameters()
-        elif hasattr(module, "reset_parameters"):  # Norms, and whatever a derived class adds from torch.
-            module.reset_parameters()
+        elif reset := getattr(module, "reset_parameters", None):  # Norms, and whatever a derived class adds.
+            reset()
 
 
 class SurgformerModel(SurgformerPreTrainedModel):

@@ -4,8 +4,8 @@ import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from torch import Tensor, nn
-from transformers import PreTrainedConfig
+from torch import Tensor
+from transformers import PreTrainedConfig, PreTrainedModel
 from transformers.models.auto.modeling_auto import MODEL_FOR_VIDEO_CLASSIFICATION_MAPPING_NAMES
 
 from .input_error import InputError
@@ -54,7 +54,7 @@ def check_clip_length(config: PreTrainedConfig, num_frames: int) -> None:
         raise InputError(f"this {kind} model takes frames in groups of {group}, so a clip cannot have {num_frames}")
 
 
-def clips_argument(model: nn.Module) -> str:
+def clips_argument(model: PreTrainedModel) -> str:
     """The name under which `forward` takes the clips, such as V-JEPA 2's `pixel_values_videos`."""
     first = next(iter(inspect.signature(model.forward).parameters.values()))
     is_named = first.kind in (first.POSITIONAL_OR_KEYWORD, first.KEYWORD_ONLY)

@@ -79,8 +79,9 @@ class SurgformerVideoProcessor(PrivateUploads, BaseVideoProcessor):
     def normalization(self) -> tuple[Tensor, Tensor]:
         """The mean and the deviation of each channel, in grey levels from 0 to 255."""
         full_scale = 1 / self.rescale_factor if self.do_rescale else 1
-        mean, std = (self.image_mean, self.image_std) if self.do_normalize else (0, 1)
-        return tuple(full_scale * torch.tensor(values, dtype=torch.float32).reshape(-1) for values in (mean, std))
+        stated = (self.image_mean, self.image_std) if self.do_normalize else (0, 1)
+        mean, std = (full_scale * torch.tensor(values, dtype=torch.float32).reshape(-1) for values in stated)
+        return mean, std
 
     @classmethod
     def for_config(cls, config: PreTrainedConfig, **kwargs: Any) -> Self:

@@ -9,9 +9,10 @@ import transformers
 from torch.testing import assert_close
 from transformers import AutoModel, AutoModelForVideoClassification, AutoVideoProcessor, pipeline
 
-from surgformer_hf import InputError, Project, label_recording
+from surgformer_hf import InputError, Project, SurgformerVideoProcessor, label_recording
+from surgformer_hf.checkpoints.model_files import stated_normalization
 from surgformer_hf.cli import main
-from tests.support.tiny import SIZES, randomize
+from tests.support.tiny import SIZES, noise_frames, randomize
 from tests.support.training import STORED, brief_run, read, stopped_at, weights
 
 VIDEO = STORED / "data" / "videos" / "case03.mp4"
@@ -123,6 +124,16 @@ def test_lora_adapts_it_too(published, surgformer, tmp_path):
     assert status == 0, errors
     stored = stored_probabilities(tmp_path / "run" / "predictions" / "case03.csv")
     np.testing.assert_allclose(label_recording(VIDEO, tmp_path / "run").probabilities, stored, atol=1e-5)
+
+
+@pytest.mark.parametrize("normalises", [True, False])
+def test_vivit_keeps_the_offset_of_its_normalisation(normalises, tmp_path):
+    theirs = transformers.VivitImageProcessor(do_resize=False, do_center_crop=False, do_normalize=normalises)
+    theirs.save_pretrained(tmp_path)
+    frames = list(noise_frames(4))
+    ours = SurgformerVideoProcessor(num_frames=4, do_resize=False, do_crop_margin=False)
+    found = ours(frames, **stated_normalization(str(tmp_path))).pixel_values
+    assert_close(found, theirs(frames, return_tensors="pt").pixel_values)
 
 
 def test_training_in_python_returns_it_with_its_head(tmp_path):

@@ -18,7 +18,7 @@ from ...cases.labelled import LabelledCase
 from ...cases.settings import CaseReading
 from ...cases.splits import Selection, Splits
 from ...checkpoints.named_models import makes_causal_clips
-from ...errors import InputError, explain_writing
+from ...errors import InputError, counted, explain_writing
 from ...labels.settings import LabelSettings
 from ...migrations.frames import tidy_older_caches
 from ...model import SurgformerVideoProcessor
@@ -93,7 +93,7 @@ class PreparedClips:
             unlabelled = sum(int((video.timeline.phase_ids == UNLABELLED).sum()) for video in videos)
             size = sum(video.store.size for video in videos)
             lines.append(
-                f"{split}: {len(videos)} videos, {len(self.rows[split])} clips, "
+                f"{split}: {counted(len(videos), 'video', 'videos')}, {len(self.rows[split])} clips, "
                 f"{unlabelled} s unlabelled and left out, {size / 1e9:.2f} GB of frames"
             )
         return "\n".join(lines)

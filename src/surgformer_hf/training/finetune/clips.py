@@ -114,7 +114,8 @@ def _keeping_references(function: Callable[..., Any], row: Any, *arguments: Any,
     if not (isinstance(changes, Mapping) and PIXELS in changes):
         return changes
     was_read = PIXELS not in getattr(changes, "keys_to_format", ())
-    if was_read and not (isinstance(row, Mapping) and np.array_equal(changes[PIXELS], copy.copy(row).get(PIXELS))):
+    had_clip = isinstance(row, Mapping) and PIXELS in row
+    if was_read and not (had_clip and np.array_equal(changes[PIXELS], copy.copy(row)[PIXELS])):
         raise InputError(
             f"map cannot change {PIXELS}, as it would store every clip whole, which for Cholec80 is 800 GB; "
             "use with_transform, which changes a clip when it is read"

@@ -160,7 +160,7 @@ class SurgformerTrainer(Trainer):
             super().save_model(output_dir or args.output_dir, **options)
         finally:
             self.args = args
-            vars(self.model).pop("save_pretrained", None)
+            self.model.__dict__.pop("save_pretrained", None)
 
     def training_step(self, model: Any, inputs: dict[str, Any], num_items_in_batch: Any = None) -> Tensor:
         # Every draw follows from the seed and the place in the run, so a resumed run repeats an unbroken one.

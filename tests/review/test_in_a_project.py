@@ -147,6 +147,7 @@ def test_outside_the_body_is_an_answer_and_can_be_said_of_a_teams_own_file(proje
 @pytest.mark.slow
 def test_a_spot_check_shows_no_prediction_and_asks_until_every_boundary_is_settled(project, client, page):
     predict(project)
+    assert Tab(client).edit("MarkChecked")["labels"]["isChecked"]  # Accepted unseen, before the draw.
     SpotChecks().adding([project.cases[0].case.identity()]).save(project.folder)
     open_case(page, client, "a", mode="timeline")
     expect(page.locator("#predicted, #show-timeline")).to_have_count(0)
@@ -169,6 +170,15 @@ def test_a_new_case_is_predicted_before_its_first_question(released, page):
         page.set_default_timeout(30_000)
         expect(page.locator("#accuracy small")).to_have_text("from the model alone")
     assert released.records()["new"].state == "predicted"
+
+
+def test_other_annotations_are_compared_with_the_labels(project, page, tmp_path):
+    predict(project)
+    (theirs := tmp_path / "theirs").mkdir()
+    (theirs / "a.csv").write_text("start,end,phase\n0,24,Access\n24,40,Repair\n40,60,Closure\n")
+    with serving("--references", theirs, "--port", 0) as client:
+        open_case(page, client, "a")
+        expect(page.locator("#differences small")).to_have_text(["0:20 – 0:24 · 4 s"])
 
 
 def test_recordings_are_read_through_before_their_cases_are_opened(project, monkeypatch):

@@ -46,7 +46,10 @@ class CaseEditor:
         labels = self.record.labels
         if labels.hold:
             return labels.labelling.fitted(self.seconds).replace(checked=self.record.state == "checked")
-        return fitted_labels(labels.labelling, self.seconds)
+        labelling = fitted_labels(labels.labelling, self.seconds)
+        if self.record.is_spot_check and any(span.source == ACCEPTED for span in labelling.spans):
+            return labelling.replace(checked=False, rest=())  # It was checked by accepting, before it was drawn.
+        return labelling
 
     def received(self, labelling: Labelling) -> Labelling:
         """Labels from a page, which may be an earlier version or an earlier page's draft."""

@@ -234,7 +234,8 @@ class _CaseApi:
     def _can_be_predicted(self, record: Record) -> bool:
         """Whether the project's model should look at the case before a person is asked about it."""
         project = self._workspace.project
-        return bool(record.state == "new" and project and project.has_model and self._loop and not self._loop.is_busy)
+        is_unseen = record.state in ("new", "in progress") and record.result is None
+        return bool(is_unseen and project and project.has_model and self._loop and not self._loop.is_busy)
 
     def _read_through(self, record: Record) -> None:
         """Index the recording for its stills, and hash it so that its labels know all of it."""

@@ -81,7 +81,9 @@ def settle_review(project: Project, given: Mapping[str, Any]) -> tuple[ReviewSet
         project.require_file(*lacking)
     labels = LabelSource(settings.labels or project.labels, settings.named_preset, settings.read_options())
     _check_paths(settings, labels.path)
-    references = settings.references and LabelSource(settings.references, None, settings.read_options("reference"))
+    references = None
+    if settings.references:
+        references = LabelSource(settings.references, None, settings.read_options("reference"))
 
     joined, join = joined_cases(settings.case or ()), settings.join_parts
     if not (project.has_file and all(is_within(path, project.videos) for path in settings.recordings)):

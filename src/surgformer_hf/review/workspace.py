@@ -33,9 +33,7 @@ class Workspace:
         self.folder, self.project, self._sources = OutputFolder(sources.labels.path), sources.project, sources
         results = ResultFolder(sources.results, missing_ok=True) if sources.results else None
         labels = replace(sources.labels, preset=sources.labels.preset or self._remembered_preset(results))
-        list_recordings(
-            sources.cases.videos, sources.cases.may_be_empty
-        )  # Only now is it an error to find none.
+        list_recordings(sources.cases.videos, sources.cases.may_be_empty)  # Only now is it an error to find none.
         source = replace(sources.cases, labels=labels, may_be_empty=True)
         self.records = Records(source, results, measure=False, output=self.folder)
         self.phases = self.records.phases
@@ -137,5 +135,5 @@ class Workspace:
         of_results = next((result.prediction.phases for result in results or ()), None)
         if not (phases := Settings.read(self.folder.path).phases or of_results):
             flags = f"{setting_name('phases')} or {setting_name('dataset')}"
-            raise InputError(f"name the phases, with {flags}; the labels' folder then remembers them")
+            raise InputError(f"name the phases, with {flags}; the labels' folder remembers them from the first edit")
         return preset_with_phases(phases)

@@ -23,7 +23,7 @@ from ...storage.identity import same_recording
 from ...storage.output_folder import OutputFolder
 from ...timeline import UNLABELLED, Timeline, runs_of
 from ..annotations import Annotation
-from ..formats.own import ACCEPTED, IMPORTED, INFERRED, SET, SOURCES, UNCHECKED, UNCONFIRMED
+from ..formats.own import IMPORTED, INFERRED, SET, SOURCES, UNCHECKED, UNCONFIRMED
 from ..names import name_key
 from ..options import ReadOptions
 from ..presets import FOUND, Preset
@@ -86,11 +86,6 @@ class Labels:
     @property
     def labelled_seconds(self) -> int:
         return sum(span.end - span.start for span in decided(self.spans) if span.phase)
-
-    @property
-    def inferred_seconds(self) -> int:
-        """The labelled seconds whose phase no person gave: they were inferred from answers, or accepted."""
-        return sum(span.end - span.start for span in self.spans if span.phase and span.source in (INFERRED, ACCEPTED))
 
     def timeline(self, phases: Sequence[str]) -> Timeline:
         id_of = {name_key(phase): index for index, phase in enumerate(phases)}

@@ -72,7 +72,7 @@ def first_bytes(path: Path) -> list[tuple[int, int]]:
     That tells a recording from another of its length, on a page that may read neither its bytes nor its pixels. A
     hardware decoder is fed the codec's parameters with each key frame, and shorter marks between a frame's parts.
     """
-    counts, least, most = [], 0, 0
+    counts, least, most = list[tuple[int, int]](), 0, 0
     with suppress(InputError), open_video(path) as stream:
         parameters = len(stream.codec_context.extradata or b"")
         for packet in islice(stream.container.demux(stream), _FIRST_FRAMES):

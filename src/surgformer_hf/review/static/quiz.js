@@ -181,7 +181,7 @@ export class Quiz {
   #addCommands() {
     const { commands, phases } = this.view;
     const step = (seconds) => () => this.lookAt((this.second ?? this.player.second) + seconds);
-    const whenDone = (work) => () => this.card.dataset.state === "done" && work();
+    const whenDone = (work) => (event) => this.card.dataset.state === "done" && !event.repeat && work();
     const settle = () => {
       this.#isSettling = true;
       this.#next();

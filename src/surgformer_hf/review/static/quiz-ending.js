@@ -28,7 +28,7 @@ export class QuizEnding {
     this.element.querySelector("button")?.click();
   }
 
-  /** Whether all is well, a title, a text, and each step's command and label. */
+  /** @returns {any[]} Whether all is well, a title, a text, and each step's command and label. */
   #content() {
     const { labels, stored } = this.editor;
     if (stored.hold) return [false, "No question can be asked yet", "The note above says why."];

@@ -16,6 +16,9 @@ export class Quiz {
   isOpen = false;
   /** The second that is asked about: the guide's, or one that the person has moved to. Null when none is. */
   second = null;
+  count = h("span");
+  last = h("span");
+  moment = h("time");
   #isSettling;
   #isPlayingOn = false;
   /** Whether the picture of `second` has been on screen. Until then, a key would answer for one that nobody saw. */
@@ -210,7 +213,6 @@ export class Quiz {
     const { commands, phases } = this.view;
     const answerButton = (phase) => h("button", { onclick: (click) => this.#answer(phase, click) }, named(phase));
     this.buttons = Array.from(phases, answerButton);
-    [this.count, this.last, this.moment] = [h("span"), h("span"), h("time")];
     this.play = commands.button("play-on", { icon: "play", text: "Play" });
     this.takeBack = commands.button("take-back", { icon: "undo", text: "Take back", once: true });
     const others = [commands.choice("answer-outside", "Outside the body"), commands.choice("skip", "I can't tell")];

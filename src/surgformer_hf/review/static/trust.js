@@ -102,7 +102,7 @@ export function watchStored(view, editor, address) {
   editor.addEventListener("change", show);
   editor.addEventListener("held", () => {
     view.say("These labels cannot be edited yet: see the note above");
-    document.querySelector("#hold button")?.focus();
+    document.getElementById("hold")?.querySelector("button")?.focus();
   });
 }
 

@@ -13,7 +13,9 @@ export class Commands {
   constructor() {
     document.addEventListener("keydown", (event) => this.#onKey(event));
     // After a click, Space should play rather than press that button again.
-    document.addEventListener("click", (event) => event.detail && event.target.closest("button")?.blur());
+    document.addEventListener("click", ({ detail, target }) => {
+      if (detail && target instanceof Element) target.closest("button")?.blur();
+    });
   }
 
   /** Each command is `id: [keys, what it does, run]`. Without a group, it stays out of the list of keys. */

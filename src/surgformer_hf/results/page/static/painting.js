@@ -6,7 +6,11 @@ import { UNLABELLED } from "./phases.js";
 export class Painter {
   /** Clears the canvas, across which the seconds `from` to `to` then run. */
   constructor(canvas, from, to, width = canvas.clientWidth, height = canvas.clientHeight) {
-    Object.assign(this, { from, to, width, height, scale: width / (to - from) });
+    this.from = from;
+    this.to = to;
+    this.width = width;
+    this.height = height;
+    this.scale = width / (to - from);
     canvas.width = Math.round(width * devicePixelRatio);
     canvas.height = Math.round(height * devicePixelRatio);
     this.pen = canvas.getContext("2d");

@@ -40,7 +40,8 @@ export class StretchList {
 
   /** A stretch is an array that starts with its start and end; `describe` gives a row's lead, title and remark. */
   constructor(id, player, empty, describe) {
-    Object.assign(this, { player, describe });
+    this.player = player;
+    this.describe = describe;
     this.element = h(`div.list#${id}`, { "data-empty": empty });
     player.addEventListener("time", () => this.follow());
   }

@@ -29,7 +29,7 @@ export function perSecond(runs, seconds) {
 }
 
 /** The runs of `valueAt(second)`, which also break wherever `breaksAt(second)`. */
-export function runsOf(seconds, valueAt, breaksAt = () => false) {
+export function runsOf(seconds, valueAt, breaksAt = (_second) => false) {
   const runs = [];
   for (let second = 0; second < seconds; second++) {
     const [value, last] = [valueAt(second), runs[runs.length - 1]];

@@ -4,6 +4,7 @@ import ast
 import doctest
 import inspect
 import re
+import runpy
 import shlex
 import shutil
 from functools import cache
@@ -153,6 +154,11 @@ def test_the_reference_lists_the_public_names_and_each_has_an_example():
     assert sorted(listed) == sorted(surgformer_hf.__all__)
     for name in set(listed) - {"METRIC_PATH"}:
         assert ">>> " in inspect.cleandoc(getattr(surgformer_hf, name).__doc__), name
+
+
+def test_the_page_of_settings_is_what_the_declarations_give():
+    script = runpy.run_path(str(ROOT / "scripts" / "write_settings_page.py"))
+    assert script["PAGE"].read_text(encoding="utf-8") == script["page"](), "run scripts/write_settings_page.py"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -347,3 +347,11 @@ def test_a_pseudonym_is_all_that_is_written_of_a_files_name(team):
         if path.parts[0] not in ("videos", "surgformer.yaml"):
             content = path.read_bytes() if path.is_file() else b""
             assert not any(name in str(path) or name.encode() in content for name in ("Smith", "Jones")), path
+
+
+def test_naming_the_projects_own_folders_changes_no_result(team):
+    before = team.summary()
+    assert {row["uses_later_frames"] for row in before.values() if row["state"] == "predicted"} == {"true"}
+    files = {path: path.read_bytes() for path in Path("predicted").glob("*.*")}
+    team.surgformer("predict", "videos", "--model", "model", "--output", "predicted")
+    assert {path: path.read_bytes() for path in Path("predicted").glob("*.*")} == files

@@ -7,15 +7,13 @@ from pathlib import Path
 import pytest
 
 from surgformer_hf import InputError, Project
-from surgformer_hf.cli import COMMANDS, command_module
+from surgformer_hf.cli import command_module
 from surgformer_hf.errors import spelling_settings
 from surgformer_hf.project.training import checking_run, training_run
 from surgformer_hf.settings import REQUIRED, Declared, declarations
 from surgformer_hf.training.settings import CLIP_GROUPS, MEMORY_GROUPS, Plan, _trainer_names
 
-VERBS = [
-    name for name in ("train", "cross-validate", "predict", "features", "score", "clips", "study") if name in COMMANDS
-]
+VERBS = ["train", "cross-validate", "predict", "features", "score", "clips", "study"]
 
 # What a setting needs beside it, and values where one made from the declaration would mean nothing.
 BESIDE = {
@@ -58,8 +56,7 @@ def rows():
     for name, declared in declarations(Plan).items():
         yield "cross-validate", declared, BESIDE.get(name, {})
     for verb in VERBS[2:]:
-        command = command_module(verb).COMMAND if hasattr(command_module(verb), "COMMAND") else None
-        settings = declarations(command.groups[0]) if command else {}
+        settings = declarations(command_module(verb).COMMAND.groups[0])
         needed = {name: good_value(each) for name, each in settings.items() if each.default is REQUIRED}
         for name, declared in settings.items():
             beside = {"references": "labels"} if verb == "predict" and name != "references" else {}
@@ -199,9 +196,7 @@ def test_the_trainers_own_arguments_are_given_in_the_same_three_ways(project, mo
 
 @pytest.mark.parametrize("verb", VERBS)
 def test_each_setting_is_in_the_signature_and_the_help(verb):
-    method = getattr(Project, verb.replace("-", "_"), None)
-    if not hasattr(command_module(verb), "COMMAND"):
-        return
+    method = getattr(Project, verb.replace("-", "_"))
     command = command_module(verb).COMMAND
     for name in declarations(command.groups[0]).keys() - {*command.without}:
         assert name in inspect.signature(method).parameters

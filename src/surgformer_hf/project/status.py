@@ -26,8 +26,6 @@ if TYPE_CHECKING:
 # One operation cannot tell a phase from a patient's looks, and two leave nothing to choose settings on.
 ADVISED_CASES = 3
 
-ProjectCase = Record
-
 
 class Step(NamedTuple):
     name: Literal["add", "fix", "label", "train", "check", "predict", "done"]
@@ -37,9 +35,9 @@ class Step(NamedTuple):
 class Status:
     """As things are when each attribute is first asked for. Pass the project's records, if they are at hand."""
 
-    def __init__(self, project: "Project", records: Records | None = None, *_: object) -> None:
+    def __init__(self, project: "Project", records: Records | None = None) -> None:
         self._project = project
-        self.records = records if isinstance(records, Records) else _records_of(project)
+        self.records = project.records() if records is None else records
         self.cases = list(self.records)
         self.has_model = project.has_model
 
@@ -64,11 +62,6 @@ class Status:
         if all(self.records[name].state == "checked" for name in self.model_changes.labelled):
             changes = changes.replace(" labelled", " checked")
         return f"{changes[0].upper()}{changes[1:]} since the model was trained"
-
-    @property
-    def unlearnt(self) -> list[str]:
-        """The cases whose labels, as they are now, did not go into the model."""
-        return list(self.model_changes.labelled) if self.has_model else sorted(self._labelled)
 
     @cached_property
     def unpredicted(self) -> list[str]:
@@ -180,11 +173,3 @@ def _older_settings(settings: dict[str, Any]) -> dict[str, Any]:
 
 def _read_json(folder: Path, name: str) -> dict[str, Any]:
     return (read_settings(str(folder), name) or {}) if (folder / name).is_file() else {}
-
-
-def _records_of(project: "Project") -> Records:
-    from dataclasses import replace
-
-    from ..results.folder import ResultFolder
-
-    return Records(replace(project.source, project=project.folder), ResultFolder(project.predicted_dir, True))

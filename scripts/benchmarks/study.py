@@ -4,6 +4,7 @@ For the intervals, DACAT's 40 videos are the population from which archives are 
 """
 
 import shutil
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import chdir
 from datetime import date, timedelta
@@ -116,7 +117,7 @@ def on_suturing(setup: Setup) -> Iterator[str]:
         experience = "novice" if surgeon in _NOVICES else "experienced"
         rows.append(f"{record.name},{experience},{'it trained the model' * (surgeon in _TRAINED_ON)}")
     project.table_file.write_text("\n".join(rows))
-    project.train_model()
+    project.train_model(operation="_[A-Z](?=[0-9]{3})")  # So its settings are chosen by leaving out whole surgeons.
     project.predict_files()
     SpotChecks("0").save(project.folder)
     for by in (None, "experience"):
@@ -125,8 +126,9 @@ def on_suturing(setup: Setup) -> Iterator[str]:
             for group in project.study(by=by, spot_checks=10)["groups"]
             for name in group["spot_checks_due"]
         ]
-        yield f"{len(answers)} more spot checks, of {np.mean(answers):.0f} answers each"
         study, records = project.study(by=by), project.records()
+        left_out = Counter(row["reason"] for row in study["left_out"])
+        yield f"{len(answers)} more spot checks, with {sum(answers)} answers; left out: {dict(left_out)}"
         members = {group["group"]: group["checked"] + group["predicted"] for group in study["groups"]}
         for row in (row for row in study["durations"] if row["phase"] in _GESTURES):
             names, phase = members[row["group"]], row["phase"]

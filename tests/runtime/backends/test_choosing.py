@@ -148,6 +148,12 @@ def test_an_encoder_is_int8_unless_that_moves_it_too_far_or_a_precision_is_named
     assert predictor.fingerprint == load_predictor(memory_checkpoint, RunOptions(backend="torch")).fingerprint
 
 
+def test_an_encoder_of_a_kind_that_was_not_measured_is_not_rounded(int8_pays, memory_checkpoint, monkeypatch):
+    monkeypatch.setattr("surgformer_hf.runtime.conversions._MAY_BE_ROUNDED", ())
+    monkeypatch.setattr(openvino_network, "_BYTES_WORTH_HALVING", 0)
+    assert [load_predictor(memory_checkpoint).network.dtype for _ in ("new", "cached")] == ["float32"] * 2
+
+
 def test_training_and_the_model_that_it_makes_share_one_conversion(int8_pays, conversions, encoder, memory_checkpoint):
     networks = [
         NamedEncoder(str(encoder), frame_interval=2).predictor.network,

@@ -3,7 +3,7 @@
 Most of an operation looks alike, and the room does not. So a step is marked if its feature is far from the median of
 its own recording's. Where people have marked other operations, a linear classifier that they taught has a say too.
 Where much of a recording is the room, its median is no picture of the body, and the answer is that nothing can tell.
-`scripts/benchmarks/outside.py` measures all this, and shows how much room each limit has.
+`scripts/benchmarks/outside.py` measures it on real operations.
 """
 
 import os

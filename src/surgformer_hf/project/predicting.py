@@ -72,7 +72,7 @@ def predict(project: "Project", settings: PredictSettings, on_written: Callable[
     settings.check_places(project)
     if settings.references and not settings.references.exists():
         raise MissingInputError("no such file or folder", settings.references)
-    references = settings.references and LabelSource(settings.references, None, settings.read_options())
+    references = LabelSource(settings.references, None, settings.read_options()) if settings.references else None
     batch = BatchSettings(
         model=settings.model_in(project),
         running=settings.part(RunOptions),

@@ -195,7 +195,7 @@ def _is_unchanged(folder: OutputFolder, results: ResultFolder, records: Records 
     phases = list(takewhile(lambda heading: heading not in _AFTER_PHASES, header[len(_BEFORE_PHASES) :]))
     teams = [heading for heading in header if heading not in (*_BEFORE_PHASES, *phases, *_AFTER_PHASES)]
     of_results = (_record_of(result, name) for result in results for name in (result.name, result.case_name))
-    known = defaultdict(list)
+    known: dict[str, list[dict[str, str]]] = defaultdict(list)
     for record in (*(records or ()), *of_results):
         table = summary_csv([record], headings=records.columns if records else ())
         known[_cell(record.name)] += csv.DictReader(io.StringIO(table, newline=""))

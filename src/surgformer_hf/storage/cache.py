@@ -126,7 +126,7 @@ def _make_private(folder: Path) -> None:
         # Windows has access lists instead of modes. Setting one visits every file below, so it is done only once.
         grants = (f"{account}:(OI)(CI)F" for account in _WINDOWS_ACCOUNTS)
         icacls = Path(os.environ.get("SYSTEMROOT", "C:/Windows"), "System32", "icacls.exe")
-        command = [icacls, folder, "/inheritance:r", "/grant:r", *grants]
+        command = [str(icacls), str(folder), "/inheritance:r", "/grant:r", *grants]
         if subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False).returncode:
             progress.note(f"{folder}: its drive cannot keep other users out, and it holds what recordings show")
         (folder / _PRIVATE_MARK).touch()

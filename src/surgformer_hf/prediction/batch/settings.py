@@ -74,7 +74,11 @@ class Request:
         taught = find_file(settings.model, TAUGHT_FILE)
         self.finder_version = digest(taught and checksum(taught))
         self._answers = AskedAnswers(
-            predictor.fingerprint, settings.smooth, self.weight, self.delay, self.search and asdict(self.search)
+            predictor.fingerprint,
+            settings.smooth,
+            self.weight,
+            self.delay,
+            asdict(self.search) if self.search else None,
         )
         self._older = OlderResults(settings.model, predictor, settings.outputs.thumbnails)
         self._provenance = provenance_of(settings.model)

@@ -117,7 +117,7 @@ def on_suturing(setup: Setup) -> Iterator[str]:
         experience = "novice" if surgeon in _NOVICES else "experienced"
         rows.append(f"{record.name},{experience},{'it trained the model' * (surgeon in _TRAINED_ON)}")
     project.table_file.write_text("\n".join(rows))
-    project.train_model(operation="_[A-Z](?=[0-9]{3})")  # So its settings are chosen by leaving out whole surgeons.
+    project.train_model()
     project.predict_files()
     SpotChecks("0").save(project.folder)
     for by in (None, "experience"):

@@ -16,6 +16,8 @@ from surgformer_hf.runtime.stored_encoder import StoredEncoder
 from surgformer_hf.training.memory.arguments import MemoryArguments
 from surgformer_hf.training.memory.choosing import fit_head
 from surgformer_hf.training.memory.fitting import Example
+from surgformer_hf.training.run import Run
+from surgformer_hf.training.settings import run_settings
 
 from .few_videos import STEP_SECONDS, Fold, five_folds, sample_flags, trained_model
 from .measuring import Setup, cost_of, surgformer
@@ -79,6 +81,15 @@ def judging_from_few(setup: Setup) -> Iterator[str]:
             operations += [head.is_unfamiliar(fold.features) for fold in others]
             rooms += [head.is_unfamiliar(room(fold)) for fold in others]
         yield f"unfamiliar to models of {count}: {sum(rooms)} of {len(rooms)} rooms, and {sum(operations)} operations"
+
+    settings = run_settings(
+        recipe="few-videos", data_dir=setup.real("jigsaws-suturing"), phases=GESTURES, head="linear"
+    )
+    trials = settings.data.find()["train"]
+    known, others = ([trial for trial in trials if (trial.name[-4] in "BCD") == side] for side in (True, False))
+    results = Run(settings).complete({"train": known, "test": others}, folder=None).results
+    strange = sum(bool(prediction.unfamiliar) for _, prediction in results["test"].videos.values())
+    yield f"unfamiliar to a model of three surgeons' suturing: {strange} of the other five's {len(others)} trials"
 
 
 def choosing_time(setup: Setup) -> Iterator[str]:

@@ -53,13 +53,20 @@ def head(project):
     return load_file(project.model_dir / "model.safetensors")["memory_head.weight"]
 
 
-def test_accepted_predictions_train_and_are_not_scored(project):
+def test_accepted_predictions_train_the_model_and_have_no_say_in_any_score(project):
+    project.train_model()
+    alone, expected, learnt = project.cross_validate(), provenance(project)["settings"], head(project)
     for number in (4, 5):
         write_operation(project.folder, f"op{number}", number)
-        accept_unseen(project, f"op{number}")
+        accept_unseen(project, f"op{number}", (20, 4, 6))
+    project.train_model()
+    assert provenance(project)["settings"] == expected
+    assert "held_out_accuracy" in expected
+    assert not np.allclose(head(project), learnt)
+
     report = project.cross_validate()
     assert report["videos"] == ["op1", "op2", "op3"]
-    assert report["learning_curve"][-1]["operations"] == 4
+    assert (report["strict"], report["confidence"]) == (alone["strict"], alone["confidence"])
     assert "left out, as over a tenth of it was accepted from a model: op4, op5" in report["warnings"]
     assert Status(project).is_check_current
     assert list(project.train_model(test_videos=["op3", "op4"]).results["test"].videos) == ["op3"]
@@ -67,17 +74,17 @@ def test_accepted_predictions_train_and_are_not_scored(project):
     assert "held_out_accuracy" not in provenance(project)["settings"]
 
 
-def test_an_accepted_part_of_a_tested_operation_does_not_train_its_fold(project):
+def test_an_untested_part_of_a_tested_operation_does_not_train_its_fold(project):
     for name, seed in (("pat7/first", 7), ("pat7/second", 8)):
         (project.labels / "pat7").mkdir(exist_ok=True)
         write_operation(project.folder, name, seed)
 
     def prediction(lengths):
-        accept_unseen(project, "pat7/second", lengths)
+        write_labels(project.folder, "pat7/second", lengths)
         project.cross_validate()
         return [(project.check_dir / "predictions" / f"{name}.csv").read_text() for name in ("pat7/first", "op1")]
 
-    (first, other), (first_again, other_again) = prediction((8, 14, 8)), prediction((20, 4, 6))
+    (first, other), (first_again, other_again) = prediction((8, 4, 0)), prediction((2, 2, 8))
     assert first == first_again
     assert other != other_again
 

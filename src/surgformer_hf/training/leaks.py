@@ -1,11 +1,16 @@
 """Which labels may teach or score a model: none that would flatter it, or teach it something untrue."""
 
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
 
 from .. import progress
 from ..cases.labelled import LabelledCase
 from ..cases.splits import Splits
 from ..errors import InputError, listed, setting_name
+from ..labels.formats.own import ACCEPTED
+from ..timeline import UNLABELLED
 
 
 def file_identities(video: LabelledCase) -> list[str]:
@@ -58,6 +63,27 @@ def as_scored(video: LabelledCase) -> LabelledCase:
     return video._replace(annotation=video.annotation._replace(timeline=video.testing))
 
 
+def has_accepted(video: LabelledCase) -> bool:
+    is_labelled = video.annotation.timeline.phase_ids != UNLABELLED
+    return bool((video.annotation.samples_from(ACCEPTED) & is_labelled).any())
+
+
+def without_accepted(videos: Iterable[LabelledCase]) -> list[LabelledCase]:
+    """The cases with just the labels that people gave, for a model that is to be scored on other cases of theirs.
+
+    The model whose answers were accepted had learnt those other cases, so its answers carry their labels.
+    """
+    kept = []
+    for video in videos:
+        labels = video.annotation
+        phase_ids = np.where(labels.samples_from(ACCEPTED), UNLABELLED, labels.timeline.phase_ids)
+        if (phase_ids != UNLABELLED).any():
+            kept.append(
+                video._replace(annotation=labels._replace(timeline=replace(labels.timeline, phase_ids=phase_ids)))
+            )
+    return kept
+
+
 def too_few_to_score(what: str, videos: Sequence[LabelledCase], taught: Collection[str]) -> InputError:
     """The refusal that says what would let these cases be scored."""
     unanswered = [video.name for video in videos if video.testing is None]
@@ -84,6 +110,11 @@ def usable_splits(splits: Splits, learns_around_unknown_phases: bool) -> dict[st
             usable[split] = _scored_cases(split, members, taught)
         else:
             usable[split] = list(members) if learns_around_unknown_phases else _knowing_all(members, taught)
+    if "test" in usable and (accepted := [video.name for video in usable.get("train", ()) if has_accepted(video)]):
+        progress.note(
+            f"{listed(accepted)}: some labels were accepted from a model; if that one had learnt the test videos, "
+            "the scores flatter. `surgformer cross-validate` leaves such labels out"
+        )
     return usable
 
 

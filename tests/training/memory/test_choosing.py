@@ -112,6 +112,15 @@ def test_a_model_of_one_or_two_operations_judges_too(operations):
     assert memory.is_unfamiliar(features(21, np.full(100, 4)) + looks[4]) is True
 
 
+def test_training_videos_that_share_a_surgeon_do_not_make_the_next_one_unfamiliar():
+    random, labels = np.random.default_rng(0), np.arange(4).repeat(50)
+    looks = random.normal(size=(5, 200))
+    ours = [looks[labels] + random.normal(0, 0.25, (200, 200)) for _ in range(4)]
+    memory = fitted([example(features, labels, n) for n, features in enumerate(ours[:3])]).memory()
+    assert memory.is_unfamiliar(ours[3] + 0.35 * looks[4]) is False
+    assert memory.is_unfamiliar(ours[3] + looks[4]) is True
+
+
 def test_operations_that_cannot_be_tested_on_teach_and_have_no_other_say():
     examples = [operation(seed) for seed in range(3)]
     wrong = example(operation(3).read_features(), operation(3).labels[::-1], "wrong")

@@ -96,4 +96,4 @@ def _fewer_videos(division: Division, fold: Fold) -> Iterator[tuple[int, list[La
     fewest = min(len(division.training_operations(other)) for other in division.folds)
     for size in sorted({max(round(share * fewest), 1) for share in _CURVE_SHARES} - {fewest}):
         names = sorted(name for index in order[:size] for name in operations[index])
-        yield size, [division.videos[name] for name in names]
+        yield size, [division.teaching[name] for name in names]

@@ -1,6 +1,7 @@
 """The folds that follow from what a cross-validation is asked to do."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 from ...cases.labelled import LabelledCase
@@ -8,7 +9,7 @@ from ...cases.operations import group_by_operation, group_k_fold, stated_operati
 from ...cases.splits import Splits
 from ...checkpoints.provenance import Provenance, provenance_from
 from ...errors import InputError, listed, setting_name
-from ..leaks import phases_shown, seen_among, too_few_to_score, why_not_scored
+from ..leaks import phases_shown, seen_among, too_few_to_score, why_not_scored, without_accepted
 from ..settings import MemorySettings, Plan, RunSettings
 
 _USUAL_FOLDS = 5
@@ -34,7 +35,7 @@ class Division:
         videos: All that take part, by name.
         operations: The same names, in the groups that no fold divides.
         seen: The videos of the operations that the starting weights were trained or chosen on.
-        untested: Why each of the videos that only train is not tested.
+        untested: Why each of the videos that no fold tests is not tested.
         has_unrecorded_training: Whether the starting weights may have seen further videos, and do not say which.
     """
 
@@ -53,14 +54,20 @@ class Division:
     def tested(self) -> list[str]:
         return sorted({name for fold in self.folds for name in fold.tested})
 
+    @cached_property
+    def teaching(self) -> dict[str, LabelledCase]:
+        """The videos as they train a fold, by name."""
+        return {video.name: video for video in without_accepted(self.videos.values())}
+
     def training_operations(self, fold: Fold) -> list[list[str]]:
-        return [members for members in self.operations if set(members).isdisjoint(fold.tested)]
+        others = (members for members in self.operations if set(members).isdisjoint(fold.tested))
+        return list(filter(None, ([name for name in members if name in self.teaching] for members in others)))
 
     def splits(self, fold: Fold) -> Splits:
         """There are no validation videos, so a fold's Surgformer is the one that its training ends with."""
         training = {name for members in self.training_operations(fold) for name in members}
         return {
-            "train": [video for name, video in self.videos.items() if name in training],
+            "train": [video for name, video in self.teaching.items() if name in training],
             "test": [self.videos[name] for name in fold.tested],
         }
 

@@ -53,7 +53,7 @@ def cross_validate(run: Run, plan: Plan) -> Report | None:
 
     def run_folds() -> list[FoldResult]:
         if not all(map(check.stored, folds)):
-            run.method.prepare({"train": list(division.videos.values())})
+            run.method.prepare({"train": list(division.teaching.values())})
         with progress.task("Cross-validating", len(folds)) as advance:
             results = []
             for fold in folds:

@@ -36,8 +36,9 @@ _MOST_CHECKED = 100
 _SHARE_OF_A_STAGE = 1 / 6
 # New operations lie this much further out than the held-out ones, at the most.
 _FAMILIAR_MARGIN = 1.1
-# Where the training videos are all but alike, any other would be many times as far out as they are.
-_LEAST_FAMILIAR_SPREAD = 0.25
+# Training videos may share a surgeon or a camera, and then say too little of how far out others lie. As a share of the
+# training features' spread, new recordings of the same task lay within 0.53, and pictures of the room beyond 0.57.
+_LEAST_FAMILIAR_SPREAD = 0.55
 
 
 class Design(NamedTuple):
@@ -114,6 +115,18 @@ def fit_head(examples: Sequence[Example], phases: int, given: MemoryArguments, s
     """With what `given` leaves open chosen, and its probabilities calibrated. Every example must have some labels."""
     with progress.task("Choosing settings", 1) as advance:
         return _Search(examples, phases, given, seed, advance).run()
+
+
+def fit_as_chosen(
+    examples: Sequence[Example], phases: int, given: MemoryArguments, chosen: FittedHead, seed: int = 0
+) -> FittedHead:
+    """A head of more examples than could be chosen on. It takes over the settings, temperatures and accuracy."""
+    untested = [example._replace(testing=None) for example in examples]
+    head = _Search(untested, phases, replace(given, **chosen.chosen()), seed, advance=lambda _: None).run()
+    settings = replace(
+        chosen.settings, least_steps=head.settings.least_steps, familiar_limit=head.settings.familiar_limit
+    )
+    return chosen._replace(arrays=head.arrays, settings=settings)
 
 
 def refit_head(

@@ -24,11 +24,11 @@ from ...runtime.manifest import Manifest
 from ...runtime.predictor import Head, PredictorSettings
 from ...runtime.stored_encoder import StoredEncoder
 from ...storage.output_folder import OutputFolder
-from ..leaks import seen_among
+from ..leaks import has_accepted, seen_among, without_accepted
 from ..method import Learner, Method, Predictions
 from ..results import RunResult
 from ..settings import MemorySettings
-from .choosing import LEAST_OPERATIONS, FittedHead, fit_head, refit_head
+from .choosing import LEAST_OPERATIONS, FittedHead, fit_as_chosen, fit_head, refit_head
 from .fitting import Example
 from .material import Material, Sources, encode_videos, run_options
 from .model_folder import Lessons, MemoryFolder, ScoresFolder, is_memory_model, take_over_copied_model
@@ -120,7 +120,7 @@ class NewModel(Learner):
         is_fold = self._output is None
         for line in () if is_fold else self.material.describe():
             progress.say(line)
-        self.head = fit_head(examples, len(self._phases), self._given, self._seed)
+        self.head = self._fit_head(examples, splits["train"])
         self._learnt = {
             "settings": self._settings_for_card(),
             "feature_files": len(files),
@@ -157,6 +157,17 @@ class NewModel(Learner):
     def chosen_settings(self) -> dict[str, Any]:
         """By the names of the flags that would fix them."""
         return {"frame_interval": self.material.steps.step_seconds} | self.head.chosen()
+
+    def _fit_head(self, examples: Sequence[Example], videos: Sequence[LabelledCase]) -> FittedHead:
+        """Accepted labels teach the final head, and none of those that are scored on the operations left out."""
+        phases, given, seed = len(self._phases), self._given, self._seed
+        if not any(map(has_accepted, videos)):
+            return fit_head(examples, phases, given, seed)
+        try:
+            by_people = self.material.examples(without_accepted(videos), self._start.seen_recordings)
+        except InputError:  # People's own labels show too little to choose anything on.
+            return fit_head([example._replace(testing=None) for example in examples], phases, given, seed)
+        return fit_as_chosen(examples, phases, given, fit_head(by_people, phases, given, seed), seed)
 
     def _manifest(self) -> Manifest:
         """As loading the saved model would give it."""

@@ -32,9 +32,7 @@ tokens = source = backend.ops.parameter((257, 384), np.float32)
 for shape in [(384, 1536), (1536, 384)] * 4:
     tokens = backend.ops.matmul(tokens, random.normal(0, 0.03, shape).astype(np.float32), False, False)
 products = backend.openvino.Model(tokens, [source])
-if predictor.network.dtype == "int8":
-    backend._compress_weights(products)
-settings = backend._arithmetic("bfloat16" if "bfloat16" in backend._native_dtypes() else "float32")
+settings = backend._arithmetic(predictor.network.dtype)
 compiled = backend._CORE.compile_model(products, "CPU", settings | {"INFERENCE_NUM_THREADS": 1})
 inputs = random.normal(size=(257, 384)).astype(np.float32)
 print(predictor.network.dtype, seconds, 8 * 2 * 257 * 384 * 1536 / best(lambda: compiled(inputs)))

@@ -1,6 +1,5 @@
 """What each back end and precision does to the accuracy of a model."""
 
-import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
@@ -22,7 +21,7 @@ from surgformer_hf.training.run import Run
 from surgformer_hf.training.settings import run_settings
 
 from .few_videos import STEP_SECONDS, five_folds
-from .measuring import WITHOUT_BFLOAT16, Setup, Skipped, cost_of, has_bfloat16, surgformer
+from .measuring import Setup, Skipped, has_bfloat16, surgformer
 from .trust import GESTURES
 
 _ROUNDING_WAYS = (("openvino", "bfloat16"), ("openvino", "int8"), ("onnx", "int8"))
@@ -41,13 +40,10 @@ def on_suturing(setup: Setup) -> Iterator[str]:
 
 def _fitted_and_run(setup: Setup, fold_of: Callable[[str], str], **settings: Any) -> Iterator[str]:
     """Heads that are fitted on the features of each way of encoding, and run on those of each."""
-    ways = {"float32": ({"dtype": "float32"}, {}), "default": ({}, {})}
-    if has_bfloat16():
-        ways["default without bfloat16"] = ({}, WITHOUT_BFLOAT16)
-    for way, (precision, environment) in ways.items():
+    ways = {"float32": {"dtype": "float32"}, "default": {}}
+    for way, precision in ways.items():
         given = {"recipe": "few-videos", **settings, **precision, "cache_dir": setup.scratch / way}
-        flags = (word for name, value in given.items() for word in (f"--{name}", *np.atleast_1d(value)))
-        cost_of(sys.executable, "-m", "surgformer_hf", "prepare", *flags, environment=environment)
+        surgformer("prepare", *(word for name, value in given.items() for word in (f"--{name}", *np.atleast_1d(value))))
     yield from compare_stores([setup.scratch / way for way in ways], fold_of, settings)
 
 

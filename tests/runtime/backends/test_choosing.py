@@ -128,38 +128,15 @@ def test_features_take_the_fastest_precision_and_float32_can_be_had(
     assert np.abs(again - exact).max() == 0 < np.abs(rough - exact).max()
 
 
-@pytest.fixture
-def int8_pays(conversions, monkeypatch):
-    """Even for a tiny network, and on any processor."""
-    monkeypatch.setattr(openvino_network, "prefers_int8", lambda: True)
-    monkeypatch.setattr("surgformer_hf.runtime.conversions._WEIGHTS_WORTH_ROUNDING", 0)
-
-
-@pytest.mark.parametrize(
-    ("most_distance", "options", "expected"),
-    [(0.06, {}, "int8"), (1e-6, {}, "float32"), (0.06, {"dtype": "float32"}, "float32")],
-)
-def test_an_encoder_is_int8_unless_that_moves_it_too_far_or_a_precision_is_named(
-    int8_pays, memory_checkpoint, monkeypatch, most_distance, options, expected
-):
-    monkeypatch.setattr("surgformer_hf.runtime.conversions._MOST_INT8_DISTANCE", most_distance)
-    predictor = load_predictor(memory_checkpoint, RunOptions(**options))
-    assert predictor.network.dtype == expected
-    assert predictor.fingerprint == load_predictor(memory_checkpoint, RunOptions(backend="torch")).fingerprint
-
-
-def test_an_encoder_of_a_kind_that_was_not_measured_is_not_rounded(int8_pays, memory_checkpoint, monkeypatch):
+def test_an_encoder_of_a_kind_that_was_not_measured_is_not_rounded(bfloat16_pays, memory_checkpoint, monkeypatch):
     monkeypatch.setattr("surgformer_hf.runtime.conversions._MAY_BE_ROUNDED", ())
-    monkeypatch.setattr(openvino_network, "_BYTES_WORTH_HALVING", 0)
     assert [load_predictor(memory_checkpoint).network.dtype for _ in ("new", "cached")] == ["float32"] * 2
 
 
-def test_training_and_the_model_that_it_makes_share_one_conversion(int8_pays, conversions, encoder, memory_checkpoint):
-    networks = [
-        NamedEncoder(str(encoder), frame_interval=2).predictor.network,
-        load_predictor(memory_checkpoint).network,
-    ]
-    assert [(network.backend, network.dtype) for network in networks] == [("openvino", "int8")] * 2
+def test_training_and_the_model_that_it_makes_share_one_conversion(conversions, encoder, memory_checkpoint):
+    in_training = NamedEncoder(str(encoder), frame_interval=2).predictor.network
+    in_predicting = load_predictor(memory_checkpoint).network
+    assert (in_training.backend, in_training.dtype) == ("openvino", in_predicting.dtype)
     assert len(conversions) == 1
 
 

@@ -23,9 +23,6 @@ _DRIVER_FILES = (Path("/dev/nvidiactl"), Path("/dev/kfd"), Path("/dev/dxg"))  # 
 class Runtime(Protocol):
     VERSION: str
 
-    def prefers_int8(self) -> bool:
-        """Tell whether an image encoder is best converted to int8 for this machine."""
-
     def write_network(self, onnx_file: Path, folder: Path, int8: bool) -> None:
         """Save a float32 ONNX network, in this back end's own form, into an empty folder."""
 

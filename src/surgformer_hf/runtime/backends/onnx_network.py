@@ -41,11 +41,6 @@ class OnnxNetwork:
 open_network = OnnxNetwork
 
 
-def prefers_int8() -> bool:
-    """Never: its rounding moves features twice as far as OpenVINO's."""
-    return False
-
-
 def write_network(onnx_file: Path, folder: Path, int8: bool) -> None:
     import onnx_ir  # Running a network needs none of the conversion's packages.
 

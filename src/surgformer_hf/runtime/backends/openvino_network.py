@@ -26,6 +26,7 @@ _CORE = openvino.Core()
 _BYTES_WORTH_HALVING = 8_000_000
 # With int8 weights, this many inputs share a scale. The default, 32, makes the products a third slower.
 _INPUTS_PER_SCALE = 128
+_IMITATED_BFLOAT16 = "jit_gemm_bf16"
 
 
 class OpenVinoNetwork:
@@ -35,7 +36,7 @@ class OpenVinoNetwork:
     is_accelerated = False
 
     def __init__(self, folder: Path, int8: bool, options: RunOptions) -> None:
-        dtype = options.dtype or _default_dtype(folder / _FILE, int8)
+        dtype = options.dtype or ("float32" if int8 else _default_dtype(folder / _FILE))
         if dtype not in _native_dtypes():
             raise InputError(f"the openvino back end has no dtype {dtype} on this processor")
         self.dtype = "int8" if int8 else dtype
@@ -64,25 +65,6 @@ class OpenVinoNetwork:
 open_network = OpenVinoNetwork
 
 
-@cache
-def prefers_int8() -> bool:
-    """Tell whether this processor multiplies in int8, and has nothing faster, as AMX is in bfloat16.
-
-    OpenVINO does not say. Where it cannot, it widens the weights and leaves the inputs unrounded, which shows.
-    """
-    if "amx" in _bfloat16_kernels():
-        return False
-    model, inputs = _trial_product()
-    _compress_weights(model)
-    rounding = _arithmetic("bfloat16" if "bfloat16" in _native_dtypes() else "float32")
-    exact = rounding | {"DYNAMIC_QUANTIZATION_GROUP_SIZE": 0}
-    try:
-        outputs = [_CORE.compile_model(model, "CPU", settings)(inputs)[0] for settings in (rounding, exact)]
-    except RuntimeError:
-        return False
-    return not np.array_equal(*outputs)
-
-
 def _arithmetic(dtype: str) -> dict[str, object]:
     return {
         "INFERENCE_PRECISION_HINT": _PRECISIONS[dtype][0],
@@ -96,36 +78,24 @@ def _arithmetic(dtype: str) -> dict[str, object]:
 def _native_dtypes() -> list[str]:
     capabilities = _CORE.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
     dtypes = [dtype for dtype, (_, needed) in _PRECISIONS.items() if needed in capabilities]
-    return [dtype for dtype in dtypes if dtype != "bfloat16" or _bfloat16_kernels()]
+    return [dtype for dtype in dtypes if dtype != "bfloat16" or _multiplies_in_bfloat16()]
 
 
 @cache
-def _bfloat16_kernels() -> str:
-    """The names of those that multiply in it; none if it is only imitated.
-
-    The capability alone will not do, as it is still listed where ONEDNN_MAX_CPU_ISA has switched it off.
-    """
-    if "BF16" not in _CORE.get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
-        return ""
+def _multiplies_in_bfloat16() -> bool:
+    """Try one product. The capability is still listed where ONEDNN_MAX_CPU_ISA has switched it off."""
+    inputs = ops.parameter((128, 128), np.float32)
+    product = openvino.Model(ops.matmul(inputs, np.tri(128, dtype=np.float32), False, False), [inputs])
     try:
-        layers = _CORE.compile_model(_trial_product()[0], "CPU", _arithmetic("bfloat16")).get_runtime_model().get_ops()
+        layers = _CORE.compile_model(product, "CPU", _arithmetic("bfloat16")).get_runtime_model().get_ops()
     except RuntimeError:
-        return ""
-    kernels = [layer.get_rt_info()["primitiveType"].astype(str) for layer in layers]
-    return "" if "jit_gemm_bf16" in kernels else " ".join(kernels)
+        return False
+    return all(layer.get_rt_info()["primitiveType"].astype(str) != _IMITATED_BFLOAT16 for layer in layers)
 
 
-def _trial_product() -> tuple[openvino.Model, Floats]:
-    """A network of one matrix product, and inputs for it."""
-    inputs, weights = np.random.default_rng(0).standard_normal((2, _INPUTS_PER_SCALE, _INPUTS_PER_SCALE), np.float32)
-    source = ops.parameter(inputs.shape, np.float32)
-    return openvino.Model(ops.matmul(source, ops.constant(weights), False, False), [source]), inputs
-
-
-def _default_dtype(network: Path, int8: bool = False) -> str:
-    """With int8 weights, it is that of all but the products with them."""
-    size_in_float32 = network.with_suffix(".bin").stat().st_size * (4 if int8 else 1)
-    return "bfloat16" if size_in_float32 >= _BYTES_WORTH_HALVING and "bfloat16" in _native_dtypes() else "float32"
+def _default_dtype(network: Path) -> str:
+    is_large = network.with_suffix(".bin").stat().st_size >= _BYTES_WORTH_HALVING
+    return "bfloat16" if is_large and "bfloat16" in _native_dtypes() else "float32"
 
 
 def write_network(onnx_file: Path, folder: Path, int8: bool) -> None:

@@ -39,12 +39,15 @@ fit_head([Example(functools.partial(np.load, p), y, p.name, y) for p, y in zip(p
 
 
 def on_the_sample(setup: Setup) -> Iterator[str]:
-    yield from _cross_validate(setup, sample_flags(setup), ["--delay=0", "--delay=20", "--smooth"])
+    yield from _cross_validate(
+        setup, [*sample_flags(setup), "--dtype=float32"], ["--delay=0", "--delay=20", "--smooth"]
+    )
 
 
 def on_suturing(setup: Setup) -> Iterator[str]:
     """Each surgeon is left out in turn."""
-    yield from _cross_validate(setup, [*suturing_flags(setup), "--folds=8"], ["--delay=0", "--smooth"])
+    flags = [*suturing_flags(setup), "--folds=8", "--dtype=float32", "--crop_margin=false"]
+    yield from _cross_validate(setup, flags, ["--delay=0", "--smooth"])
 
 
 def unfamiliar(setup: Setup) -> Iterator[str]:

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from surgformer_hf import read_frames
-from surgformer_hf.results.clips.key import read_key
 from surgformer_hf.storage.files import write_text
 from surgformer_hf.storage.identity import recording_identity
 from tests.support import FIXTURES, contents
+from tests.support.clips import read_key
 from tests.support.recordings import MPEG2, PATCHES, X264, ffmpeg, read_patches, read_time_ms
 from tests.support.review import needs_ffmpeg, plain_video, predicted, stamped, write_result
 

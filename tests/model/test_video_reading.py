@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from surgformer_hf import InputError, read_frames
+from surgformer_hf.cases.finding import CaseSource, find_cases
 from surgformer_hf.cases.joined_video import JoinedVideo, seconds_without_picture
 from surgformer_hf.model import video_decoding, video_index, video_reading
 from surgformer_hf.model.video_reading import Recording
@@ -381,6 +382,16 @@ def test_dicom_with_a_jpeg_for_each_frame_runs_at_its_stated_rate(tmp_path):
         read_frames(write_dicom(path, pictures, JPEG_SYNTAX, NumberOfFrames=15))
     with pytest.raises(InputError, match="single picture"):
         read_frames(write_dicom(path, pictures[:1], JPEG_SYNTAX))
+
+
+@pytest.mark.filterwarnings("ignore:.*skipped 1")
+def test_a_dicom_snapshot_beside_the_recordings_is_no_case(tmp_path):
+    encode(tmp_path / "%02d.jpg", 1, "-q:v 2", fps=5, size=SMALL)
+    pictures = [path.read_bytes() for path in sorted(tmp_path.glob("*.jpg"))]
+    (archive := tmp_path / "archive").mkdir()
+    write_dicom(archive / "op.dcm", pictures, JPEG_SYNTAX, NumberOfFrames=5, FrameTime=200)
+    write_dicom(archive / "snapshot.dcm", pictures[:1], JPEG_SYNTAX)
+    assert [case.name for case in find_cases(CaseSource([archive]))] == ["op"]
 
 
 def test_a_cut_off_dicom_video_is_incomplete_or_refused(tmp_path):

@@ -12,9 +12,9 @@ from surgformer_hf import Project, read_frames
 from surgformer_hf.cases.joined_video import JoinedVideo
 from surgformer_hf.cases.synthetic import write_video
 from surgformer_hf.labels.saved.folder_settings import Settings
-from surgformer_hf.results.clips.key import read_key
 from surgformer_hf.storage.identity import sampled_identity
 from tests.support import contents, python
+from tests.support.clips import read_key
 from tests.support.operations import PHASES, write_labels, write_operation
 from tests.support.review import rows_of, serving
 

@@ -9,8 +9,8 @@ import pytest
 from surgformer_hf import Project
 from surgformer_hf.cases.joined_video import JoinedVideo
 from surgformer_hf.model.phase_memory import PhaseMemory
-from surgformer_hf.results.clips.key import read_key
 from tests.support import FIXTURES, contents
+from tests.support.clips import read_key
 from tests.support.operations import PHASES
 
 RELEASE = FIXTURES / "release-0.3"

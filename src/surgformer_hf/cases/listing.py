@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from ..errors import InputError
 from ..labels.formats import SUFFIXES as LABEL_SUFFIXES
+from ..model.dicom import is_still_picture
 from ..storage.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES, digest, visible_files
 from .case import Case
 
@@ -112,7 +113,7 @@ def _search_folder(folder: Path, found: Recordings) -> list[Case]:
     """Return the folder's cases, and add to `found` what else it holds."""
     names = {path: path.relative_to(folder) for path in visible_files(folder)}
     files = [path for path, name in names.items() if _SYSTEM_FOLDERS.isdisjoint(map(str.lower, name.parts[:-1]))]
-    if videos := [path for path in files if path.suffix.lower() in VIDEO_SUFFIXES]:
+    if videos := [path for path in files if _is_video(path)]:
         cases = [Case(names[path].with_suffix("").as_posix(), (path,), _unreachable(path)) for path in videos]
         used = set(videos)
     elif files and all(path.parent == folder for path in files) and len(used := _pictures_among(files)) > 1:
@@ -128,6 +129,12 @@ def _search_folder(folder: Path, found: Recordings) -> list[Case]:
         else:
             found.skipped.setdefault(folder, []).append(path)
     return cases
+
+
+def _is_video(path: Path) -> bool:
+    """A hospital's archive keeps snapshots and reports as DICOM files too."""
+    suffix = path.suffix.lower()
+    return suffix in VIDEO_SUFFIXES and not (suffix in (".dcm", ".dicom") and is_still_picture(path))
 
 
 def _unreachable(path: Path) -> str | None:

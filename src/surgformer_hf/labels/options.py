@@ -1,7 +1,7 @@
 """The user's answers to what an annotation file leaves open."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field
 
 from ..errors import InputError, setting_name
 
@@ -51,12 +51,6 @@ class ReadOptions:
     def flag(self, option: str) -> str:
         name = f"{self.role}_{option}" if self.role and option in _FOR_EACH_ROLE else option
         return setting_name(name)
-
-    def overridden_by(self, flags: "ReadOptions") -> "ReadOptions":
-        """These options, such as a project's, under the role of `flags` and those of them that are not defaults."""
-        typed = {each.name: getattr(flags, each.name) for each in fields(flags)}
-        changed = {name: value for name, value in typed.items() if value != getattr(ReadOptions(), name)}
-        return replace(replace(self, **changed), role=flags.role, renames={**self.renames, **flags.renames})
 
 
 def parse_renames(pairs: Sequence[str] | None) -> dict[str, str]:

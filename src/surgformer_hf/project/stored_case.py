@@ -100,7 +100,8 @@ class StoredCase:
 
     def _samples_labelled_as(self, name: str) -> set[str]:
         versions = Versions(self._project.labels, name).newest_first() if self._project.has_file else ()
-        return {sample_of(each.recording) for each in (*self._ties.named(name), *islice(versions, 1))}
+        of_latest = [version.recording for version in islice(versions, 1)]
+        return set(map(sample_of, [*of_latest, *(tie.recording for tie in self._ties.named(name))]))
 
     def _samples_in_caches(self, case: Case) -> set[str]:
         """The feature store knows a deleted recording's path, of which a case's name lacks the suffix."""

@@ -130,11 +130,11 @@ def _read_segments(source: LabelFile, grid: Grid, headings: list[str]) -> list[T
     (track,) = sheet.read_layout(source, grid, layout, includes_ends=False, is_ours=True)
     if PREDICTED in sources:
         return [track.with_(is_prediction=True)]
-    assert track.ends is not None
     by_row = [cell_at(cells, headings.index("source")) for _, cells in rows] if any(sources) else []
     if UNCONFIRMED in by_row:
         labels = ["" if who == UNCONFIRMED else label for label, who in zip(track.labels, by_row, strict=True)]
         track = track.with_(labels=labels)
+    assert track.ends is not None
     return [track.with_(sources=tuple(zip(track.starts.tolist(), track.ends.tolist(), by_row, strict=False)))]
 
 

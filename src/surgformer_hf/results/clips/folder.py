@@ -211,7 +211,9 @@ class _ClipFolder:
     def _stretches(self, source: CaseToCut) -> list[Segment]:
         options = self._options
         stretches = [Segment(0, source.case.seconds(), WHOLE_OPERATION)] if options.whole else []
-        for phase in options.phase if source.timeline else ():
+        if source.timeline is None:
+            return stretches
+        for phase in options.phase:
             stretches += (found := stretches_of(source.timeline, phase, options.min_seconds, options.margin))
             if not found:
                 self._lacking[phase].append(source.case.name)

@@ -74,11 +74,6 @@ class ClipKey:
                 folder.remove([self.path.name], _OWNER)
 
 
-def read_key(clips: Path) -> dict[str, str]:
-    """The cases' names, by their codes."""
-    return {code: case.name for code, case in ClipKey.beside(clips).cases.items()}
-
-
 def _has_our_headings(path: Path) -> bool:
     headings = (",".join(_HEADINGS), ",".join(_HEADINGS[:3]))
     return path.is_file() and read_text(path).partition("\n")[0].strip() in headings

@@ -65,7 +65,7 @@ __all__ = [
     "reporting_to",
 ]
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 METRIC_PATH = str(Path(__file__).parent / "evaluation" / "surgical_phase.py")
 """What `evaluate.load` takes for the strict and relaxed scores."""

@@ -256,9 +256,9 @@ class Team:
 
     def check_figures(self, operation, state, durations, row):
         absent = [None] * len(self.phases)
-        if self.is_unreadable(operation) or operation.fault in ("mistyped", "runs late"):
-            assert durations == absent
-        elif not self.is_sound(operation) and state == "problem":
+        has_fault = self.is_unreadable(operation) or operation.fault in ("mistyped", "runs late")
+        is_taken_for_another = not self.is_sound(operation) and state == "problem"
+        if has_fault or is_taken_for_another:
             assert durations == absent
         elif operation.sheet and not operation.fault:
             known = [*operation.lengths, *[0] * (operation.phases_then - 3)]
@@ -272,7 +272,9 @@ class Team:
             if operation.sheet:
                 predicted[: sum(operation.lengths[:2])] = np.repeat(self.phases[:2], operation.lengths[:2]).tolist()
             assert durations[:3] == [predicted.count(phase) for phase in self.phases[:3]]
-            assert all(seconds in (None, predicted.count(phase)) for phase, seconds in zip(self.phases, durations, strict=True))
+            assert all(
+                seconds in (None, predicted.count(phase)) for phase, seconds in zip(self.phases, durations, strict=True)
+            )
 
     def prediction_of(self, operation):
         """Each second's phase, by the model run on a copy outside the project."""

@@ -323,9 +323,7 @@ def test_predictions_and_the_check_are_out_of_date_after_a_change_of_smoothing(t
 
 
 def test_a_few_corrected_seconds_lie_over_the_prediction_and_do_not_become_the_case(team):
-    Path("labels/op7.csv").write_text(
-        "start,end,phase,source\n0,10,,unchecked\n10,13,Access,set\n13,32,,unchecked\n"
-    )
+    Path("labels/op7.csv").write_text("start,end,phase,source\n0,10,,unchecked\n10,13,Access,set\n13,32,,unchecked\n")
     assert team.durations("op7") == [13, 11, 8]
     assert team.summary()["op7"]["checked"] == "false"
     team.run("cross-validate")

@@ -196,9 +196,10 @@ def _named_case(name: str, files: Sequence[Path]) -> Case:
         raise InputError(f"the case {name} names one file twice")
     if folder := next((path for path in files if path.is_dir()), None):
         raise InputError("is a folder, and a joined case takes the files of one operation, in order", folder)
-    missing = next((path for path in files if not path.exists()), None)
-    problem = missing and f"there is no {missing.name}; put it back, or correct the files that are listed for {name}"
-    return Case(name, tuple(files), problem)
+    if missing := next((path for path in files if not path.exists()), None):
+        problem = f"there is no {missing.name}; put it back, or correct the files that are listed for {name}"
+        return Case(name, tuple(files), problem)
+    return Case(name, tuple(files))
 
 
 def _joins(singles: Sequence[Case], source: CaseSource) -> Iterator[Case]:

@@ -10,10 +10,10 @@ from ..project.recordings import ModelChoice
 from ..records import Record
 from ..results.output_options import ShownPictures
 from ..runtime.run_options import ClipLength, RemoteCode
-from ..settings import REQUIRED, Layer, setting
+from ..settings import REQUIRED, setting
 from ..storage.output_folder import OutputFolder
 from ..storage.settings import CacheSettings
-from .parser import Command
+from .parser import Command, Flags
 
 _EPILOG = """\
 The figure shows the recording's pictures, but for those from outside the body, and not its name.
@@ -37,7 +37,7 @@ class AttentionSettings(ShownPictures, CacheSettings, RemoteCode, ClipLength, Mo
 COMMAND = Command([AttentionSettings], _EPILOG)
 
 
-def run(flags: Layer) -> None:
+def run(flags: Flags) -> None:
     project, settings = Project.here().settle(AttentionSettings, flags)
     output = settings.output
     if output.suffix.lower() not in _SUFFIXES:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from ..errors import InputError
 from ..runtime.run_options import Hardware
-from ..settings import Layer, Settings, build, like
-from .parser import Command
+from ..settings import Settings, build, like
+from .parser import Command, Flags
 
 _EPILOG = """\
 It takes a few minutes and downloads nothing. The exit status is 1 if a check fails.
@@ -22,7 +22,7 @@ class DeviceChoice(Settings):
 COMMAND = Command([DeviceChoice], _EPILOG)
 
 
-def run(flags: Layer) -> int:
+def run(flags: Flags) -> int:
     named = build(DeviceChoice, flags).device
 
     import torch

@@ -2,8 +2,7 @@
 
 from ..project import Project
 from ..project.clips import ClipSettings
-from ..settings import Layer
-from .parser import Command
+from .parser import Command, Flags
 
 _EPILOG = """\
 Wherever the scope is outside the body, the clips are black.
@@ -16,5 +15,5 @@ examples:
 COMMAND = Command([ClipSettings], _EPILOG)
 
 
-def run(flags: Layer) -> int:
+def run(flags: Flags) -> int:
     return 1 if Project.here().clips(**flags).failures else 0

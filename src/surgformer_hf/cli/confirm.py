@@ -3,8 +3,7 @@
 from .. import progress
 from ..project import Project
 from ..project.confirming import ConfirmSettings
-from ..settings import Layer
-from .parser import Command
+from .parser import Command, Flags
 
 _EPILOG = """\
 Labels count only for the recording and the phases that they were made with. `surgformer status` says
@@ -24,7 +23,7 @@ _SETTLED = {
 COMMAND = Command([ConfirmSettings], _EPILOG)
 
 
-def run(flags: Layer) -> int:
+def run(flags: Flags) -> int:
     settled, waiting = Project.here().confirm(**flags)
     for name, doubt in settled.items():
         print(f"{name}: confirmed that {_SETTLED[doubt]}")

@@ -10,10 +10,10 @@ from ..checkpoints.weight_files import room_for
 from ..errors import KeptFileError
 from ..labels.presets import find_preset
 from ..labels.settings import PhaseNames
-from ..settings import REQUIRED, Layer, build, like, setting
+from ..settings import REQUIRED, build, like, setting
 from ..storage.output_folder import OutputFolder
 from ..training.finetune.arguments import ModelArguments
-from .parser import Command
+from .parser import Command, Flags
 
 _EPILOG = """\
 The variant and the sizes are worked out from the weights.
@@ -39,7 +39,7 @@ class ConvertSettings(PhaseNames):
 COMMAND = Command([ConvertSettings], _EPILOG)
 
 
-def run(flags: Layer) -> None:
+def run(flags: Flags) -> None:
     settings = build(ConvertSettings, flags)
     preset = find_preset(settings.dataset, settings.phases) if settings.dataset or settings.phases else None
 

@@ -2,9 +2,9 @@
 
 from ..project import Project
 from ..project.training import OF_ONE_RUN
-from ..settings import Layer, declarations
+from ..settings import declarations
 from ..training.settings import TRAINING_GROUPS, Plan
-from .parser import Command
+from .parser import Command, Flags
 from .train import DATA_SETTINGS
 
 _EPILOG = """\
@@ -23,7 +23,7 @@ COMMAND = Command(
 )
 
 
-def run(flags: Layer) -> None:
+def run(flags: Flags) -> None:
     from ..results.tables import print_tables
     from ..training.cross_validation.tables import check_tables
 

@@ -13,9 +13,9 @@ from ..labels.options import ReadOptions
 from ..labels.presets import find_preset
 from ..project import Project
 from ..results.prediction_files import read_predictions
-from ..settings import Layer, Settings, build, setting
+from ..settings import Settings, build, setting
 from ..storage.output_folder import OutputFolder
-from .parser import Command
+from .parser import Command, Flags
 from .streams import shell_line
 
 _VIDEOS, _UNSEEN, _SHOWN = 12, "9-12", "case12"
@@ -30,7 +30,7 @@ class DemoSettings(Settings):
 COMMAND = Command([DemoSettings], "example:\n  surgformer demo --output my-demo")
 
 
-def run(flags: Layer) -> None:
+def run(flags: Flags) -> None:
     path, project = build(DemoSettings, flags).output, Project(None)
     data, model, labelled = path / "data", path / "model", path / "labelled"
     videos, labels = data / "videos", data / "labels"

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..runtime.run_options import RUNTIMES, ClipLength, RemoteCode
-from ..settings import REQUIRED, Layer, build, setting
-from .parser import Command
+from ..settings import REQUIRED, build, setting
+from .parser import Command, Flags
 
 _EPILOG = """\
 The export is checked against torch. `predict` and `live` take its folder as --model.
@@ -25,7 +25,7 @@ class ExportSettings(RemoteCode, ClipLength):
 COMMAND = Command([ExportSettings], _EPILOG)
 
 
-def run(flags: Layer) -> None:
+def run(flags: Flags) -> None:
     settings = build(ExportSettings, flags)
     from ..runtime.export import export_model
 

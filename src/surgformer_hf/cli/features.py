@@ -2,8 +2,7 @@
 
 from ..project import Project
 from ..project.features import FeatureSettings
-from ..settings import Layer
-from .parser import Command
+from .parser import Command, Flags
 
 _EPILOG = """\
 Each DIR/STEM.safetensors holds `features`, (steps, width), and `times`, (steps,), in seconds.
@@ -15,5 +14,5 @@ example:
 COMMAND = Command([FeatureSettings], _EPILOG)
 
 
-def run(flags: Layer) -> int:
+def run(flags: Flags) -> int:
     return 1 if Project.here().features(**flags) else 0

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from ..project import Project
 from ..project.forgetting import ForgetSettings
-from ..settings import Layer, build
-from .parser import Command
+from ..settings import build
+from .parser import Command, Flags
 from .streams import report_error, say
 
 _EPILOG = """\
@@ -27,7 +27,7 @@ computes from them again:"""
 COMMAND = Command([ForgetSettings], _EPILOG)
 
 
-def run(flags: Layer) -> int:
+def run(flags: Flags) -> int:
     cases = Project.here().forget(**flags)
     removed = "these would be removed" if build(ForgetSettings, flags).dry_run else "these were removed"
     for name, forgotten in cases.items():

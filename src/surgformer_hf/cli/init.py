@@ -6,8 +6,8 @@ from pathlib import Path
 from ..labels.settings import PhaseNames
 from ..project import Project
 from ..project.settings_file import DEFAULT_RECIPE, FILE_NAME
-from ..settings import Layer, build, setting
-from .parser import Command
+from ..settings import build, setting
+from .parser import Command, Flags
 from .streams import shell_line
 
 _EPILOG = """\
@@ -29,7 +29,7 @@ class InitSettings(PhaseNames):
 COMMAND = Command([InitSettings], _EPILOG)
 
 
-def run(flags: Layer) -> None:
+def run(flags: Flags) -> None:
     project = Project.create(**asdict(build(InitSettings, flags)))
     print(f"Wrote {project.folder / FILE_NAME}. Recordings go in {project.videos}, and labels in {project.labels}.")
     entering = "" if project.folder == Path() else shell_line(["cd", str(project.folder)]) + "; "

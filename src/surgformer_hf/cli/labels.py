@@ -11,8 +11,8 @@ from ..project import Project
 from ..project.inspecting_labels import InspectSettings
 from ..results.label_report import Report, report_tables
 from ..results.tables import inert, print_tables
-from ..settings import Layer, Settings, setting, take
-from .parser import Command
+from ..settings import Settings, setting, take
+from .parser import Command, Flags
 from .streams import say
 
 _EPILOG = """It reads tables (csv, tsv, txt, xlsx, xls, ods), BORIS, ELAN, CVAT, Label Studio, VIA 3, SRT,
@@ -35,7 +35,7 @@ class Printing(Settings):
 COMMAND = Command([InspectSettings, Printing], _EPILOG)
 
 
-def run(flags: Layer) -> None:
+def run(flags: Flags) -> None:
     printing = take(Printing, flags)
     report, errors = Project.here().inspect_labels(**flags)
     if printing.json:

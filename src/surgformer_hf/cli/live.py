@@ -10,8 +10,8 @@ from ..progress import note
 from ..project import Project
 from ..project.recordings import ModelChoice
 from ..runtime.run_options import Delay, NetworkSettings
-from ..settings import REQUIRED, Layer, build, setting
-from .parser import Command
+from ..settings import REQUIRED, build, setting
+from .parser import Command, Flags
 
 _EPILOG = """example, which prints a line of JSON each second:
   surgformer live rtsp://camera/stream --model my-model > case.jsonl"""
@@ -35,7 +35,7 @@ class LiveSettings(NetworkSettings, Delay, ModelChoice):
 COMMAND = Command([LiveSettings], _EPILOG)
 
 
-def run(flags: Layer) -> None:
+def run(flags: Flags) -> None:
     settings = build(LiveSettings, flags)
     feed = open_feed(settings.source, settings.input_format, settings.speed, settings.framerate, settings.reconnect)
     options = asdict(settings.part(NetworkSettings))

@@ -10,6 +10,9 @@ from typing import Any, NoReturn
 from ..errors import InputError, setting_name
 from ..settings import REQUIRED, Declared, Given, Layer, declarations, known_name, plain_name, refuse_unknown
 
+Flags = dict[str, Any]
+"""A command line's `Layer`, which a verb of `Project` takes in place of any of its keywords."""
+
 _FLAG = re.compile(r"--[A-Za-z][\w-]*(?==|$)")
 _NEGATION = "no_"
 
@@ -61,9 +64,9 @@ class Command:
         for declared in self._positionals:
             parser.add_argument(declared.name, **_positional_options(declared))
         argv = list(self._with_truth_values(argv))
-        found = parser.parse_args(argv) if "--" in argv else parser.parse_intermixed_args(argv)
+        parsed = parser.parse_args(argv) if "--" in argv else parser.parse_intermixed_args(argv)
         for declared in self._positionals:
-            if value := getattr(found, declared.name, None):
+            if value := getattr(parsed, declared.name, None):
                 layer[declared.name] = Given(value, declared.metavar or declared.name)
         return layer
 

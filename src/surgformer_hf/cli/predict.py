@@ -6,8 +6,7 @@ from ..errors import counted
 from ..progress import reporting_to
 from ..project import Project
 from ..project.predicting import PredictSettings
-from ..settings import Layer
-from .parser import Command
+from .parser import Command, Flags
 from .streams import report_error, say
 from .terminal import Terminal
 
@@ -19,7 +18,7 @@ examples (a rerun skips what is finished):
 COMMAND = Command([PredictSettings], _EPILOG)
 
 
-def run(flags: Layer) -> int:
+def run(flags: Flags) -> int:
     with reporting_to(_Aside()):
         outcome = Project.here().predict_files(lambda table: say(table, to=sys.stdout), **flags)
     if outcome.failures and (cases := len(outcome.results) + len(outcome.failures)) > 1:

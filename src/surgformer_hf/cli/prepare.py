@@ -1,9 +1,8 @@
 """`surgformer prepare`. It takes the settings of `surgformer train`, so that it fills the cache that the run reads."""
 
 from ..project import Project
-from ..settings import Layer
 from ..training.settings import TRAINING_GROUPS
-from .parser import Command
+from .parser import Command, Flags
 from .train import DATA_SETTINGS
 
 _EPILOG = """\
@@ -18,5 +17,5 @@ COMMAND = Command(
 )
 
 
-def run(flags: Layer) -> None:
+def run(flags: Flags) -> None:
     Project.here().prepare(**flags)

@@ -7,9 +7,9 @@ from pathlib import Path
 from huggingface_hub.errors import HTTPError
 
 from ..errors import InputError
-from ..settings import REQUIRED, Layer, Settings, build, like, setting
+from ..settings import REQUIRED, Settings, build, like, setting
 from ..training.memory.arguments import MemoryRunArguments
-from .parser import Command
+from .parser import Command, Flags
 
 _EPILOG = """\
 No frame, local path or video's name is uploaded. Log in first, with `hf auth login`.
@@ -39,7 +39,7 @@ class PushSettings(Settings):
 COMMAND = Command([PushSettings], _EPILOG)
 
 
-def run(flags: Layer) -> None:
+def run(flags: Flags) -> None:
     settings = build(PushSettings, flags)
     from ..checkpoints.publishing import push_checkpoint, push_metric  # So that --help needs no torch.
 

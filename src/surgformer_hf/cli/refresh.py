@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..checkpoints.remote_code import refresh_code
-from ..settings import REQUIRED, Layer, Settings, build, setting
-from .parser import Command
+from ..settings import REQUIRED, Settings, build, setting
+from .parser import Command, Flags
 
 _EPILOG = """\
 Only those who load a checkpoint with trust_remote_code=True run the code in its folder. The
@@ -23,6 +23,6 @@ class RefreshSettings(Settings):
 COMMAND = Command([RefreshSettings], _EPILOG)
 
 
-def run(flags: Layer) -> None:
+def run(flags: Flags) -> None:
     for folder in build(RefreshSettings, flags).checkpoints:
         print(f"{folder}: its code is {'now' if refresh_code(folder) else 'already'} this release's")

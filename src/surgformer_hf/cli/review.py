@@ -11,8 +11,7 @@ from ..project import Project
 from ..review.server import Server
 from ..review.settings import ReviewSettings, settle_review
 from ..review.workspace import Workspace
-from ..settings import Layer
-from .parser import Command
+from .parser import Command, Flags
 from .streams import say
 
 _EPILOG = """\
@@ -24,13 +23,13 @@ examples:
 COMMAND = Command([ReviewSettings], _EPILOG)
 
 
-def run(flags: Layer) -> None:
+def run(flags: Flags) -> None:
     with open_server(flags) as server:
         server.run()
 
 
 @contextmanager
-def open_server(flags: Layer) -> Iterator[Server]:
+def open_server(flags: Flags) -> Iterator[Server]:
     """Everything short of answering requests."""
     settings, sources = settle_review(Project.here(), flags)
     with closing(Workspace(sources)) as workspace, closing(Server(workspace, settings.port)) as server:

@@ -8,8 +8,8 @@ from ..project import Project
 from ..results.latex import latex
 from ..results.scores.settings import ScoreSettings
 from ..results.tables import markdown, print_tables
-from ..settings import Layer, Settings, setting, take
-from .parser import Command
+from ..settings import Settings, setting, take
+from .parser import Command, Flags
 
 _EPILOG = """\
 examples, the second in a project:
@@ -32,7 +32,7 @@ class Printing(Settings):
 COMMAND = Command([ScoreSettings, Printing], _EPILOG)
 
 
-def run(flags: Layer) -> None:
+def run(flags: Flags) -> None:
     printing = take(Printing, flags)
     report, tables, _ = Project.here().score_with_tables(**flags)
     if printing.json:

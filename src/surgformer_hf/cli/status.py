@@ -10,8 +10,8 @@ from ..project import Project
 from ..project.status import Status
 from ..records import Problem, Record
 from ..results.tables import Table, print_tables
-from ..settings import Layer, Settings, build, setting
-from .parser import Command
+from ..settings import Settings, build, setting
+from .parser import Command, Flags
 
 FORMAT_VERSION = 1
 
@@ -30,7 +30,7 @@ class StatusSettings(Settings):
 COMMAND = Command([StatusSettings], _EPILOG)
 
 
-def run(flags: Layer) -> None:
+def run(flags: Flags) -> None:
     settings, project = build(StatusSettings, flags), Project.here()
     project.require_file()
     status = Status(project)

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from ..errors import listed
 from ..project import Project
 from ..results.tables import inert, print_tables
-from ..settings import Layer, Settings, setting, take
+from ..settings import Settings, setting, take
 from ..study.prose import spot_check_progress
 from ..study.settings import StudySettings
 from ..study.table import durations_table
-from .parser import Command
+from .parser import Command, Flags
 
 _EPILOG = """\
 It writes a page that prints, the table, the figures and study.json. Predicted durations get intervals once
@@ -29,7 +29,7 @@ class Printing(Settings):
 COMMAND = Command([StudySettings, Printing], _EPILOG)
 
 
-def run(flags: Layer) -> None:
+def run(flags: Flags) -> None:
     printing, project = take(Printing, flags), Project.here()
     study, content, page = project.write_study(**flags)
     if printing.json:

@@ -1,9 +1,8 @@
 """`surgformer train`, which is also `scripts/run_phase.py`."""
 
 from ..project import Project
-from ..settings import Layer
 from ..training.settings import TRAINING_GROUPS
-from .parser import Command
+from .parser import Command, Flags
 
 _EPILOG = """\
 examples:
@@ -24,7 +23,7 @@ COMMAND = Command(
 )
 
 
-def run(flags: Layer) -> None:
+def run(flags: Flags) -> None:
     from ..results.scores.score_tables import protocol_table
     from ..results.tables import print_tables
 

@@ -219,8 +219,8 @@ class Survey:
             yield self.table_problem
         if self.table.strays:
             yield Problem(f"{TABLE_NAME}: these rows match no case: {listed(self.table.strays)}", "correct their names")
-        for error in self._inputs.results.damaged.values() if self._inputs.results is not None else ():
-            yield Problem.of(error, "run `surgformer predict` again")
+        for damage in self._inputs.results.damaged.values() if self._inputs.results is not None else ():
+            yield Problem.of(damage, "run `surgformer predict` again")
 
     @property
     def _label_source(self) -> LabelSource:

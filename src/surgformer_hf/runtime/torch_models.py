@@ -166,10 +166,10 @@ def _custom_model_fingerprint(model: PreTrainedModel, processor: SurgformerVideo
     return digest(network, phase_names(model.config), getattr(model.config, "smoothing", None))
 
 
-def _custom_network_fingerprint(model: PreTrainedModel, processor: SurgformerVideoProcessor, num_frames: int) -> str:
+def _custom_network_fingerprint(network: PreTrainedModel, processor: SurgformerVideoProcessor, num_frames: int) -> str:
     """For any class but the stock Surgformer. Its code and any of its settings may change the answers."""
-    weights = network_fingerprint(model, processor, num_frames)
-    return digest(weights, deciding_config(model), code_digest(model), code_digest(processor))
+    weights = network_fingerprint(network, processor, num_frames)
+    return digest(weights, deciding_config(network), code_digest(network), code_digest(processor))
 
 
 def _probabilities(argument: str, model: PreTrainedModel, clips: Tensor) -> Tensor:

@@ -182,9 +182,13 @@ class Settings:
         return group(**{name: getattr(self, name) for name in shared} | others)
 
 
-@cache
 def declarations(*groups: type) -> dict[str, Declared]:
     """By name. Of two groups that have one name, the first counts."""
+    return _declarations(groups)
+
+
+@cache
+def _declarations(groups: tuple[type, ...]) -> dict[str, Declared]:
     found: dict[str, Declared] = {}
     for group in groups:
         hints = get_type_hints(group)

@@ -217,7 +217,8 @@ class MoveBoundary(_Edit, frozen=True):
         was_open = old in labelling.open_starts
         labelling = _painted(
             _without_start(labelling, old),
-            *sorted((old, new)),
+            min(old, new),
+            max(old, new),
             growing.phase,
             UNCHECKED if is_undecided_blank else SET,
         )

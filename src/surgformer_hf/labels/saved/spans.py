@@ -89,7 +89,7 @@ class Labelling(msgspec.Struct, frozen=True, dict=True, omit_defaults=True):
     @property
     def named_phases(self) -> set[str]:
         """Also those that only an earlier answer or a covered stretch has."""
-        parts = (*self.stretches, *self.rest, *self.unconfirmed, *self.answers)
+        parts: tuple[Span | Answer, ...] = (*self.stretches, *self.rest, *self.unconfirmed, *self.answers)
         return {part.phase for part in parts if part.phase}
 
     def replace(self, **changes: object) -> Self:

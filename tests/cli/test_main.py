@@ -12,7 +12,7 @@ from tests.support import FIXTURES
 
 STORED = FIXTURES / "format-1"
 SCORE = [sys.executable, "-m", "surgformer_hf", "score", "--dataset=cholec80", "--bootstrap=0", "--markdown"]
-SCORE += ["--references", STORED / "labels", "--predictions", STORED / "predictions"]
+SCORE += ["--references", STORED / "labels", "--predictions", STORED / "labels"]
 
 # A command with a thread that cannot be stopped, as one inside a decoder or a model cannot.
 BUSY = """
@@ -23,7 +23,7 @@ def busy(_):
     work = ThreadPoolExecutor(1).submit(time.sleep, 100)
     print("busy", flush=True)
     work.result()
-score.main, sys.argv = busy, ["surgformer", "score"]
+score.run, sys.argv = busy, ["surgformer", "score"]
 sys.exit(main())
 """
 
@@ -47,12 +47,11 @@ def test_only_the_host_of_an_address_is_shown(address, shown):
     assert hide_passwords(address) == shown
 
 
-def test_no_command_repeats_a_password(surgformer, capsys):
+def test_no_command_repeats_a_password(surgformer):
     address = "rtsp://admin:hunter2@127.0.0.1:0/stream"
     errors = surgformer("score", "--dataset=cholec80", f"--predictions={address}", "--references", STORED / "labels")[2]
-    with pytest.raises(SystemExit):
-        main(["score", "--references=a", "--predictions=b", "--json", address])
-    for text in (errors, capsys.readouterr().err):
+    of_the_parser = surgformer("score", "--references=a", "--predictions=b", "--json", address)[2]
+    for text in (errors, of_the_parser):
         assert ("hunter2" in text, "rtsp://127.0.0.1:0/…" in text) == (False, True)
 
 

@@ -41,7 +41,7 @@ def test_a_pinned_revision_pins_the_processor_too(checkpoint, video, tmp_path, m
     (repo / "refs" / "main").write_text(newest)
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
 
-    expected = label_recording(video, checkpoint).probabilities
+    expected = label_recording(video, AutoModel.from_pretrained(checkpoint)).probabilities
     model = AutoModel.from_pretrained("team/phases", revision=pinned)
     np.testing.assert_array_equal(label_recording(video, model).probabilities, expected)
     assert np.abs(label_recording(video, "team/phases").probabilities - expected).max() > 1e-3

@@ -20,6 +20,7 @@ BESIDE = {
     **{name: {"head": "tcn"} for name in ("tcn_stages", "tcn_layers", "tcn_width", "tcn_epochs")},
     **{name: {"lora_rank": 2} for name in ("lora_alpha", "lora_dropout", "lora_targets")},
     **{name: {"fast": True} for name in ("grid", "min_confidence")},
+    "keep_outside": {"thumbnails": True},
     "case_table": {"by": "surgeon"},
     **{name: {"output": "scores"} for name in ("figure_format", "ribbons")},
     "published": {"method": "Ours=ours"},
@@ -60,10 +61,11 @@ def rows():
         needed = {name: good_value(each) for name, each in settings.items() if each.default is REQUIRED}
         for name, declared in settings.items():
             beside = {"references": "labels"} if verb == "predict" and name != "references" else {}
+            companions = {key: value for key, value in BESIDE.get(name, {}).items() if key in settings}
             yield (
                 verb,
                 declared,
-                {key: value for key, value in (needed | beside).items() if key != name} | BESIDE.get(name, {}),
+                {key: value for key, value in (needed | beside).items() if key != name} | companions,
             )
 
 

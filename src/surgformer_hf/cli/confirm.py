@@ -6,8 +6,8 @@ from ..project.confirming import ConfirmSettings
 from .parser import Command, Flags
 
 _EPILOG = """\
-Labels count only for the recording and the phases that they were made with. `surgformer status` says
-which cases wait for your word.
+Labels count only for the recording and the phases that they were made with. `surgformer status`
+says which cases wait for your word.
 
 examples:
   surgformer confirm op7                  what status asks about op7

@@ -3,10 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..checkpoints.conversion import convert
-from ..checkpoints.model_card import describe_checkpoint
-from ..checkpoints.sources import open_source
-from ..checkpoints.weight_files import room_for
 from ..errors import KeptFileError
 from ..labels.presets import find_preset
 from ..labels.settings import PhaseNames
@@ -40,6 +36,11 @@ COMMAND = Command([ConvertSettings], _EPILOG)
 
 
 def run(flags: Flags) -> None:
+    from ..checkpoints.conversion import convert
+    from ..checkpoints.model_card import describe_checkpoint
+    from ..checkpoints.sources import open_source
+    from ..checkpoints.weight_files import room_for
+
     settings = build(ConvertSettings, flags)
     preset = find_preset(settings.dataset, settings.phases) if settings.dataset or settings.phases else None
 

@@ -11,8 +11,9 @@ from .parser import Command, Flags
 from .streams import report_error, say
 
 _EPILOG = """\
-It removes the case's frames, features, results, pages and clips, the earlier versions of its labels, and
-the scores and the study that include it. It names what remains: the recording, label files and models.
+It removes the case's frames, features, results, pages and clips, the earlier versions of its
+labels, and the scores and the study that include it. It names what remains: the recording, label
+files and models.
 
 example:
   surgformer forget 2024/case07"""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NoReturn
 
-from ..errors import InputError, setting_name
+from ..errors import InputError, counted, setting_name
 from ..settings import REQUIRED, Declared, Given, Layer, declarations, known_name, plain_name, refuse_unknown
 
 Flags = dict[str, Any]
@@ -129,7 +129,9 @@ class Command:
             else:
                 parser.add_argument(_flag_of(declared), help=text, metavar=_value_of(declared).replace(" ", "\xa0"))
         if hidden:
-            parser.add_argument("--help-all", action="store_true", help=f"show {len(hidden)} more settings")
+            parser.add_argument(
+                "--help-all", action="store_true", help=f"show {counted(len(hidden), 'more setting', 'more settings')}"
+            )
         return parser
 
     def _is_main(self, declared: Declared) -> bool:

@@ -13,8 +13,9 @@ from ..study.table import durations_table
 from .parser import Command, Flags
 
 _EPILOG = """\
-It writes a page that prints, the table, the figures and study.json. Predicted durations get intervals once
-spot checks have corrected them: draw and label those in `surgformer review`, under Study.
+It writes a page that prints, the table, the figures and study.json. Predicted durations get
+intervals once spot checks have corrected them: draw and label those in `surgformer review`, under
+Study.
 
 examples, in a project:
   surgformer study --by grade

@@ -102,7 +102,7 @@ def _with_project(project: "Project", given: Layer, output: Path) -> tuple[Layer
     is_projects_model = is_same_place(str(layer["output_dir"].value), project.model_dir)
     if is_projects_model and build(RecipeChoice, layer).method == "memory":
         # The file says what the model is to be, and the old one is kept.
-        layer["replace_model"] = Given(True, "replace_model")
+        layer.setdefault("replace_model", Given(True, "replace_model"))
     if has_other_videos:
         return layer, {}
     ties_in = None if "labels_dir" in given else project.folder  # Its ties are to its own labels.

@@ -104,3 +104,14 @@ def test_a_busy_hub_gives_no_model_a_freer_licence_than_its_encoders(hub, traine
     done = python(*command, env=hub.env, check=False)
     assert (done.returncode, (tmp_path / "model").exists()) == (1, False)
     assert "HTTP 429" in done.stderr
+
+
+def test_a_model_that_an_earlier_release_downloaded_predicts_offline(hub, memory_checkpoint, video, tmp_path):
+    hub.repos["lab/memory"] = {"private": True, "files": contents(memory_checkpoint)}
+    predict = ["-m", "surgformer_hf", "predict", video, "--model=lab/memory", "--backend=torch", "--formats"]
+    python(*predict, "--output", tmp_path / "online", env=hub.env)
+    [never_asked_for] = (tmp_path / "home").glob("hub/*/.no_exist/*/outside.json")
+    never_asked_for.unlink()
+    hub.outage = 503
+    python(*predict, "--output", tmp_path / "offline", env=hub.env)
+    assert (tmp_path / "offline" / "case.csv").read_text() == (tmp_path / "online" / "case.csv").read_text()

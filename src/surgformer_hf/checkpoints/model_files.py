@@ -30,7 +30,7 @@ def require_model(name: str) -> None:
     # Sent to the Hub as a repo's name, a mistyped path could give away a patient's.
     if not path.exists() and (not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name) or path.parent.is_dir()):
         raise MissingInputError("no such file or folder (a model on the Hub is named OWNER/NAME)", name)
-    if find_file(name, "adapter_config.json"):
+    if find_optional_file(name, "adapter_config.json"):
         raise InputError(
             "holds a LoRA or other adapter that is not merged into its weights; "
             "merge it with peft's merge_and_unload(), and save the result in a new folder",
@@ -66,6 +66,11 @@ def find_file(model: str, filename: str) -> Path | None:
             f"again later, or run `hf download {model} --local-dir FOLDER` where the Hub answers, and name that folder",
             model,
         ) from outage
+
+
+def find_optional_file(model: str, filename: str) -> Path | None:
+    """As `find_file`, for a file that no leak or licence rests on: a model that is downloaded needs no Hub for it."""
+    return _look_in_cache(model, filename)[1] if is_cache_only(model) else find_file(model, filename)
 
 
 def card_licenses(model: str) -> list[str]:
@@ -120,7 +125,7 @@ def stated_normalization(model: str) -> dict[str, list[float]]:
 
 def video_processor_settings(model: str) -> dict[str, Any]:
     """Empty for a model that has none. One that was downloaded without them needs no Hub to say so again."""
-    if is_cache_only(model) and not _look_in_cache(model, _VIDEO_PROCESSOR_FILE)[1]:
+    if not find_optional_file(model, _VIDEO_PROCESSOR_FILE):
         return {}
     return read_settings(model, _VIDEO_PROCESSOR_FILE) or {}
 

@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..cases.case import Case
-from ..checkpoints.model_files import find_file
+from ..checkpoints.model_files import find_file, find_optional_file
 from ..errors import InputError
 from ..outside import STEP_SECONDS, TAUGHT_FILE, OutsideMarks, Stretches, seconds_in, stretches_where
 from ..runtime.feature_store import Features
@@ -109,7 +109,7 @@ class OutsideFinder:
 
     @cached_property
     def _taught(self) -> Taught | None:
-        if not (self._model and (path := find_file(self._model, TAUGHT_FILE))):
+        if not (self._model and (path := find_optional_file(self._model, TAUGHT_FILE))):
             return None
         try:
             return msgspec.convert(read_versioned_json(path, FORMAT_VERSION), Taught)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ...cases.case import Case
 from ...cases.labelled import LabelSource
-from ...checkpoints.model_files import find_file
+from ...checkpoints.model_files import find_optional_file
 from ...checkpoints.provenance import provenance_of
 from ...migrations.results import OlderResults
 from ...outside import TAUGHT_FILE, Stretches
@@ -71,7 +71,7 @@ class Request:
         self.weight = (settings.smoothing_weight or predictor.head.smoothing_weight) if settings.smooth else None
         self.delay, self.suffixes = settings.delay, settings.outputs.suffixes
         self.outside_finder = OutsideFinder(settings.model, predictor, settings.cache_dir)
-        taught = find_file(settings.model, TAUGHT_FILE)
+        taught = find_optional_file(settings.model, TAUGHT_FILE)
         self.finder_version = digest(taught and checksum(taught))
         self._answers = AskedAnswers(
             predictor.fingerprint,

@@ -6,7 +6,7 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-from surgformer_hf.cli import COMMANDS
+from surgformer_hf.cli import COMMANDS, command_module
 
 FIXTURES = Path(__file__).parents[1] / "tests" / "fixtures"
 
@@ -20,9 +20,9 @@ def surgformer(*arguments: object) -> None:
 assert not find_spec("torch")
 shutil.copytree(FIXTURES / "release-0.3" / "project", "project")
 for command in COMMANDS:
-    surgformer(command, "--help")
-for command in ("status", "labels", "score"):
-    surgformer(command)
+    command_module(command)  # Its help needs no more.
+for arguments in (["--help"], ["status"], ["labels"], ["score", "--include-seen"], ["study"]):
+    surgformer(*arguments)
 recordings, export = FIXTURES / "release-0.2" / "recordings" / "videos", FIXTURES / "release-0.2" / "export"
 surgformer("predict", recordings, "--model", export, "--output", "../predicted")
 assert list(Path("predicted").glob("*.html"))

@@ -27,6 +27,7 @@ from benchmarks import (
     scoring,
     study,
     trust,
+    variants,
     whole_video,
 )
 from benchmarks.measuring import Setup, Skipped
@@ -69,6 +70,7 @@ BENCHMARKS = {
     "clip": model_speed.one_clip,
     "precision": precision.small_surgformer,
     "lora": lora.beside_full,
+    "variants": variants.on_suturing,
     "profile": model_speed.profile,
     "step": model_speed.training_step,
     "gpu-inference": model_speed.inference_throughput,

@@ -6,6 +6,7 @@ from surgformer_hf.cases.finding import CaseSource, find_cases
 from surgformer_hf.cases.labelled import LabelSource
 from surgformer_hf.cases.synthetic import write_video
 from surgformer_hf.storage.files import write_text
+from tests.support.windows import needs_links
 
 
 @pytest.fixture
@@ -72,6 +73,7 @@ def test_a_trial_answers_to_its_name_without_the_camera(find):
     assert find("trial_A1_capture1.avi").match("trial_A1").name == "trial_A1_capture1"
 
 
+@needs_links
 def test_links_are_followed_once_and_what_is_skipped_is_named(find, tmp_path):
     write_video(tmp_path / "elsewhere" / "far.mp4", np.zeros((3, 16, 16, 3), np.uint8), fps=1)
     find("near.mp4")

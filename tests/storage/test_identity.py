@@ -11,6 +11,7 @@ from surgformer_hf.storage import identity
 from surgformer_hf.storage.cache import Cache
 from surgformer_hf.storage.files import write_text
 from surgformer_hf.storage.identity import recording_identity, same_recording, sampled_identity
+from tests.support.windows import needs_modes
 
 
 @pytest.fixture
@@ -51,6 +52,7 @@ def test_a_recording_is_hashed_once_even_if_its_folder_moves_and_nobody_has_to_w
     assert recording_identity(moved, wait=False) == whole
 
 
+@needs_modes
 def test_the_cache_is_private_but_a_named_one_that_exists_keeps_its_mode(tmp_path, monkeypatch):
     for name in ("old", "shared", "home"):
         (tmp_path / name).mkdir()

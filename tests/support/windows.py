@@ -10,6 +10,9 @@ import pytest
 
 from surgformer_hf.storage import files
 
+needs_links = pytest.mark.skipif(sys.platform == "win32", reason="making a link takes a privilege on Windows")
+needs_modes = pytest.mark.skipif(sys.platform == "win32", reason="Windows has access lists in place of modes")
+
 
 @contextmanager
 def held_open(held):

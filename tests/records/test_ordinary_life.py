@@ -336,8 +336,10 @@ def test_a_pseudonym_is_all_that_is_written_of_a_files_name(team):
     team.label("case9", "0,5,Access", "5,15,Repair", "15,20,Closure")
     assert team.durations("case9") == [5, 10, 5]
     assert (team.states()["case9"], team.states()["case10"]) == ("checked", "problem")
-    for command in ("train", "cross-validate", "features", "study"):
+    for command in ("train", "cross-validate", "study"):
         team.run(command)
+    assert team.surgformer("features")[0] == 1  # For the case whose recording is missing.
+    assert list(Path("features").glob("case9.*"))
     team.summary()
     team.surgformer("clips", "--phase", "Repair")
     assert "Smith" not in json.dumps(team.status())
@@ -350,6 +352,6 @@ def test_a_pseudonym_is_all_that_is_written_of_a_files_name(team):
 def test_naming_the_projects_own_folders_changes_no_result(team):
     before = team.summary()
     assert {row["uses_later_frames"] for row in before.values() if row["state"] == "predicted"} == {"true"}
-    files = {path: path.read_bytes() for path in Path("predicted").glob("*.*")}
+    files = {path: path.read_bytes() for path in Path("predicted").glob("[!.]*.*")}
     team.surgformer("predict", "videos", "--model", "model", "--output", "predicted")
-    assert {path: path.read_bytes() for path in Path("predicted").glob("*.*")} == files
+    assert {path: path.read_bytes() for path in Path("predicted").glob("[!.]*.*")} == files

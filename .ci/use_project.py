@@ -74,12 +74,15 @@ class App:
 
     def label(self, name: str, lengths: tuple[int, ...]) -> None:
         """Start each phase, play to its end, and mark the case as checked."""
-        [case] = (row["id"] for row in self.ask("archive")["rows"] if row["name"] == name)
-        opened, edits = self.ask(f"cases/{case}/"), []
+        edits = []
         for phase, length, end in zip(PHASES, lengths, accumulate(lengths), strict=True):
             edits.append({"type": "StartPhase", "second": end - length, "phase": phase})
             edits.append({"type": "Watch", "second": end - length, "end": end})
-        edits.append({"type": "MarkChecked", "second": 0})
+        self.edit(name, *edits, {"type": "MarkChecked", "second": 0})
+
+    def edit(self, name: str, *edits: dict[str, Any]) -> None:
+        [case] = (row["id"] for row in self.ask("archive")["rows"] if row["name"] == name)
+        opened = self.ask(f"cases/{case}/")
         change = {"labels": opened["labels"]["labelling"], "revision": opened["stored"]["revision"], "edits": edits}
         answer = self.ask(f"cases/{case}/labels", "PUT", change)
         assert "unsaved" not in answer, answer["unsaved"]
@@ -146,6 +149,8 @@ def loop(folder: Path) -> None:
     with running_app() as app:
         for name, lengths in LABELLED.items():
             app.label(name, lengths)
+        for name in LABELLED | UNLABELLED:  # In such drawings, nothing but a person can tell what is the body.
+            app.edit(name, {"type": "MarkLookedThrough", "second": 0})
         for step in ("train", "predict", "check"):
             app.run_step(step)
     found = durations(Path("predicted"))

@@ -355,3 +355,15 @@ def test_naming_the_projects_own_folders_changes_no_result(team):
     files = {path: path.read_bytes() for path in Path("predicted").glob("[!.]*.*")}
     team.surgformer("predict", "videos", "--model", "model", "--output", "predicted")
     assert {path: path.read_bytes() for path in Path("predicted").glob("[!.]*.*")} == files
+
+
+def test_a_sheet_with_a_fault_follows_its_recording_too(team):
+    record_anew("one", 20)
+    record_anew("other", 21)
+    team.label("one", "0,5,Access", "5,20,Repair")
+    team.status()
+    team.edit("labels/one.csv", "Repair", "Rpeairr")
+    team.status()
+    video("one").rename(video("moved"))
+    video("other").rename(video("one"))
+    assert (team.states()["moved"], team.states()["one"]) == ("problem", "new")

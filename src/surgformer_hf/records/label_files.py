@@ -164,11 +164,12 @@ class LabelFiles:
             found, named = by_content.names(tie.recording), bearers.get(key, [])
             if not found or any(not other.is_to(Identity(tie.recording)) for other in others):
                 continue
-            if len(named) == 1 and named[0] in found:
-                continue
             # With a new recording under the old name, a file that has changed too may be for either.
-            is_unchanged = self._checksum(path_of[tie.labels.file]) == tie.labels.checksum
-            if is_unchanged or not named or not set(named).isdisjoint(found):
+            content = self._checksum(path_of[tie.labels.file])
+            if content != tie.labels.checksum and named and set(named).isdisjoint(found):
+                continue
+            ties.note_content(tie, content)
+            if len(named) != 1 or named[0] not in found:
                 yield key, next((name for name in found if name in named), found[0])
 
     def _checksum(self, path: Path) -> str:

@@ -117,6 +117,11 @@ class Ties:
                 self._change(old, None)
         self._change(None, tie)
 
+    def note_content(self, tie: Tie, checksum: str) -> None:
+        """Keep up with an edit of a team's file, so that it follows its recording even while it has a fault."""
+        if checksum != tie.labels.checksum:
+            self._change(tie, msgspec.structs.replace(tie, labels=tie.labels._replace(checksum=checksum)))
+
     def keep_files(self, files: Collection[str]) -> None:
         """Mark the ties of all other files as gone, so that new labels may take their names."""
         for tie in self:

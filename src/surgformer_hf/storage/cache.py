@@ -47,8 +47,7 @@ class Cache:
     """
 
     def __init__(self, kind: Kind, cache_dir: CacheDir = None) -> None:
-        caches = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
-        root = Path(cache_dir or os.environ.get("SURGFORMER_CACHE") or caches / "surgformer-hf").expanduser()
+        root = cache_root(cache_dir)
         self.folder, self._entries_kept = root / kind, _ENTRIES_KEPT.get(kind)
         with suppress(OSError):
             is_shared = bool(cache_dir) and root.exists()
@@ -112,6 +111,12 @@ class Cache:
             entries = sorted(filter(Path.is_dir, self.folder.iterdir()), key=lambda path: -path.stat().st_mtime)
             for entry in entries[self._entries_kept - 1 :]:
                 shutil.rmtree(entry, ignore_errors=True)  # On Windows, another process may have it open.
+
+
+def cache_root(cache_dir: CacheDir = None) -> Path:
+    """Where the cache is. This makes no folder, so it is quick enough to ask for every file of an archive."""
+    caches = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    return Path(cache_dir or os.environ.get("SURGFORMER_CACHE") or f"{caches}/surgformer-hf").expanduser()
 
 
 def _checksums(entry: Path) -> dict[str, str | None]:

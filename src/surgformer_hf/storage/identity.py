@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ..errors import InputError, MissingInputError
-from .cache import Cache
+from .cache import Cache, cache_root
 from .files import PICTURE_SUFFIXES, digest, visible_files
 
 Files = Path | Sequence[Path]
@@ -94,7 +94,7 @@ def remember(fact: str, files: Files, compute: Callable[[Any], Fact]) -> Fact:
         raise InputError("changed while it was read; run the command again once it is complete", _paths(files)[-1])
     if all(_is_settled(path, began) for path in _contents(files)):
         with suppress(OSError):  # A cache that cannot be written to costs only time.
-            entry.write_text(json.dumps({"format_version": 1, "value": value}))
+            (Cache("recordings").folder / entry.name).write_text(json.dumps({"format_version": 1, "value": value}))
     return value
 
 
@@ -111,7 +111,7 @@ def remembered_facts(samples: Collection[str]) -> list[Path]:
 
 
 def _entry(fact: str, files: Files) -> Path:
-    return Cache("recordings").folder / f"{file_stamp(files)}.{fact}"
+    return cache_root().joinpath("recordings", f"{file_stamp(files)}.{fact}")
 
 
 def _read(entry: Path) -> Any:

@@ -14,8 +14,6 @@ from itertools import takewhile
 from pathlib import Path, PurePath
 from typing import Self
 
-from filelock import Timeout
-
 from ..errors import InputError, KeptFileError, explain_writing
 from .files import draft_path, flush_to_disk, is_held_open, patiently, remove, replace_file
 from .identity import same_recording
@@ -61,7 +59,7 @@ class OutputFolder:
             self._try_writing()
             try:
                 stack.enter_context(file_lock(self._hidden / "run.lock", timeout=0, thread_local=False))
-            except Timeout:
+            except TimeoutError:
                 stack.pop_all()
                 raise InputError("another run is writing here; wait, or choose another folder", self.path) from None
             for left_by_a_kill in self._hidden.glob("draft-*"):

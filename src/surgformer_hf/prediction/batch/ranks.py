@@ -11,8 +11,6 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import Timeout
-
 from ...errors import FullDiskError, InputError, explain_writing
 from ...runtime.predictor import NetworkError
 from ...storage.files import digest
@@ -80,7 +78,7 @@ class Ranks:
         lock, done = file_lock(self._marks / f"{position}.lock"), self._marks / f"{position}.done"
         try:
             lock.acquire(blocking=wait)
-        except Timeout:
+        except TimeoutError:
             yield False
             return
         try:

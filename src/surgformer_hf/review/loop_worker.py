@@ -32,7 +32,7 @@ STEPS: dict[str, Callable[..., object]] = {
 """In the order in which they run, if several wait."""
 
 _SECONDS_TO_TIDY_UP = 5
-_NICENESS = 10  # The person who is labelling comes first.
+_NICENESS = 5  # The person who is labelling comes first, but may be waiting for this step too.
 
 
 class _PipeReporter(progress.Reporter):

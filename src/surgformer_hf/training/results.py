@@ -108,7 +108,7 @@ def write_held_out(
 ) -> None:
     """A test video's result, as `predict` would write it, into a draft."""
     write_text(folder / f"{name}.csv", prediction_csv(prediction))
-    source = StoredRecording.of(case.files) if case else None
+    source = StoredRecording.of(case.files, case.file_names) if case else None
     StoredPrediction.of(prediction, model, settings, source=source).write(folder / f"{name}.json")
 
 

@@ -119,7 +119,7 @@ def test_inclusive_ends_are_read_with_a_note(read):
 
 
 def test_a_table_of_several_videos(tmp_path):
-    (tmp_path / "all.csv").write_text("video,start,end,phase\na,0,1,Cut\nb,0,1,Close\nA,1,2,Ｃｕｔ")
+    (tmp_path / "all.csv").write_text("video,start,end,phase\na,0,1,Cut\nb,0,1,Close\nA,1,2,Ｃｕｔ", encoding="utf-8")
     assert read_all(tmp_path, OWN) == {"a": [1, 1], "b": [2]}
 
 

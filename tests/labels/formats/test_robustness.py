@@ -141,6 +141,7 @@ def fuzz(folder, seed, rounds):
     return read, refused
 
 
+@pytest.mark.slow
 def test_damaged_files_give_results_or_clear_errors(tmp_path):
     assert min(fuzz(tmp_path, seed=0, rounds=25)) > 100
 

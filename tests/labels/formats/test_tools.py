@@ -139,7 +139,7 @@ FILES = {
 
 @pytest.mark.parametrize(("name", "text"), FILES.values(), ids=FILES)
 def test_each_tools_forms_give_the_same_timeline(tmp_path, name, text):
-    (tmp_path / name).write_text(text)
+    (tmp_path / name).write_text(text, encoding="utf-8", newline="")
     assert read_all(tmp_path, fps=1) == {"v": EXPECTED}
 
 

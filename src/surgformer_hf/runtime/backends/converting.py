@@ -1,7 +1,9 @@
 """From a torch network to another back end's files, by way of ONNX. Each conversion is checked against torch."""
 
 import tempfile
+import threading
 import warnings
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -54,6 +56,7 @@ def convert(graph: nn.Module, clip_shape: tuple[int, ...], backend: str, folder:
 def write_onnx(graph: nn.Module, clip_shape: tuple[int, ...], path: Path) -> None:
     from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 
+    _trace_first_in_a_lasting_thread()
     example = torch.zeros(1, *clip_shape, dtype=torch.uint8)
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(graph, (example,), input_names=["clip"], output_names=["outputs"], verbose=False)
@@ -63,6 +66,28 @@ def write_onnx(graph: nn.Module, clip_shape: tuple[int, ...], path: Path) -> Non
     program.optimize()
     ClearMetadataAndDocStringPass()(program.model)  # It holds stack traces, with the paths of this machine.
     program.save(path, external_data=True)
+
+
+@cache
+def _trace_first_in_a_lasting_thread() -> None:
+    """Keep torch 2.11 from crashing in a second conversion, when the first ran in a worker that has ended since.
+
+    Without a GPU, the first thread to trace owns a stand-in for CUDA that all later ones use (pytorch/pytorch#178950).
+    """
+    from torch._subclasses import FakeTensorMode
+
+    has_traced = threading.Event()
+
+    def trace_and_stay() -> None:
+        try:
+            with FakeTensorMode():
+                pass
+        finally:
+            has_traced.set()
+        threading.Event().wait()
+
+    threading.Thread(target=trace_and_stay, name="surgformer-tracing", daemon=True).start()
+    has_traced.wait()
 
 
 def _probe_frames(clip_shape: tuple[int, ...]) -> Pixels:

@@ -10,7 +10,7 @@ from ..errors import InputError, setting_name
 from ..labels.annotations import Annotation, read_labels
 from ..labels.listing import Listing, list_label_files
 from ..labels.options import ReadOptions
-from ..labels.pairing import fit_to_recording, trim_reference
+from ..labels.pairing import fit_to_recording
 from ..labels.presets import FOUND, Preset
 from ..labels.saved.versions import version_of
 from ..storage.identity import sample_of
@@ -69,11 +69,6 @@ class LabelledCase(NamedTuple):
     @property
     def name(self) -> str:
         return self.case.name
-
-    def labels_for(self, seconds: int, last_frame_second: int, max_difference: float) -> Timeline:
-        return trim_reference(
-            self.annotation, seconds, self.case.files[0], max_difference + seconds - last_frame_second - 1, ""
-        )
 
 
 class CaseLabels(NamedTuple):

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from ..cases.case import Cases
 from ..cases.finding import CaseSource, find_cases
-from ..cases.labelled import LabelSource
 from ..cases.splits import LABEL_FOLDERS, VIDEO_FOLDERS
 from ..cases.table import FILE_NAME as TABLE_NAME
 from ..errors import InputError, KeptFileError, MissingInputError, explain_writing, setting_name, spelling_settings
@@ -165,11 +164,6 @@ class Project:
     @property
     def phases(self) -> tuple[str, ...]:
         return self.preset.phases
-
-    @property
-    def label_source(self) -> LabelSource:
-        assert self.source.labels is not None
-        return self.source.labels
 
     @property
     def cases(self) -> list[Record]:

@@ -17,7 +17,7 @@ from ..cases.case import Case
 from ..errors import InputError, MissingInputError
 from ..labels.names import name_key
 from ..storage.files import visible_files
-from ..storage.identity import same_recording, sample_of, sampled_identity
+from ..storage.identity import same_recording, sample_of
 from ..storage.output_folder import OutputFolder
 from ..stored_prediction import StoredPrediction, UnfinishedError
 from ..timeline import UNLABELLED, Run, Timeline
@@ -54,9 +54,6 @@ class Result:
     @property
     def record(self) -> dict[str, Any]:
         return {key: value for key, value in msgspec.to_builtins(self.prediction).items() if value is not None}
-
-    def is_of(self, files: Sequence[Path]) -> bool:
-        return self.recording is None or same_recording(self.recording, sampled_identity(files))
 
     @property
     def file_samples(self) -> tuple[str, ...]:

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import InputError
 from ..evaluation.frame_scores import Rules, score_frames
 from ..model.hmm import FixedLagSmoother, PhaseHMM, Values, least_totals, log_softmax, tempered
 from ..timeline import UNLABELLED, Timeline
@@ -117,12 +116,6 @@ class ClipStream:
 
     def _calibrated(self, posterior: Values) -> Floats:
         return tempered(posterior, self._head.smoothing_temperature).astype(np.float32)
-
-
-def check_weight(weight: float | None) -> float | None:
-    if weight is not None and not 0 < weight < np.inf:
-        raise InputError(f"the smoothing weight must be above 0, not {weight}")
-    return weight
 
 
 def _choose_weight(validation: Mapping[str, tuple[Timeline, Timeline]], counts: Mapping[str, Any]) -> float:

@@ -74,14 +74,11 @@ def _trace_first_in_a_lasting_thread() -> None:
 
     Without a GPU, the first thread to trace owns a stand-in for CUDA that all later ones use (pytorch/pytorch#178950).
     """
-    from torch._subclasses import FakeTensorMode
-
     has_traced = threading.Event()
 
     def trace_and_stay() -> None:
         try:
-            with FakeTensorMode():
-                pass
+            torch.export.export(nn.Identity(), (torch.zeros(1),))
         finally:
             has_traced.set()
         threading.Event().wait()

@@ -218,6 +218,15 @@ def test_a_question_plays_its_surroundings_and_comes_to_rest_on_its_second(app, 
     assert shown_ms(page) == 1000 * second
 
 
+def screenshot_at_rest(page, **options):
+    """Pictures that were fetched ahead may still be drawn, so wait until nothing has changed for a second."""
+    shots = [page.screenshot(**options)]
+    while len(shots) < 30 and shots[-3:] != [shots[-1]] * 3:
+        page.wait_for_timeout(500)
+        shots.append(page.screenshot(**options))
+    return shots[-1]
+
+
 def test_the_screen_is_the_same_whatever_the_model_takes_the_moment_for(app, calm_page, table, tmp_path):
     shots = []
     for runs in ([(0, 200), (1, 20), (2, 20)], [(0, 20), (1, 200), (2, 20)]):
@@ -228,7 +237,7 @@ def test_the_screen_is_the_same_whatever_the_model_takes_the_moment_for(app, cal
         page.mouse.move(0, 0)
         page.wait_for_function("""() => [...document.querySelectorAll("#filmstrip canvas")]
             .every((canvas) => canvas.getContext("2d").getImageData(99, 99, 1, 1).data[3])""")
-        shots.append(page.screenshot(mask=[page.locator("#accuracy")], animations="disabled"))
+        shots.append(screenshot_at_rest(page, mask=[page.locator("#accuracy")], animations="disabled"))
     assert shots[0] == shots[1]
 
 

@@ -189,7 +189,7 @@ def reopen(folder: Path, other: Path) -> None:
     surgformer("predict")
     surgformer("clips", f"--phase={PHASES[2]}")
     assert contents("model", "check", "predicted", "labels", "clips") == before
-    assert not list(Path(os.environ["SURGFORMER_CACHE"]).rglob("*.safetensors")), "Something was encoded again."
+    assert not list(Path(os.environ["SURGFORMER_CACHE"]).glob("features/*/*")), "Something was encoded again."
     assert phases_by_second(theirs / "predicted") == phases_by_second(ours / "predicted")
 
 

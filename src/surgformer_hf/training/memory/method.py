@@ -228,7 +228,9 @@ class NewModel(Learner):
     def _report_choice(self) -> None:
         head = self.head
         lone = f"only one operation has {listed([self._phases[phase] for phase in head.lone_phases])}"
-        chosen = ", ".join(f"{name} {str(value).lower()}" for name, value in self.chosen_settings().items())
+        chosen = ", ".join(
+            f"{setting_name(name)} {str(value).lower()}" for name, value in self.chosen_settings().items()
+        )
         if head.is_chosen:
             progress.say(f"Chosen by leaving out training operations, where not given: {chosen}")
             if head.lone_phases:

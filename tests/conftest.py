@@ -38,6 +38,14 @@ def private_cache(tmp_path_factory):
     os.environ["SURGFORMER_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
 
+@pytest.fixture(scope="module", autouse=True)
+def cache_of_one_module(tmp_path_factory, private_cache):
+    """A conversion that another module left would be used by default, and its features are rounded."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SURGFORMER_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def video(tmp_path_factory):
     """41 seconds, 0 to 40, at 5 fps."""

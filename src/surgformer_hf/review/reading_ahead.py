@@ -16,8 +16,9 @@ from .stills import Stills
 # In the order of their urgency. A hash only exposes an edit that the recording's sample misses.
 _STOP, _OPEN, _LENGTH, _HASH = range(4)
 _READY_CASES, _OPEN_CASES = 3, 8
-# Nothing is remembered of a file that has only just been written, so one reading may not be enough.
-_MOST_READINGS = 2
+# Nothing is remembered of a file that has only just been written, so one reading may not be enough. A second may end
+# just after its record was looked at; the third then costs nothing, and has the page ask again.
+_MOST_READINGS = 3
 
 
 @dataclass(order=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from itertools import count, islice
 from queue import PriorityQueue
-from time import monotonic
+from time import monotonic, sleep
 
 from ..cases.case import Case
 from ..storage.identity import file_stamp, sampled_identity
@@ -19,6 +19,7 @@ _READY_CASES, _OPEN_CASES = 3, 8
 # Nothing is remembered of a file that has only just been written, so one reading may not be enough. A second may end
 # just after its record was looked at; the third then costs nothing, and has the page ask again.
 _MOST_READINGS = 3
+_SECONDS_TO_SETTLE = 0.03
 
 
 @dataclass(order=True)
@@ -26,6 +27,7 @@ class _Job:
     kind: int
     turn: int
     work: Callable[[], object] = field(compare=False)
+    is_repeat: bool = field(compare=False, default=False)
     done: threading.Event = field(compare=False, default_factory=threading.Event)
 
 
@@ -82,12 +84,14 @@ class Reader:
             jobs = jobs if stamp == known_stamp else []
             if len(jobs) == most_times:
                 return False
-            self._jobs[kind, case] = stamp, [*jobs, job := _Job(kind, next(self._turns), work)]
+            self._jobs[kind, case] = stamp, [*jobs, job := _Job(kind, next(self._turns), work, bool(jobs))]
             self._queue.put(job)
             return True
 
     def _work(self) -> None:
         while (job := self._queue.get()).kind != _STOP:
+            if job.is_repeat:
+                sleep(_SECONDS_TO_SETTLE)
             with suppress(Exception):  # The case's record, or its screen, says why it cannot be read.
                 job.work()
             job.done.set()

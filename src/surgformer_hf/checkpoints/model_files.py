@@ -88,8 +88,11 @@ def card_licenses(model: str) -> list[str]:
 
 def read_settings(model: str, filename: str) -> dict[str, Any] | None:
     """One of the model's JSON files, if it has it."""
-    if (path := find_file(model, filename)) is None:
-        return None
+    path = find_file(model, filename)
+    return _settings_in(path) if path else None
+
+
+def _settings_in(path: Path) -> dict[str, Any]:
     try:
         content = json.loads(path.read_bytes())
     except ValueError as error:
@@ -125,9 +128,8 @@ def stated_normalization(model: str) -> dict[str, list[float]]:
 
 def video_processor_settings(model: str) -> dict[str, Any]:
     """Empty for a model that has none. One that was downloaded without them needs no Hub to say so again."""
-    if not find_optional_file(model, _VIDEO_PROCESSOR_FILE):
-        return {}
-    return read_settings(model, _VIDEO_PROCESSOR_FILE) or {}
+    path = find_optional_file(model, _VIDEO_PROCESSOR_FILE)
+    return _settings_in(path) if path else {}
 
 
 class _OutageError(Exception):

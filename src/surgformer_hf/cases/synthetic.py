@@ -33,11 +33,11 @@ def write_dataset(folder: Path, count: int, seed: int = 0) -> None:
 
 
 def write_video(path: Path, frames: Iterable[NDArray[np.uint8]], fps: int, lossless: bool = False) -> None:
-    """RGB frames as H.264, which browsers play."""
+    """RGB frames as H.264, which browsers play. The same frames always give the same file."""
+    # With its AVX-512 routines, x264 encodes the same small pictures a little differently from one time to the next.
+    options = {"preset": "veryfast", "x264-params": "cpu-independent=1"} | ({"qp": "0"} if lossless else {})
     with staged(path) as draft, av.open(draft, "w") as container:
-        stream = container.add_stream(
-            "libx264", rate=fps, options={"preset": "veryfast"} | ({"qp": "0"} if lossless else {})
-        )
+        stream = container.add_stream("libx264", rate=fps, options=options)
         for index, frame in enumerate(frames):
             if index == 0:
                 stream.codec_context.height, stream.codec_context.width = frame.shape[:2]

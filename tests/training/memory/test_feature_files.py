@@ -61,7 +61,9 @@ def assert_same_head(one, other):
 
 
 @pytest.mark.parametrize("given", [{}, {"every": 2}, {"phases": [phase.upper() for phase in PHASES[::-1]]}])
-def test_feature_files_give_the_model_that_their_recordings_give(train, export, tmp_path, given):
+def test_feature_files_give_the_model_that_their_recordings_give(train, export, tmp_path, monkeypatch, given):
+    # On some processors a feature's last digit depends on the size of its batch, and `every` changes that.
+    monkeypatch.setattr("surgformer_hf.runtime.backends.torch_network._MAX_BATCH", 1)
     pooled = train(feature_files=export(**given))
     together = train("together", data_dir=site(tmp_path / "all", *LENGTHS))
     assert_same_head(pooled, together)

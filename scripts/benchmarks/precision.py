@@ -1,20 +1,22 @@
 """What each back end and precision does to the accuracy of a model."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import nullcontext
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from scipy.stats import sem
 from torch.overrides import TorchFunctionMode
 
 from surgformer_hf.cases.case import Case
 from surgformer_hf.prediction.labelling import timeline_from
 from surgformer_hf.runtime.encoding import encode_steps
-from surgformer_hf.runtime.loading import RunOptions, load_predictor
+from surgformer_hf.runtime.loading import RunOptions, load_predictor, open_predictor
 from surgformer_hf.runtime.predictor import Floats, Ints, Predictor
 from surgformer_hf.runtime.stored_encoder import StoredEncoder
 from surgformer_hf.training.run import Run
@@ -40,33 +42,46 @@ def on_suturing(setup: Setup) -> Iterator[str]:
 
 def _fitted_and_run(setup: Setup, fold_of: Callable[[str], str], **settings: Any) -> Iterator[str]:
     """Heads that are fitted on the features of each way of encoding, and run on those of each."""
-    ways = {"float32": {"dtype": "float32"}, "default": {}}
-    for way, precision in ways.items():
-        given = {"recipe": "few-videos", **settings, **precision, "cache_dir": setup.scratch / way}
-        surgformer("prepare", *(word for name, value in given.items() for word in (f"--{name}", *np.atleast_1d(value))))
-    yield from compare_stores([setup.scratch / way for way in ways], fold_of, settings)
-
-
-def compare_stores(stores: Sequence[Path], fold_of: Callable[[str], str], settings: Mapping[str, Any]) -> Iterator[str]:
+    stores, accuracies = _fill_stores(setup, settings), defaultdict(list)
     for fitted_on in stores:
         run = Run(asked := run_settings(recipe="few-videos", cache_dir=fitted_on, **settings))
-        videos, accuracies = asked.data.find(("train",))["train"], defaultdict(list)
+        videos = asked.data.find(("train",))["train"]
         for fold in dict.fromkeys(fold_of(video.name) for video in videos):
             left_out = [video for video in videos if fold_of(video.name) == fold]
             others = [video for video in videos if fold_of(video.name) != fold]
             model = run.complete({"train": others, "test": left_out}, folder=None).learner
             head, steps = model.head.memory(), model.material.steps
-            for store, video in product(stores, left_out):
-                features = StoredEncoder(model.material.encoder.predictor, store).stored(video.case)
+            for run_on, video in product(stores, left_out):
+                features = StoredEncoder(model.material.encoder.predictor, run_on).stored(video.case)
                 truth = video.annotation.timeline.phase_ids
                 weights = (None, head.smoothing_weight)
                 found = (timeline_from(features.values, head, steps, features.seconds, weight) for weight in weights)
-                accuracies[store.name, features.dtype].append(
-                    [np.mean((each.phase_ids == truth)[truth >= 0]) for each in found]
+                accuracies[fitted_on.name, f"{run_on.name} ({features.dtype})"].append(
+                    [100 * np.mean((each.phase_ids == truth)[truth >= 0]) for each in found]
                 )
-        for (name, dtype), of_videos in accuracies.items():
-            online, smoothed = 100 * np.mean(of_videos, axis=0)
-            yield f"fitted on {fitted_on.name}, run on {name} ({dtype}): online {online:.2f}, smoothed {smoothed:.2f}"
+    exact = np.array(next(iter(accuracies.values())))
+    for (fitted_on, run_on), of_videos in accuracies.items():
+        columns = zip(("online", "smoothed"), np.transpose(of_videos), exact.T, strict=True)
+        cells = (
+            f"{name} {ours.mean():.2f} ({np.mean(ours - theirs):+.2f} ± {sem(ours - theirs):.2f})"
+            for name, ours, theirs in columns
+        )
+        yield f"fitted on {fitted_on}, run on {run_on}: {', '.join(cells)}"
+
+
+def _fill_stores(setup: Setup, settings: Mapping[str, Any]) -> list[Path]:
+    """Encode the videos in float32, in the default precision, and as an int8 export does."""
+    exact, usual, rough = stores = [setup.scratch / way for way in ("float32", "default", "int8")]
+    flags = [word for name, value in settings.items() for word in (f"--{name}", *np.atleast_1d(value))]
+    model, export = setup.scratch / "model", setup.scratch / "export"
+    surgformer("train", "--recipe=few-videos", *flags, "--dtype=float32", "--cache_dir", exact, "--output_dir", model)
+    surgformer("prepare", "--recipe=few-videos", *flags, "--cache_dir", usual)
+    surgformer("export", model, export, "--format=openvino", "--int8")
+    # An int8 export has an id of its own, so its features would not serve the model's training.
+    in_int8 = replace(open_predictor(model), network=load_predictor(export).network)
+    videos = run_settings(recipe="few-videos", **settings).data.find(("train",))["train"]
+    StoredEncoder(in_int8, rough).features_of([video.case for video in videos])
+    return stores
 
 
 def small_surgformer(setup: Setup) -> Iterator[str]:

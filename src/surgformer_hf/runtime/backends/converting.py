@@ -5,10 +5,12 @@ import threading
 import warnings
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
+from torch.overrides import TorchFunctionMode
 
 from ...errors import InputError
 from ..predictor import Pixels
@@ -58,7 +60,7 @@ def write_onnx(graph: nn.Module, clip_shape: tuple[int, ...], path: Path) -> Non
 
     _trace_first_in_a_lasting_thread()
     example = torch.zeros(1, *clip_shape, dtype=torch.uint8)
-    with torch.no_grad(), warnings.catch_warnings(action="ignore"):
+    with torch.no_grad(), _CentredKeys(), warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(graph, (example,), input_names=["clip"], output_names=["outputs"], verbose=False)
     assert program is not None  # Only the older, TorchScript exporter returns nothing.
     # The exporter's own pass leaves the weights of a layer that is called twice behind a transpose, where int8
@@ -66,6 +68,20 @@ def write_onnx(graph: nn.Module, clip_shape: tuple[int, ...], path: Path) -> Non
     program.optimize()
     ClearMetadataAndDocStringPass()(program.model)  # It holds stack traces, with the paths of this machine.
     program.save(path, external_data=True)
+
+
+class _CentredKeys(TorchFunctionMode):
+    """Takes the mean key from every key of an attention. That moves all of a query's scores alike, so no weight.
+
+    A back end rounds the scores. DINOv2's reach several hundred, where bfloat16 has a step of 2; most of that is the
+    mean key's.
+    """
+
+    def __torch_function__(self, function: Any, _: Any, given: tuple[Any, ...] = (), options: Any = None) -> Any:
+        if function is nn.functional.scaled_dot_product_attention and len(given) > 1:
+            query, key, *rest = given
+            given = (query, key - key.mean(dim=-2, keepdim=True), *rest)
+        return function(*given, **options or {})
 
 
 @cache

@@ -14,6 +14,7 @@ from ..run_options import RunOptions
 sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
 import openvino  # noqa: E402
 from openvino import opset13 as ops  # noqa: E402
+from openvino.passes import ConstantFolding, Manager  # noqa: E402
 
 VERSION = openvino.__version__
 _FILE = "model.xml"
@@ -100,6 +101,10 @@ def _default_dtype(network: Path) -> str:
 
 def write_network(onnx_file: Path, folder: Path, int8: bool) -> None:
     model = _CORE.read_model(onnx_file)
+    # Left in the network, resizing the position embeddings would take seconds at every start.
+    passes = Manager()
+    passes.register_pass(ConstantFolding())
+    passes.run_passes(model)
     if int8:
         _compress_weights(model)
     openvino.save_model(model, folder / _FILE, compress_to_fp16=False)

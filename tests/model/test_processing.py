@@ -1,4 +1,3 @@
-import json
 import platform
 
 import cv2
@@ -13,7 +12,7 @@ from torchvision.transforms.v2 import functional as torchvision
 
 from surgformer_hf import InputError, SurgformerVideoProcessor, read_frames
 from surgformer_hf.model.clip_sampling import clip_seconds
-from surgformer_hf.model.frame_preparation import FramePreparation, content_box, resize
+from surgformer_hf.model.frame_preparation import content_box, resize
 from tests.support import real_data
 from tests.support.tiny import noise_frames
 
@@ -108,7 +107,7 @@ def test_the_margin_is_cut_unless_that_is_switched_off(processor):
 def test_the_saved_settings_prepare_the_same_frames(settings, tmp_path):
     processor = SurgformerVideoProcessor(size={"height": 20, "width": 30}, **settings)
     processor.save_pretrained(tmp_path)
-    prepare = FramePreparation.from_settings(json.loads((tmp_path / "video_preprocessor_config.json").read_text()))
+    prepare = SurgformerVideoProcessor.from_pretrained(tmp_path).preparation
     frame = np.pad(noise_frames(1)[0], [(9, 9), (30, 30), (0, 0)])
     assert np.array_equal(prepare(frame), processor.prepare_frame(frame))
 

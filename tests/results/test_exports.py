@@ -80,6 +80,7 @@ def test_a_stored_prediction_comes_back_whole(tmp_path_factory, ids, seed):
     random, stem = np.random.default_rng(seed), tmp_path_factory.getbasetemp() / "stored"
     shares, computed = random.dirichlet(np.ones(7), len(ids)).astype(np.float32), random.random(len(ids)) < 0.5
     written = Timeline(np.array(ids), NAMES, probabilities=shares, computed=computed, uses_later_frames=True)
-    exports.write_prediction(stem, written, StoredPrediction.of(written, StoredModel("m")))
+    stem.with_suffix(".csv").write_text(exports.prediction_csv(written), encoding="utf-8")
+    StoredPrediction.of(written, StoredModel("m")).write(stem.with_suffix(".json"))
     found = ResultFolder(stem.with_suffix(".json")).named("stored").timeline()
     np.testing.assert_equal(vars(found), vars(exports.as_stored(written)))

@@ -15,8 +15,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from surgformer_hf.cases.synthetic import write_video
 from surgformer_hf.cli.review import COMMAND, open_server
-from surgformer_hf.results.exports import write_prediction
-from surgformer_hf.storage.files import digest
+from surgformer_hf.results.exports import prediction_csv
+from surgformer_hf.storage.files import digest, write_text
 from surgformer_hf.stored_prediction import StoredModel, StoredPrediction, StoredRecording
 from surgformer_hf.timeline import Timeline
 from tests.support.recordings import X264, draw, encode, read_time_ms
@@ -142,7 +142,8 @@ def stored_of(files, timeline, **further):
 
 
 def write_result(stem, files, timeline, **further):
-    write_prediction(stem, timeline, stored_of(files, timeline, **further))
+    write_text(stem.with_name(f"{stem.name}.csv"), prediction_csv(timeline))
+    stored_of(files, timeline, **further).write(stem.with_name(f"{stem.name}.json"))
 
 
 def open_case(page, client, name, mode="timeline"):

@@ -64,7 +64,7 @@ def save_tiny_memory_model(folder, encoder, phases=("Access", "Dissection", "Rep
     loaded = load_encoder(str(encoder), frame_interval=2)
     model = loaded.build_model(phases)
     weight = np.random.default_rng(seed).normal(0, 3, model.memory_head.weight.shape)
-    model.memory_head.set_arrays(model.memory_head.arrays() | {"weight": weight})
+    model.memory_head.weight.copy_(torch.from_numpy(weight))
     model.save_pretrained(folder)
     loaded.processor.save_pretrained(folder)
     return folder

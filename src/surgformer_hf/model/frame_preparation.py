@@ -1,6 +1,5 @@
 """From a frame of any size to the small one that a network takes. It needs no torch, so exported models use it too."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -26,7 +25,7 @@ _BAND = 32
 class FramePreparation:
     """Cuts the margin from a uint8 RGB frame, channels first or last, and resizes it to (3, height, width).
 
-    >>> prepare = FramePreparation.from_settings({"size": {"height": 224, "width": 224}, "do_crop_margin": True})
+    >>> prepare = FramePreparation(224, 224, do_crop_margin=True)
     >>> prepare(np.zeros((480, 854, 3), np.uint8)).shape
     (3, 224, 224)
     """
@@ -39,12 +38,6 @@ class FramePreparation:
     def __post_init__(self) -> None:
         if self.do_crop_margin and not self.do_resize:
             raise InputError("do_resize=False needs do_crop_margin=False too, as the margin cut resizes the frame")
-
-    @classmethod
-    def from_settings(cls, settings: Mapping[str, Any]) -> "FramePreparation":
-        """From the content of a saved processor's `video_preprocessor_config.json`."""
-        size = settings["size"]
-        return cls(size["height"], size["width"], settings["do_crop_margin"], settings.get("do_resize", True))
 
     def __call__(self, frame: Any) -> NDArray[np.uint8]:
         pixels = np.asarray(frame.cpu() if hasattr(frame, "cpu") else frame)

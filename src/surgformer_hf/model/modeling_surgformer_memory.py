@@ -1,7 +1,7 @@
 """The memory model: a frozen encoder under a small causal head that remembers the whole operation."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -59,9 +59,6 @@ class SurgformerMemoryHead(nn.Module):
 
     def arrays(self) -> dict[str, NDArray[np.float32]]:
         return {name: tensor.detach().float().cpu().numpy().copy() for name, tensor in self.named_parameters()}
-
-    def set_arrays(self, arrays: Mapping[str, NDArray[Any]]) -> None:
-        self.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
 
 
 class SurgformerMemoryForVideoClassification(ModelDefaults, PreTrainedModel):

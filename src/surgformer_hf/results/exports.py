@@ -4,24 +4,15 @@ import html
 import math
 import re
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from ..labels.formats.own import PREDICTION_MARK, as_table, as_text
-from ..storage.files import write_text
-from ..stored_prediction import StoredPrediction
 from ..timeline import UNLABELLED, Timeline, runs_of
 
 SUMMARY_NAME = "summary.csv"
 PREDICTION_NOTE = f"These phases were {PREDICTION_MARK}."
 OFFLINE_NOTE = "These phases were chosen with the help of later frames, so they are not online predictions."
-
-
-def write_prediction(stem: Path, timeline: Timeline, stored: StoredPrediction) -> None:
-    """Write `STEM.csv` and `STEM.json` into a draft."""
-    write_text(stem.with_name(f"{stem.name}.csv"), prediction_csv(timeline))
-    stored.write(stem.with_name(f"{stem.name}.json"))
 
 
 def as_file(timeline: Timeline, suffix: str, challenge_fps: float) -> str:

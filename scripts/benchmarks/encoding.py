@@ -75,6 +75,9 @@ def against_ffmpeg(setup: Setup, clip: str) -> Iterator[str]:
             f"  the encoder alone: {encoding:.1f} s, {encoding / seconds:.0%} of that, at {speed:.0%} of the "
             f"matrix-product limit of {float(limit) / 1e9:.0f} GOP/s"
         )
+    surgformer("export", model, export := setup.scratch / "export", "--format=openvino", "--int8")
+    seconds = _predict(video, export, setup.scratch / "int8", WITHOUT_BFLOAT16).cpu_seconds
+    yield f"an int8 export, without bfloat16: {seconds:.1f} s, {seconds / decoding:.2f}× ffmpeg"
 
 
 def first_training(setup: Setup) -> Iterator[str]:

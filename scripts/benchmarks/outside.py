@@ -123,7 +123,7 @@ def after_the_room(setup: Setup) -> Iterator[str]:
     rooms = [values[operation.is_outside] for operation, values in zip(operations, features, strict=True)]
     rooms.append(np.concatenate(rooms))
     bodies = [values[operation.is_inside] for operation, values in zip(operations, features, strict=True)]
-    for room_minutes, body_minutes in ((10, 5), (5, 5), (5, 10), (5, 20), (20, 5)):
+    for room_minutes, body_minutes in ((1, 5), (1, 10), (2, 10), (5, 20), (5, 10), (10, 5), (20, 5)):
         room_steps, body_steps = (60 * minutes // STEP_SECONDS for minutes in (room_minutes, body_minutes))
         outcomes = []
         for room, body in product(rooms, bodies):

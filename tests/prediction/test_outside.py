@@ -53,6 +53,14 @@ def test_a_room_whose_pictures_are_all_unlike_hides_nothing_from_it(room_steps):
     assert find_in_features(features[room_steps:], 4, 300) == ()
 
 
+def test_a_long_look_at_the_room_does_not_hide_by_swaying_the_median():
+    assert find_in_features(operation(90, room=(0, 18, 1.3 * ROOM)), 4, 360) == ((0, 72),)
+
+
+def test_a_long_phase_that_looks_only_a_little_different_is_shown():
+    assert find_in_features(operation(90, phase=(40, 52, 0.95 * SMOKE)), 4, 360) == ()
+
+
 def test_a_step_between_two_that_are_outside_is_marked_with_them():
     assert find_in_features(operation(a=(50, 51, 3 * ROOM), b=(52, 53, 3 * ROOM)), 4, 800) == ((197, 212),)
 

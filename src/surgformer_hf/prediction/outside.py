@@ -32,6 +32,8 @@ FORMAT_VERSION = 1
 # an unusual one beside it. One that is very far is unlike anything that a classifier was taught.
 _UNUSUAL, _FAR, _VERY_FAR = 1.5, 1.65, 2.2
 _MOST_MARKED = 0.25
+# A stretch can sway the median if it stays beyond this distance for this share of the steps, and at least this many.
+_RAISED, _SWAYING_SHARE, _FEWEST_SWAYING_STEPS = 1.2, 0.08, 4
 # A recording shows two worlds if a quarter of it lies this far from its most uniform eighth: both in multiples of
 # that eighth's radius, and as a share of a feature's length.
 _APART_IN_RADII, _APART_IN_LENGTHS = 2.1, 0.61
@@ -183,13 +185,25 @@ def _offsets(features: Floats) -> Floats:
 
 def _marked_steps(offsets: Floats, taught: Taught | None = None) -> Flags:
     distances = np.linalg.norm(offsets, axis=1)
-    is_far, is_unusual = distances > _FAR, distances > _UNUSUAL
+    is_far, is_unusual = (distances > _FAR) | _is_in_a_stretch_apart(offsets, distances), distances > _UNUSUAL
     if taught:
         answers = offsets @ np.array(taught.weights) + taught.bias
         is_cleared = (answers < _SURELY_INSIDE) & (distances < _VERY_FAR) & (taught.operations >= _OPERATIONS_TO_CLEAR)
         is_far, is_unusual = (is_far & ~is_cleared) | (answers > 0), is_unusual & ~is_cleared
     follows_far, precedes_far = np.append(False, is_far[:-1]), np.append(is_far[1:], False)
     return is_far | (follows_far & precedes_far) | (is_unusual & (follows_far | precedes_far))
+
+
+def _is_in_a_stretch_apart(offsets: Floats, distances: Floats) -> Flags:
+    """A long look at the room draws the median towards it, and so seems near. It is held against the rest alone."""
+    is_apart = np.zeros(len(offsets), dtype=bool)
+    for start, end in stretches_where(distances > _RAISED):
+        if end - start >= max(_SWAYING_SHARE * len(offsets), _FEWEST_SWAYING_STEPS):
+            rest = np.delete(offsets, slice(start, end), axis=0)
+            centre = np.median(rest, axis=0)
+            own, usual = (np.median(np.linalg.norm(side - centre, axis=1)) for side in (offsets[start:end], rest))
+            is_apart[start:end] = own > _UNUSUAL * usual
+    return is_apart
 
 
 def _shows_two_worlds(features: Floats) -> bool:

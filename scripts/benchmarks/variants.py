@@ -50,5 +50,5 @@ def on_suturing(setup: Setup) -> Iterator[str]:
     for name, settings in methods.items():
         project.train_model(data_dir=data, output_dir=setup.scratch / name, **split, **shared, **settings)
     predictions = [f"{name}={setup.scratch / name / 'predictions'}" for name in methods]
-    scored = project.score_with_tables(references=data / "labels", method=predictions, **shared)
+    scored = project.score_with_tables(references=data / "labels", method=predictions, skip_unpaired=True, **shared)
     yield from markdown(scored.tables).splitlines()

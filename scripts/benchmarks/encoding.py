@@ -23,10 +23,8 @@ import numpy as np
 from surgformer_hf import read_frames
 from surgformer_hf.runtime.backends import openvino_network as backend
 from surgformer_hf.runtime.loading import load_predictor
-def best(work): return min(timeit.repeat(work, timer=time.process_time, number=1, repeat=7))
 predictor = load_predictor(sys.argv[1])
 frames = predictor.prepare(next(read_frames(sys.argv[2])))[None]
-seconds = best(lambda: predictor.network.run(frames, np.zeros((1, 1), int)))
 random = np.random.default_rng(0)
 tokens = source = backend.ops.parameter((257, 384), np.float32)
 for shape in [(384, 1536), (1536, 384)] * 4:
@@ -35,7 +33,10 @@ products = backend.openvino.Model(tokens, [source])
 settings = backend._arithmetic(predictor.network.dtype)
 compiled = backend._CORE.compile_model(products, "CPU", settings | {"INFERENCE_NUM_THREADS": 1})
 inputs = random.normal(size=(257, 384)).astype(np.float32)
-print(predictor.network.dtype, seconds, 8 * 2 * 257 * 384 * 1536 / best(lambda: compiled(inputs)))
+turns = (lambda: predictor.network.run(frames, np.zeros((1, 1), int)), lambda: compiled(inputs))
+rounds = [[timeit.timeit(work, timer=time.process_time, number=1) for work in turns] for _ in range(30)]
+seconds, bare_seconds = np.median(rounds, axis=0)
+print(predictor.network.dtype, seconds, 8 * 2 * 257 * 384 * 1536 / bare_seconds)
 """
 
 # Prints the wall and CPU seconds of encoding a folder's recordings on so many cores, with a network that costs nothing.

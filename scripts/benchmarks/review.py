@@ -144,7 +144,7 @@ def _one_sitting(page: Any, folder: Path, seconds: dict[str, list[float]]) -> No
         seconds["show the archive"].append(page.evaluate("shown") / 1000)
         page.fill("#search", "long")
         with page.expect_navigation():
-            page.get_by_role("link", name="long", exact=True).click()
+            page.get_by_role("link", name="long", exact=True).first.click()
         seconds[f"open 6 hours in {LONG_SEGMENTS:,} segments, to the picture"].append(page.evaluate("shown") / 1000)
         page.wait_for_selector("body[data-scanned]")
         page.locator("#show-timeline").click()

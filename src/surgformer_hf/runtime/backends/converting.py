@@ -71,10 +71,10 @@ def write_onnx(graph: nn.Module, clip_shape: tuple[int, ...], path: Path) -> Non
 
 
 class _CentredKeys(TorchFunctionMode):
-    """Takes the mean key from every key of an attention. That moves all of a query's scores alike, so no weight.
+    """Subtracts the mean key from an attention's keys. All of a query's scores move alike, so its weights stay.
 
-    A back end rounds the scores. DINOv2's reach several hundred, where bfloat16 has a step of 2; most of that is the
-    mean key's.
+    This keeps the scores small, as a back end may round them: DINOv2's would reach several hundred, where bfloat16
+    has a step of 2.
     """
 
     def __torch_function__(self, function: Any, _: Any, given: tuple[Any, ...] = (), options: Any = None) -> Any:

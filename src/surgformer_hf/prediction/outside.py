@@ -177,10 +177,14 @@ def _fit(outside: Floats, inside: Floats) -> tuple[list[float], float]:
 
 def _offsets(features: Floats) -> Floats:
     """Each feature less the recording's median, in units of the median distance."""
+    offsets = features - _median_feature(features)
+    return offsets / max(np.median(np.linalg.norm(offsets, axis=1)), 1e-6)
+
+
+def _median_feature(features: Floats) -> Floats:
     # `np.median` gives the same, in over twice the time, which counts when an archive's features are stored.
     ordered, steps = np.sort(np.ascontiguousarray(features.T)), len(features)
-    offsets = features - ordered[:, (steps - 1) // 2 : steps // 2 + 1].mean(axis=1)
-    return offsets / max(np.median(np.linalg.norm(offsets, axis=1)), 1e-6)
+    return ordered[:, (steps - 1) // 2 : steps // 2 + 1].mean(axis=1)
 
 
 def _marked_steps(offsets: Floats, taught: Taught | None = None) -> Flags:
@@ -200,7 +204,7 @@ def _is_in_a_stretch_apart(offsets: Floats, distances: Floats) -> Flags:
     for start, end in stretches_where(distances > _RAISED):
         if end - start >= max(_SWAYING_SHARE * len(offsets), _FEWEST_SWAYING_STEPS):
             rest = np.delete(offsets, slice(start, end), axis=0)
-            centre = np.median(rest, axis=0)
+            centre = _median_feature(rest)
             own, usual = (np.median(np.linalg.norm(side - centre, axis=1)) for side in (offsets[start:end], rest))
             is_apart[start:end] = own > _UNUSUAL * usual
     return is_apart
